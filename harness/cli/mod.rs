@@ -1,0 +1,141 @@
+//! The command line: one file per command.
+
+mod classify;
+mod context;
+mod doctor;
+mod execute;
+mod run;
+mod show;
+mod toolchains;
+mod try_files;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::report::json;
+use crate::report::progress::Progress;
+use crate::worker::secrets::Mask;
+pub use context::Context;
+
+/// crossprobe could not do its job.
+const TROUBLE: u8 = 2;
+/// `git bisect run` reads every status from 1 to 127 as an answer, and stops at this one.
+const TROUBLE_FOR_GIT: u8 = 255;
+
+/// Runs probe kernels across CUDA, ROCm, LLVM and Julia versions, and says how each one ended
+#[derive(Parser)]
+#[command(
+    name = "crossprobe",
+    version,
+    after_help = "Start with `crossprobe run`, which runs a built-in tour."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Global {
+    /// Print one JSON document on stdout, and nothing else
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Say more on stderr; twice for more still. RUST_LOG overrides it
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    /// The folder for toolchains and caches [default: ~/.cache/crossprobe]
+    #[arg(long, global = true, env = "CROSSPROBE_STORE", value_name = "DIR")]
+    pub store: Option<PathBuf>,
+    /// Use only the toolchains that the store already has
+    #[arg(long, global = true, env = "CROSSPROBE_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    pub offline: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(Box<run::Args>),
+    Try(Box<try_files::Args>),
+    Show(show::Args),
+    Classify(classify::Args),
+    Toolchains(toolchains::Args),
+    Doctor(doctor::Args),
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Run(args) => run::run(context, *args).await,
+            Self::Try(args) => try_files::run(context, *args).await,
+            Self::Show(args) => show::run(context, args).await,
+            Self::Classify(args) => classify::run(context, args),
+            Self::Toolchains(args) => toolchains::run(context, args).await,
+            Self::Doctor(args) => doctor::run(context, args).await,
+        }
+    }
+}
+
+/// Exit 0 for a yes, and 1 for a no.
+fn answer(yes: bool) -> ExitCode {
+    ExitCode::from(u8::from(!yes))
+}
+
+pub fn main() -> ExitCode {
+    let own_arguments: Vec<_> = std::env::args_os().take_while(|argument| argument != "--").collect();
+    let trouble =
+        if own_arguments.iter().any(|argument| argument == "--git") { TROUBLE_FOR_GIT } else { TROUBLE };
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return ExitCode::from(if error.use_stderr() { trouble } else { 0 });
+        }
+    };
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report_panic(panic);
+        std::process::exit(trouble.into());
+    }));
+    let progress = Progress::default();
+    log_to(&progress, cli.global.verbose);
+    serve(cli.command, &cli.global, &progress).unwrap_or_else(|error| {
+        let message = Mask::new([]).text(&format!("{error:#}")).into_owned();
+        progress.say(format!("error: {message}"));
+        if cli.global.json {
+            json::print(&serde_json::json!({ "error": message }));
+        }
+        ExitCode::from(trouble)
+    })
+}
+
+fn serve(command: Command, global: &Global, progress: &Progress) -> Result<ExitCode> {
+    // One thread is enough to feed the supervisors, and wakes no other to do it.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(async {
+        let context = Context::new(global, progress.clone())?;
+        let result = command.run(&context).await;
+        context.shut_down();
+        context.cancel.signal().map_or(result, |signal| Ok(ExitCode::from(128 + signal as u8)))
+    });
+    // A download that was cancelled need not be waited for.
+    runtime.shutdown_background();
+    result
+}
+
+fn log_to(progress: &Progress, verbose: u8) {
+    let level = ["crossprobe=warn", "crossprobe=info", "crossprobe=debug,info"][usize::from(verbose).min(2)];
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
+    let progress = progress.clone();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(move || progress.clone())
+        .with_ansi(false)
+        .with_target(verbose > 1)
+        .without_time()
+        .init();
+}

@@ -1,0 +1,306 @@
+//! A probe file: its keys, what it says of its target, and the files that belong to it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use anyhow::Result;
+use itertools::Itertools;
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::mistake::Mistake;
+use super::{Keys, Target, Vendor, glob, header, is_default, lit, mentions, text};
+use crate::toolchain::Families;
+
+pub const KINDS: [&str; 10] = ["ll", "bc", "mir", "cu", "ptx", "hip", "cl", "jl", "py", "sh"];
+/// The most files that one probe may bring into a run.
+const MAX_FILES: usize = 5000;
+/// A file that a command merely names is kept if it is no larger than this: it could be a compiler.
+const MAX_MENTIONED: u64 = 4 << 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct File {
+    /// Relative to the root.
+    pub path: String,
+    pub digest: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub executable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub name: String,
+    /// The folder that `{root}` stands for, and that the files' paths start from.
+    pub root: Arc<Path>,
+    /// The probe itself, then what it includes.
+    pub files: Vec<File>,
+    pub keys: Arc<Keys>,
+    /// The file has a byte order mark or line ends that its compiler would refuse.
+    pub needs_cleaning: bool,
+    /// The programs of toolchains that its script or its command names.
+    pub programs: Vec<String>,
+    /// Something that a reader of its cells should know, such as a `RUN:` line that was left out.
+    pub notes: Vec<String>,
+}
+
+/// What a source says about where it can run. Only planning needs it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Hints {
+    /// The vendor that its triple or its language allows.
+    pub vendor: Option<Vendor>,
+    pub target: Option<Target>,
+    /// Its triple is not a GPU's.
+    pub other_triple: bool,
+    /// A script that reads the cell's target.
+    pub reads_target: bool,
+}
+
+impl Probe {
+    pub fn path(&self) -> PathBuf {
+        glob::tidy(&self.root.join(&self.files[0].path))
+    }
+
+    /// The file's extension.
+    pub fn kind(&self) -> String {
+        kind(Path::new(&self.files[0].path))
+    }
+
+    pub fn is_script(&self) -> bool {
+        ["sh", "py"].contains(&self.kind().as_str())
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.path().parent().map(Path::to_owned).unwrap_or_default()
+    }
+
+    /// One digest for the probe and all that it includes.
+    pub fn digest(&self) -> String {
+        text::digest(self.files.iter().flat_map(|file| file.digest.bytes()).collect::<Vec<_>>().as_slice())
+    }
+}
+
+pub fn kind(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Every word that a user gave for the probe's commands and variables.
+pub fn typed_words(keys: &Keys) -> Vec<String> {
+    let steps = keys.run.iter().flat_map(|step| step.run.0.iter().chain(&step.stdin));
+    steps.chain(&keys.flags.0).chain(&keys.stdin).chain(keys.env.set.values().flatten()).cloned().collect()
+}
+
+/// Reads probe files. Probes with the same keys share them, since a generated suite has thousands alike.
+pub struct Loader<'a> {
+    pub root: Arc<Path>,
+    pub families: &'a Families,
+    /// The matrix's defaults, which a header overrides.
+    pub defaults: Keys,
+    /// What the variants add to every command.
+    pub variant_words: Vec<String>,
+    pub headers: HashMap<String, Keys>,
+    pub latest: Arc<Keys>,
+}
+
+impl Loader<'_> {
+    /// The probes in one file: one, or one per `RUN:` line. `given` overrides the header.
+    pub fn load(&mut self, path: &Path, name: String, given: &Keys) -> Result<Vec<(Probe, Hints)>> {
+        let bytes = text::read_bytes(path, text::MAX_SOURCE)?;
+        let kind = kind(path);
+        let source = if kind == "bc" { "".into() } else { text::decode(&bytes) };
+        let lines = header::lines(&source);
+        let from_run_lines = lines.is_empty() && given.run.is_empty() && given.tools.is_empty();
+        let own = self.header(path, lines)?;
+        let (tests, notes) = if from_run_lines { lit::read(&source) } else { Default::default() };
+        let tests = if tests.is_empty() { vec![(None, own)] } else { tests };
+        let hints = hints(&kind, &source, &bytes);
+        let tolerant =
+            ["cu", "hip", "jl", "py"].contains(&kind.as_str()) && !source.is_empty() && bytes[0] < 0xef;
+        let needs_cleaning = kind != "bc"
+            && KINDS.contains(&kind.as_str())
+            && !tolerant
+            && *text::for_compiler(&bytes) != bytes;
+
+        let mut probes = Vec::new();
+        for (line, own) in tests {
+            let mut keys = self.defaults.then(&own).then(given);
+            if kind == "jl"
+                && let Some(project) = &keys.project
+            {
+                keys.project = Some(self.project(path, project, keys.project == own.project)?);
+            } else {
+                keys.project = None;
+            }
+            if *self.latest != keys {
+                self.latest = Arc::new(keys);
+            }
+            let keys = self.latest.clone();
+            let name = keys.name.clone().unwrap_or_else(|| name.clone());
+            let name = line.map_or_else(|| name.clone(), |line| format!("{name}#{line}"));
+            let files = self.files(path, &bytes, &keys)?;
+            let programs =
+                self.programs(if ["sh", "py"].contains(&kind.as_str()) { &source } else { "" }, &keys);
+            let probe = Probe {
+                name,
+                root: self.root.clone(),
+                files,
+                keys,
+                needs_cleaning,
+                programs,
+                notes: notes.clone(),
+            };
+            probes.push((probe, hints.clone()));
+        }
+        Ok(probes)
+    }
+
+    fn header(&mut self, path: &Path, lines: Vec<super::yaml::Line>) -> Result<Keys, Mistake> {
+        if lines.is_empty() {
+            return Ok(Keys::default());
+        }
+        let text: String = lines.iter().flat_map(|line| [line.text.as_str(), "\n"]).collect();
+        if let Some(keys) = self.headers.get(&text) {
+            return Ok(keys.clone());
+        }
+        let (keys, document) = header::read(&super::matrix::shown(path), lines)?;
+        self.families.check(&keys).map_err(|(mistake, text)| mistake.at(document.find(&text)))?;
+        if self.headers.len() < 1000 {
+            self.headers.insert(text, keys.clone());
+        }
+        Ok(keys)
+    }
+
+    fn programs(&self, script: &str, keys: &Keys) -> Vec<String> {
+        let commands =
+            keys.run.iter().filter(|step| step.on.is_none() && !step.checks).flat_map(|step| &step.run.0);
+        let code = script
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'))
+            .chain(commands.map(String::as_str));
+        let words =
+            code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"-_+./".contains(c))).unique();
+        // These two are everyday words.
+        words
+            .filter(|word| !["count", "jit"].contains(word) && self.families.knows(word))
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// The project's folder, relative to the root.
+    fn project(&self, probe: &Path, project: &str, from_header: bool) -> Result<String, Mistake> {
+        let mut bases = [&*self.root, probe.parent().unwrap_or(&self.root)];
+        if from_header {
+            bases.reverse();
+        }
+        let named = project.trim_end_matches("Project.toml");
+        let is_project = |folder: &PathBuf| {
+            ["Project.toml", "JuliaProject.toml"].iter().any(|name| folder.join(name).is_file())
+        };
+        let folder = bases.iter().map(|base| base.join(named)).find(is_project).ok_or_else(|| {
+            Mistake::new(format!(
+                "`{project}`, the project of {}, has no Project.toml",
+                super::matrix::shown(probe)
+            ))
+        })?;
+        Ok(glob::relative(&folder, &self.root))
+    }
+
+    /// The probe, and every file that it declares, includes or names in its command.
+    fn files(&self, path: &Path, bytes: &[u8], keys: &Keys) -> Result<Vec<File>> {
+        let bases = [&*self.root, path.parent().unwrap_or(&self.root)];
+        let mentioned = mentions::paths(&[typed_words(keys), self.variant_words.clone()].concat(), &bases);
+        let (folders, mut pending): (Vec<_>, Vec<_>) = mentioned.into_iter().partition(|path| path.is_dir());
+        pending
+            .retain(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_MENTIONED));
+        for pattern in &keys.files {
+            let found = bases
+                .iter()
+                .rev()
+                .filter_map(|base| glob::paths(base, pattern).ok())
+                .find(|found| !found.is_empty());
+            let found = found.ok_or_else(|| {
+                Mistake::new(format!(
+                    "`{pattern}`, in the files of {}, matches nothing",
+                    super::matrix::shown(path)
+                ))
+            })?;
+            for path in found {
+                pending.extend(if path.is_dir() { glob::paths(&path, "**/*")? } else { vec![path] });
+            }
+        }
+        if let Some(project) = &keys.project {
+            pending.extend(glob::paths(&self.root.join(project), "*{Project,Manifest,Preferences}*.toml")?);
+        }
+        pending.extend(includes(path, bytes, &folders));
+
+        let own = self.file(path, bytes);
+        let mut others = BTreeMap::new();
+        while let Some(next) = pending.pop() {
+            let relative = glob::relative(&next, &self.root);
+            if relative == own.path || others.contains_key(&relative) || !next.is_file() {
+                continue;
+            }
+            if others.len() == MAX_FILES {
+                anyhow::bail!("{} brings more than {MAX_FILES} files, which is the limit", path.display());
+            }
+            let bytes = text::read_bytes(&next, text::MAX_SOURCE)?;
+            pending.extend(includes(&next, &bytes, &folders));
+            others.insert(relative, self.file(&next, &bytes));
+        }
+        Ok(std::iter::once(own).chain(others.into_values()).collect())
+    }
+
+    fn file(&self, path: &Path, bytes: &[u8]) -> File {
+        let executable = path.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o100 != 0);
+        File { path: glob::relative(path, &self.root), digest: text::digest(bytes), executable }
+    }
+}
+
+/// The files that C's `#include` and Julia's `include` name, where they are beside the file or in `folders`.
+fn includes(path: &Path, bytes: &[u8], folders: &[PathBuf]) -> Vec<PathBuf> {
+    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"#[ \t]*include[ \t]*["<]([^">\n]+)|include\((?:joinpath\(@__DIR__, *)?"([^"\n]+)""#)
+            .expect("a valid pattern")
+    });
+    let source = text::decode(bytes);
+    if !source.contains("include") {
+        return Vec::new();
+    }
+    let names = INCLUDE.captures_iter(&source).filter_map(|found| found.get(1).or(found.get(2)));
+    let places = || path.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
+    names
+        .filter_map(|name| places().map(|place| place.join(name.as_str())).find(|path| path.is_file()))
+        .collect()
+}
+
+fn hints(kind: &str, source: &str, bytes: &[u8]) -> Hints {
+    let quoted = |after: &str| Some(source.split_once(after)?.1.split('"').next()?.to_owned());
+    let line_value = |start: &str| source.lines().find_map(|line| line.trim_start().strip_prefix(start));
+    let mut hints = Hints::default();
+    match kind {
+        "ll" | "mir" | "bc" => {
+            // Bitcode keeps its triple as plain text in its symbol table.
+            let in_bitcode = ["amdgcn-", "nvptx64-", "spirv64-"]
+                .into_iter()
+                .find(|triple| kind == "bc" && memchr::memmem::find(bytes, triple.as_bytes()).is_some());
+            let triple = line_value("target triple").and_then(|rest| rest.split('"').nth(1)).or(in_bitcode);
+            hints.vendor = triple.and_then(|triple| {
+                let vendors = [("amdgcn", Vendor::Amd), ("nvptx", Vendor::Nvidia), ("spir", Vendor::Intel)];
+                vendors.into_iter().find(|(start, _)| triple.starts_with(start)).map(|(_, vendor)| vendor)
+            });
+            hints.other_triple = hints.vendor.is_none() && triple.is_some_and(|triple| !triple.is_empty());
+            hints.target = quoted("\"target-cpu\"=\"").and_then(|cpu| cpu.parse().ok());
+        }
+        "ptx" => {
+            hints.target = line_value(".target").and_then(|rest| rest.split([',', '/']).next()?.parse().ok())
+        }
+        "jl" | "py" | "sh" => {
+            hints.reads_target =
+                source.contains("CROSSPROBE_TARGET") || kind == "jl" && source.contains("Crossprobe");
+        }
+        _ => {}
+    }
+    hints
+}

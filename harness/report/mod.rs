@@ -1,0 +1,7 @@
+//! Everything that is printed or written for people and for scripts.
+
+pub mod json;
+pub mod page;
+pub mod progress;
+pub mod terminal;
+pub mod text;

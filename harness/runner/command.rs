@@ -1,0 +1,317 @@
+//! From a cell to the words and the environment of its steps.
+
+use std::collections::BTreeMap;
+use std::io::BufRead;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::{Engine, Outfit, Overlay};
+use crate::plan::keys::Step;
+use crate::plan::values::Env;
+use crate::plan::{Cell, Probe, Spec, Target, mentions};
+use crate::worker::secrets;
+
+/// What `env: clean` keeps: no program starts without them.
+const ESSENTIAL: [&str; 2] = ["PATH", "HOME"];
+
+/// The probe's flags, then the variant's.
+pub fn flags(cell: &Cell) -> impl Iterator<Item = &String> {
+    cell.probe.keys.flags.0.iter().chain(cell.variant.iter().flat_map(|variant| &variant.flags.0))
+}
+
+/// The probe's variables, then the variant's.
+pub fn own_environment(cell: &Cell) -> Env {
+    cell.variant.iter().fold(cell.probe.keys.env.clone(), |env, variant| env.then(&variant.env))
+}
+
+/// A word as a POSIX shell must be given it.
+pub fn quote(word: &str) -> String {
+    let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=@%:,./".contains(c));
+    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// `under` with the toolchains' variables, and their folders first in the search paths.
+pub fn toolchain_environment(
+    outfit: &Outfit,
+    under: &BTreeMap<String, Option<String>>,
+    on: Option<&Spec>,
+) -> BTreeMap<String, Option<String>> {
+    let mut env = under.clone();
+    env.extend(outfit.env.clone());
+    prepend_folders(&mut env, outfit, on);
+    env
+}
+
+fn prepend_folders(env: &mut BTreeMap<String, Option<String>>, outfit: &Outfit, on: Option<&Spec>) {
+    let selected =
+        outfit.installs.iter().filter(|(toolchain, _)| on.is_some_and(|spec| spec.selects(toolchain)));
+    let programs = selected.flat_map(|(_, install)| &install.bin).chain(&outfit.path).collect_vec();
+    for (name, folders) in [("PATH", programs), ("LD_LIBRARY_PATH", outfit.libraries.iter().collect())] {
+        if !folders.is_empty() {
+            let rest = env
+                .get(name)
+                .cloned()
+                .unwrap_or_else(|| std::env::var(name).ok())
+                .filter(|rest| !rest.is_empty());
+            env.insert(
+                name.to_owned(),
+                Some(
+                    folders.iter().unique().map(|folder| folder.display().to_string()).chain(rest).join(":"),
+                ),
+            );
+        }
+    }
+}
+
+/// How a worker's environment differs from this process's, scratch folders apart.
+pub fn environment(
+    engine: &Engine,
+    cell: &Cell,
+    outfit: &Outfit,
+    overlay: &Overlay,
+    on: Option<&Spec>,
+) -> Env {
+    let own = own_environment(cell);
+    let inherited = |name: &str| {
+        (name.to_owned(), overlay.env.get(name).cloned().unwrap_or_else(|| std::env::var(name).ok()))
+    };
+    let mut set = if own.clean { ESSENTIAL.map(inherited).into() } else { overlay.env.clone() };
+    if !engine.settings.secrets.is_empty() {
+        set.extend(
+            secrets::variables()
+                .filter(|(name, _)| engine.settings.secrets.contains(name))
+                .map(|(name, value)| (name, Some(value))),
+        );
+    }
+    set.extend(outfit.env.clone());
+    if !own.set.is_empty() {
+        let (root, folder) = (&*cell.probe.root, cell.probe.folder());
+        let placed = |value: &String| {
+            let value =
+                if value.contains('=') { value.clone() } else { mentions::anchor(value, &[root, &folder]) };
+            let target = cell.target.as_ref().map_or("", Target::name);
+            value
+                .replace("{root}", &root.to_string_lossy())
+                .replace("{dir}", &folder.to_string_lossy())
+                .replace("{target}", target)
+        };
+        set.extend(own.set.iter().map(|(name, value)| (name.clone(), value.as_ref().map(placed))));
+    }
+    prepend_folders(&mut set, outfit, on);
+    Env { clean: own.clean, set }
+}
+
+/// The variables that keep an attempt's files and caches to itself: a warm JIT cache hides failures.
+pub fn private_environment(scratch: &Path) -> impl Iterator<Item = (String, Option<String>)> {
+    let temporary = scratch.join(TEMPORARY);
+    let caches = [
+        "CUDA_CACHE_PATH",
+        "AMD_COMGR_CACHE_DIR",
+        "NEO_CACHE_DIR",
+        "SYCL_CACHE_DIR",
+        "TRITON_CACHE_DIR",
+        "CUPY_CACHE_DIR",
+    ];
+    let folders = caches.map(|name| (name, temporary.join(name.to_lowercase()))).into_iter();
+    folders
+        .chain([("TMPDIR", temporary), ("PWD", scratch.to_owned())])
+        .map(|(name, folder)| (name.to_owned(), Some(folder.display().to_string())))
+}
+
+/// The name of `TMPDIR` in the working folder.
+pub const TEMPORARY: &str = ".tmp";
+
+/// The values of the placeholders for one attempt.
+pub struct Values<'a> {
+    pub cell: &'a Cell,
+    pub outfit: &'a Outfit,
+    /// The probe as the compiler is given it.
+    pub probe: &'a Probe,
+    pub scratch: &'a Path,
+    pub program: &'a Path,
+}
+
+impl Values<'_> {
+    pub fn out(&self) -> PathBuf {
+        self.scratch.join("out").with_extension(
+            self.outfit.used.as_ref().and_then(|used| used.out.as_deref()).unwrap_or_default(),
+        )
+    }
+
+    pub fn listing(&self) -> PathBuf {
+        self.scratch.join("listing.s")
+    }
+
+    fn value(&self, name: &str) -> Option<String> {
+        let shown = |path: &Path| path.display().to_string();
+        let target = self.cell.target.as_ref();
+        let install = |family: &str| {
+            self.outfit
+                .installs
+                .iter()
+                .find(|(toolchain, _)| toolchain.family == family)
+                .map(|(_, install)| shown(&install.root))
+        };
+        Some(match name {
+            "file" => shown(&self.probe.path()),
+            "dir" => shown(&self.cell.probe.folder()),
+            "root" => shown(&self.cell.probe.root),
+            "out" => shown(&self.out()),
+            "listing" => shown(&self.listing()),
+            "crossprobe" => shown(self.program),
+            "library" => shown(self.outfit.tool_file.as_ref()?),
+            "toolchain" => install(&self.cell.toolchain.family)?,
+            "target" => target?.name().to_owned(),
+            "triple" => target?.triple().to_owned(),
+            "cpu" => target?.cpu().to_owned(),
+            "compute" => target?.name().replace("sm_", "compute_"),
+            "wavefront" => if target?.name().starts_with("gfx1") { "32" } else { "64" }.to_owned(),
+            family => self
+                .outfit
+                .used
+                .as_ref()?
+                .needs
+                .iter()
+                .find(|spec| spec.family == family)
+                .and_then(|_| install(family))?,
+        })
+    }
+
+    /// Replaces the known placeholders, in one pass, so that a value is never read as another one.
+    pub fn fill(&self, word: &str) -> String {
+        let mut pieces = word.split('{');
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            // `${target}` belongs to a shell.
+            match piece
+                .split_once('}')
+                .filter(|_| !filled.ends_with('$'))
+                .and_then(|(name, rest)| Some((self.value(name)?, rest)))
+            {
+                Some((value, rest)) => filled.extend([value.as_str(), rest]),
+                None => filled.extend(["{", piece]),
+            }
+        }
+        filled
+    }
+
+    /// The step's words. `takes_flags` adds the flags at the end, for a command that has no place for them.
+    pub fn words(&self, step: &Step, takes_flags: bool) -> Vec<String> {
+        let folder = self.cell.probe.folder();
+        let typed = |word: &String| self.fill(&mentions::anchor(word, &[&self.cell.probe.root, &folder]));
+        let flags = flags(self.cell).map(typed).collect_vec();
+        let is_builtin = self.cell.probe.keys.run.is_empty();
+        // A flag replaces the tool's own setting of the same option, which LLVM would refuse to be given twice.
+        let is_replaced = |word: &str| {
+            let same = |option: &str| {
+                flags.iter().any(|flag| {
+                    flag.trim_start_matches('-').starts_with(&format!("{}=", option.trim_start_matches('-')))
+                })
+            };
+            let levelled = word.starts_with("-passes=")
+                && flags.iter().any(|flag| flag.starts_with("-O") || flag == "-p");
+            word.split_once('=').is_some_and(|(option, _)| option.starts_with('-') && same(option))
+                || levelled
+        };
+        let is_targetless = |word: &str| {
+            self.cell.target.is_none() && ["{triple}", "{cpu}"].iter().any(|name| word.contains(name))
+        };
+        let mut words = Vec::new();
+        for word in &step.run.0 {
+            match word.as_str() {
+                "{flags}" => words.extend(flags.clone()),
+                "{features}" => words.extend(
+                    self.cell
+                        .target
+                        .iter()
+                        .map(Target::features)
+                        .filter(|all| !all.is_empty())
+                        .map(|all| format!("-mattr={all}")),
+                ),
+                "{interpreter}" => words.extend(self.interpreter()),
+                "{helper}" => words.extend(
+                    self.helper()
+                        .into_iter()
+                        .flat_map(|helper| ["--load".to_owned(), helper.display().to_string()]),
+                ),
+                _ if is_builtin && (is_replaced(word) || is_targetless(word)) => {}
+                _ if is_builtin => words.push(self.fill(word)),
+                _ => words.push(typed(word)),
+            }
+        }
+        words.extend(flags.into_iter().filter(|_| takes_flags));
+        words
+    }
+
+    fn helper(&self) -> Option<&PathBuf> {
+        let is_named = |source: Vec<u8>| memchr::memmem::find(&source, b"Crossprobe").is_some();
+        self.outfit.helper.as_ref().filter(|_| std::fs::read(self.probe.path()).is_ok_and(is_named))
+    }
+
+    /// What the script's `#!` line names, so that it need not be executable.
+    fn interpreter(&self) -> Vec<String> {
+        let first = std::fs::File::open(self.probe.path())
+            .ok()
+            .and_then(|file| std::io::BufReader::new(file).lines().next()?.ok());
+        let named =
+            first.as_deref().and_then(|line| line.strip_prefix("#!")).unwrap_or_default().split_whitespace();
+        let words =
+            named.skip_while(|word| word.ends_with("/env") || *word == "-S").map(str::to_owned).collect_vec();
+        if words.is_empty() {
+            vec![if self.probe.kind() == "py" { "python3" } else { "sh" }.to_owned()]
+        } else {
+            words
+        }
+    }
+}
+
+/// A shell command that does what the jobs did, in the current folder.
+pub fn shell(
+    jobs: &[&crate::worker::Job],
+    links: &[(String, PathBuf)],
+    scratch: &Path,
+    outfit: &Outfit,
+) -> String {
+    let inside = format!("{}/", scratch.display());
+    let word = |word: &str| quote(&word.replace(&inside, "./"));
+    let path = |path: &PathBuf| word(&path.to_string_lossy());
+    let inherited = std::env::var("PATH").unwrap_or_default();
+    let is_own = |name: &str, value: &str| {
+        value.starts_with(&inside[..inside.len() - 1]) && name != "CROSSPROBE_OUT"
+            || outfit.symbolizer.as_deref() == Some(Path::new(value))
+    };
+    let step = |job: &&crate::worker::Job| {
+        let unset = job
+            .env
+            .iter()
+            .filter(|(_, value)| value.is_none())
+            .map(|(name, _)| format!("-u {}", quote(name)));
+        let set = job
+            .env
+            .iter()
+            .filter_map(|(name, value)| Some((name, value.as_ref()?)))
+            .filter(|(name, value)| !is_own(name, value));
+        let set = set.map(|(name, value)| match value.strip_suffix(&inherited) {
+            Some(first) if name == "PATH" => format!("PATH={}\"$PATH\"", quote(first)),
+            _ if secrets::is_secret(name, value) => format!("{name}=\"${name}\""),
+            _ => word(&format!("{name}={value}")),
+        });
+        let changes = job.clean.then(|| "-i".to_owned()).into_iter().chain(unset).chain(set).collect_vec();
+        let env = (!changes.is_empty()).then(|| "env".to_owned()).into_iter().chain(changes);
+        let redirections = job
+            .stdin
+            .iter()
+            .map(|file| format!("< {}", path(file)))
+            .chain(job.stdout.iter().map(|file| format!("> {}", path(file))));
+        env.chain([path(&job.program)])
+            .chain(job.args.iter().map(|argument| word(argument)))
+            .chain(redirections)
+            .join(" ")
+    };
+    let limits =
+        jobs.first().into_iter().flat_map(|job| &job.limits).map(|(resource, limit)| resource.ulimit(*limit));
+    let links =
+        links.iter().map(|(name, target)| format!("ln -s {} {}", path(target), word(&format!("./{name}"))));
+    limits.chain(links).chain(jobs.iter().map(step)).join(" && ")
+}

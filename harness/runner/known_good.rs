@@ -1,0 +1,166 @@
+//! Telling a broken toolchain from a bug in the probe: when a cell fails, its tool gets a known-good probe.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::attempt::Manner;
+use super::{Engine, Outfit, Overlay};
+use crate::outcome::{Finding, Outcome};
+use crate::plan::probe::File;
+use crate::plan::{Cell, Probe, Target, text};
+use crate::record::Attempt;
+use crate::record::facts::env;
+use crate::toolchain::{Toolchain, Use};
+use crate::worker::secrets;
+
+impl Engine {
+    /// Makes the attempt `broken` if its tool cannot compile a known-good probe either.
+    pub(super) async fn blame_toolchain(
+        &self,
+        cell: &Cell,
+        outfit: &Outfit,
+        overlay: &Overlay,
+        attempt: &mut Attempt,
+    ) {
+        let suspicious = matches!(
+            attempt.outcome,
+            Outcome::Rejected | Outcome::VerifierAbort | Outcome::FatalError | Outcome::Crash
+        );
+        let later_step = attempt.step.as_ref().is_some_and(|step| !step.starts_with("1:"));
+        let Some((known, used)) = self.known_good_cell(cell, outfit).filter(|_| suspicious && !later_step)
+        else {
+            return;
+        };
+        // Limits are the probe's affair: a small stack that crashes everything is a finding, not a broken install.
+        let overlay = Overlay { env: overlay.env.clone(), ..Overlay::default() };
+        let key =
+            format!("{} {} {:?} {:?}", Outfit::key(&known), outfit.fingerprint, known.target, overlay.env);
+        let ask = || async {
+            let steering = secrets::variables().filter(|(name, _)| env::steers(name)).sorted().collect_vec();
+            let note =
+                format!("known-good/{}", text::digest(format!("{key} {steering:?} {used:?}").as_bytes()));
+            if self.toolchains.store.recall(&note) == Some(true) {
+                return None;
+            }
+            let failure = self
+                .try_known_good(&known, &used, &overlay)
+                .await
+                .inspect_err(|error| tracing::warn!("cannot try a known-good probe: {error:#}"))
+                .ok()?;
+            if failure.is_none() {
+                self.toolchains.store.remember(note, &true);
+            }
+            failure
+        };
+        let Some(failure) = self.known_good.get(key.clone(), ask).await else { return };
+        let finding = match failure.outcome {
+            // A command of the probe's own may be for another target than the known-good one.
+            Outcome::Unsupported if outfit.used.is_some() => failure,
+            Outcome::Unsupported | Outcome::Timeout | Outcome::OutOfMemory => return,
+            _ => Finding::stated(
+                Outcome::Broken,
+                format!(
+                    "{} of {} fails a known-good probe: {}",
+                    known.tool, cell.toolchain.label, failure.summary
+                ),
+            ),
+        };
+        attempt.classified = false;
+        attempt.set_finding(Some(Finding {
+            key_lines: attempt.finding.iter().flat_map(|own| own.key_lines.clone()).collect(),
+            ..finding
+        }));
+    }
+
+    /// The cell's tool or, under a command of the probe's own, the first of its toolchain's that it names.
+    fn known_good_cell(&self, cell: &Cell, outfit: &Outfit) -> Option<(Cell, Use)> {
+        let family = &self.toolchains.families[&cell.toolchain.family];
+        let names = std::iter::once(&*cell.tool).chain(cell.probe.programs.iter().map(String::as_str));
+        let (tool, uses) = names.into_iter().find_map(|name| family.tools.get_key_value(name))?;
+        let fits = |used: &&Use| {
+            used.needs.is_empty()
+                && cell
+                    .vendor()
+                    .is_none_or(|vendor| used.vendors.is_empty() || used.vendors.contains(&vendor))
+        };
+        let used = outfit
+            .used
+            .as_ref()
+            .filter(|_| **tool == *cell.tool)
+            .or(uses.iter().find(fits))
+            .filter(|used| !used.good.is_empty())?;
+        Some((cell_for(&cell.toolchain, &cell.with, tool, used, cell.target.as_ref())?, used.clone()))
+    }
+
+    /// How one tool of a toolchain fails its known-good probe, if it does.
+    pub async fn examine(&self, toolchain: &Arc<Toolchain>, tool: &str) -> Result<Option<Finding>> {
+        let uses = self.toolchains.families[&toolchain.family].tools.get(tool).into_iter().flatten();
+        let mut first = None;
+        // A build may lack one vendor's back end, or be too old for its default target, and be sound.
+        for used in uses.filter(|used| used.needs.is_empty()).unique_by(|used| used.vendors.first()) {
+            let Some(known) = cell_for(toolchain, &[], tool, used, None) else { continue };
+            let failure = match &self.outfit(&known).await.stop {
+                Some(stop) => Some(stop.clone()),
+                None => self.try_known_good(&known, used, &Overlay::default()).await?,
+            };
+            match failure {
+                Some(failure) if failure.outcome == Outcome::Unsupported => first = first.or(Some(failure)),
+                other => return Ok(other),
+            }
+        }
+        Ok(first)
+    }
+
+    /// How the first known-good probe failed, if all of them did.
+    async fn try_known_good(&self, known: &Cell, used: &Use, overlay: &Overlay) -> Result<Option<Finding>> {
+        let folder = self.toolchains.workers.scratch()?;
+        let known = Cell {
+            probe: Arc::new(Probe { root: folder.0.as_path().into(), ..(*known.probe).clone() }),
+            ..known.clone()
+        };
+        let outfit = self.outfit(&known).await;
+        if outfit.stop.is_some() {
+            return Ok(None);
+        }
+        let mut first = None;
+        for source in &used.good {
+            fs_err::write(known.probe.path(), source)?;
+            match self.once(&known, &outfit, overlay, Manner::default()).await?.0.attempt.finding {
+                Some(failure) if failure.outcome != Outcome::WrongResult => first = first.or(Some(*failure)),
+                _ => return Ok(None),
+            }
+        }
+        Ok(first)
+    }
+}
+
+fn cell_for(
+    toolchain: &Arc<Toolchain>,
+    with: &[Arc<Toolchain>],
+    tool: &str,
+    used: &Use,
+    target: Option<&Target>,
+) -> Option<Cell> {
+    let name = format!("known-good.{}", used.probes.first()?.trim_start_matches('.'));
+    let files = vec![File { path: name.clone(), digest: String::new(), executable: false }];
+    let (root, keys) = (std::path::Path::new("/").into(), Arc::default());
+    Some(Cell {
+        id: name.clone(),
+        probe: Arc::new(Probe {
+            name,
+            root,
+            files,
+            keys,
+            needs_cleaning: false,
+            programs: Vec::new(),
+            notes: Vec::new(),
+        }),
+        toolchain: toolchain.clone(),
+        with: with.to_vec(),
+        tool: tool.into(),
+        target: used.vendors.first().map(|vendor| target.cloned().unwrap_or_else(|| vendor.default_target())),
+        variant: None,
+    })
+}

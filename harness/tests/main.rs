@@ -1,0 +1,4 @@
+//! The real binary on real compilers, which are installed on first use.
+
+mod compilers;
+mod support;

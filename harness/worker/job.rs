@@ -1,0 +1,106 @@
+//! What the runner asks of a supervisor, and what comes back.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::outcome::rules::CustomRule;
+use crate::plan::values::Limits;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Job {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    /// The working folder; the runner's own, when left out.
+    pub folder: Option<PathBuf>,
+    /// Changes to the runner's environment, which comes without its secrets. `None` unsets.
+    pub env: BTreeMap<String, Option<String>>,
+    /// Start from no variables at all.
+    pub clean: bool,
+    pub limits: Limits,
+    pub timeout: Duration,
+    /// The most resident memory of the whole tree.
+    pub memory: Option<u64>,
+    pub stdin: Option<PathBuf>,
+    /// A file that takes the standard output, which is then not captured.
+    pub stdout: Option<PathBuf>,
+    /// A matrix's own rules, so that the lines which they match survive the cap on output.
+    pub rules: Vec<CustomRule>,
+    /// For a library worker: load this library once in the supervisor, and fork instead of executing.
+    pub preload: Option<PathBuf>,
+}
+
+impl Job {
+    /// A program that crossprobe runs for its own purposes, such as asking for a version.
+    pub fn new<S: Into<String>>(program: impl Into<PathBuf>, args: impl IntoIterator<Item = S>) -> Self {
+        let args = args.into_iter().map(Into::into).collect();
+        Self { program: program.into(), args, timeout: Duration::from_secs(120), ..Self::default() }
+    }
+
+    /// The user's own clients, such as pip, need the credentials that a probe must not have.
+    pub fn with_secrets(mut self) -> Self {
+        self.env.extend(super::secrets::in_environment().map(|(name, value)| (name, Some(value))));
+        self
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum End {
+    Exit(i32),
+    Signal(i32),
+    /// Killed at its timeout. `starved` says that it spent much of that time waiting for a processor.
+    Timeout {
+        starved: bool,
+    },
+    /// Over its memory limit, or killed by the kernel for want of memory.
+    OutOfMemory,
+    NotStarted(String),
+    /// The supervisor itself was killed.
+    Lost,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ended {
+    pub end: End,
+    pub stdout: String,
+    pub stderr: String,
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+    /// In bytes.
+    pub peak_memory: u64,
+    /// Some process survived SIGKILL, as one stuck in a driver does.
+    pub stuck: bool,
+}
+
+impl Ended {
+    pub(super) fn bare(end: End) -> Self {
+        let (stdout, stderr) = Default::default();
+        Self { end, stdout, stderr, seconds: 0.0, cpu_seconds: 0.0, peak_memory: 0, stuck: false }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.end == End::Exit(0)
+    }
+
+    /// The standard output, then the standard error.
+    pub fn output(&self) -> String {
+        let between = if self.stdout.is_empty() || self.stdout.ends_with('\n') { "" } else { "\n" };
+        format!("{}{between}{}", self.stdout, self.stderr)
+    }
+
+    /// Why a helper program failed, in one line.
+    pub fn complaint(&self) -> String {
+        let output = self.output();
+        let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty());
+        let said = lines.clone().find(|line| line.to_lowercase().starts_with("error")).or(lines.next_back());
+        match (&self.end, said) {
+            (End::NotStarted(reason), _) => reason.clone(),
+            (End::Timeout { .. }, _) => format!("no answer after {:.0} s", self.seconds),
+            (End::Signal(number), _) => format!("it died of {}", crate::outcome::signal::name(*number)),
+            (_, Some(line)) => line.chars().take(400).collect(),
+            (end, None) => format!("it ended with {end:?}"),
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! The runner's side of the supervisors.
+
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::sync::OnceCell;
+
+use super::cgroup::{self, Cgroup};
+use super::gpu::{self, Gpu};
+use super::{End, Ended, Job, secrets, supervisor, symbolizer, tree};
+
+/// How long the supervisors get to kill their trees and leave.
+const FAREWELL: Duration = Duration::from_secs(2);
+/// Idle supervisors that may keep a library loaded, beyond one per processor.
+const SPARE_LOADED: usize = 4;
+
+/// Runs jobs, each under a supervisor. How many run at once is the caller's affair.
+pub struct Workers {
+    /// This program, which is also the supervisor and the library worker.
+    pub program: PathBuf,
+    scratch: tempfile::TempDir,
+    cgroup: Option<PathBuf>,
+    idle: Mutex<Vec<Link>>,
+    children: Mutex<Vec<Child>>,
+    folders: AtomicU64,
+    gpus: OnceCell<Vec<Gpu>>,
+}
+
+/// The pipes to one supervisor. Dropping them makes it kill its job and exit.
+struct Link {
+    pid: u32,
+    jobs: pipe::Sender,
+    results: BufReader<pipe::Receiver>,
+    preload: Option<PathBuf>,
+}
+
+/// A private folder, removed when it is dropped.
+pub struct Scratch(pub PathBuf);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        remove_tree(&self.0);
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Workers {
+    pub fn new() -> Result<Self> {
+        let scratch = tempfile::Builder::new()
+            .prefix("crossprobe-")
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir();
+        // The workers of a supervisor that gets killed then come here, instead of to init.
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        Ok(Self {
+            program: std::env::current_exe().context("cannot find this program's own file")?,
+            scratch: scratch.context("cannot make a scratch folder; check TMPDIR")?,
+            cgroup: cgroup::delegated(),
+            idle: Mutex::default(),
+            children: Mutex::default(),
+            folders: AtomicU64::new(0),
+            gpus: OnceCell::new(),
+        })
+    }
+
+    /// What holds the workers in, for the record.
+    pub fn containment(&self) -> &'static str {
+        if self.cgroup.is_some() { "subreaper and cgroup v2" } else { "subreaper" }
+    }
+
+    /// The folder that holds every scratch folder.
+    pub fn scratch_root(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    pub fn scratch(&self) -> Result<Scratch> {
+        let folder = self.scratch_root().join(self.folders.fetch_add(1, Ordering::Relaxed).to_string());
+        fs_err::create_dir(&folder)?;
+        Ok(Scratch(folder))
+    }
+
+    /// A stand-in for this `llvm-symbolizer` that runs it once for each distinct stack.
+    pub fn caching_symbolizer(&self, real: &Path) -> Result<PathBuf> {
+        Ok(symbolizer::install(self.scratch_root(), &self.program, real)?)
+    }
+
+    /// The GPUs that workers can use.
+    pub async fn gpus(&self) -> &[Gpu] {
+        self.gpus.get_or_init(|| gpu::usable(self)).await
+    }
+
+    /// Returns once the job's processes are all gone. Dropping the future kills them.
+    pub async fn run(&self, job: &Job) -> Result<Ended> {
+        tracing::debug!(program = %job.program.display(), "starting");
+        let mut request = serde_json::to_vec(job).context("a path is not UTF-8")?;
+        request.push(b'\n');
+        let mut link = loop {
+            let (mut link, fresh) = self.link(job.preload.as_ref())?;
+            match link.jobs.write_all(&request).await {
+                Ok(()) => break link,
+                Err(error) if fresh => return Err(error).context("a supervisor did not start"),
+                Err(_) => self.bury(link.pid),
+            }
+        };
+        let mut reply = String::new();
+        // A worker can stop its supervisor with a signal, and then nobody else keeps the time.
+        let limit = job.timeout + Duration::from_secs(30);
+        let answered = tokio::time::timeout(limit, link.results.read_line(&mut reply)).await;
+        let Ok(ended) = serde_json::from_str::<Ended>(&reply) else {
+            self.bury(link.pid);
+            return Ok(Ended::bare(if answered.is_ok() {
+                End::Lost
+            } else {
+                End::Timeout { starved: false }
+            }));
+        };
+        if !ended.stuck {
+            self.rest(link);
+        }
+        Ok(ended)
+    }
+
+    fn link(&self, preload: Option<&PathBuf>) -> Result<(Link, bool)> {
+        let mut idle = locked(&self.idle);
+        if let Some(index) = idle.iter().rposition(|link| link.preload.as_ref() == preload) {
+            return Ok((idle.remove(index), false));
+        }
+        let mut command = Command::new(&self.program);
+        command.arg(supervisor::MODE).arg(self.scratch_root()).args(&self.cgroup);
+        for (name, _) in secrets::in_environment() {
+            command.env_remove(name);
+        }
+        let mut children = locked(&self.children);
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        let mut child = spawned.context("cannot start a supervisor")?;
+        let jobs = pipe::Sender::from_owned_fd(child.stdin.take().map(OwnedFd::from).context("no pipe")?)?;
+        let results =
+            pipe::Receiver::from_owned_fd(child.stdout.take().map(OwnedFd::from).context("no pipe")?)?;
+        let link =
+            Link { pid: child.id(), jobs, results: BufReader::new(results), preload: preload.cloned() };
+        children.retain_mut(|child| !matches!(child.try_wait(), Ok(Some(status)) if status.success()));
+        children.push(child);
+        Ok((link, true))
+    }
+
+    fn rest(&self, link: Link) {
+        let mut idle = locked(&self.idle);
+        let loaded = link.preload.is_some();
+        idle.push(link);
+        if loaded {
+            let room = std::thread::available_parallelism().map_or(1, usize::from) + SPARE_LOADED;
+            let mut loaded = (0..idle.len()).filter(|index| idle[*index].preload.is_some());
+            if let (Some(oldest), true) = (loaded.next(), loaded.count() >= room) {
+                idle.remove(oldest).dismiss();
+            }
+        }
+    }
+
+    /// Clears up after a supervisor that died or stopped answering.
+    fn bury(&self, pid: u32) {
+        let mut children = locked(&self.children);
+        if let Some(index) = children.iter().position(|child| child.id() == pid) {
+            let mut child = children.swap_remove(index);
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+        let cgroup = self.cgroup.as_ref().map(|parent| Cgroup::of(parent, pid));
+        cgroup.iter().for_each(Cgroup::kill);
+        let spared: Vec<_> = children.iter().map(|child| child.id() as i32).collect();
+        for _ in 0..500 {
+            let orphans = tree::descendants(&spared);
+            if orphans.is_empty() {
+                break;
+            }
+            tree::kill(&orphans);
+            std::thread::sleep(Duration::from_millis(1));
+            for orphan in orphans.into_iter().filter_map(rustix::process::Pid::from_raw) {
+                let _ = rustix::process::waitpid(Some(orphan), rustix::process::WaitOptions::NOHANG);
+            }
+        }
+        cgroup.iter().for_each(|cgroup| _ = cgroup.remove());
+    }
+
+    /// Ends every supervisor. Jobs must have finished, or been dropped.
+    pub fn shut_down(&self) {
+        locked(&self.idle).drain(..).for_each(Link::dismiss);
+        let began = Instant::now();
+        let running = |child: &mut Child| matches!(child.try_wait(), Ok(None));
+        while locked(&self.children).iter_mut().any(running) && began.elapsed() < FAREWELL {
+            std::thread::sleep(Duration::from_micros(500));
+        }
+        let failed = |child: &mut Child| {
+            (!matches!(child.try_wait(), Ok(Some(status)) if status.success())).then(|| child.id())
+        };
+        let failed: Vec<_> = locked(&self.children).iter_mut().filter_map(failed).collect();
+        failed.into_iter().for_each(|pid| self.bury(pid));
+        remove_tree(self.scratch_root());
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.shut_down();
+    }
+}
+
+impl Link {
+    fn dismiss(self) {
+        // If this fails, the closing of the pipe says the same.
+        let _ = rustix::io::write(&self.jobs, b"\n");
+    }
+}
+
+/// Removes a folder, even one in which a probe took its own permissions away.
+pub fn remove_tree(folder: &Path) {
+    if std::fs::remove_dir_all(folder)
+        .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+    {
+        let mut pending = vec![folder.to_owned()];
+        while let Some(next) = pending.pop() {
+            let _ = std::fs::set_permissions(&next, PermissionsExt::from_mode(0o700));
+            let entries = std::fs::read_dir(next).into_iter().flatten().flatten();
+            pending.extend(
+                entries
+                    .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                    .map(|entry| entry.path()),
+            );
+        }
+        let _ = std::fs::remove_dir_all(folder);
+    }
+}

@@ -1,0 +1,168 @@
+//! Which variables are secrets, and masking their values in text.
+
+use std::borrow::Cow;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+pub const MASK: &str = "[secret]";
+/// Masking anything shorter would garble ordinary output, and hide next to nothing.
+const SHORTEST: usize = 4;
+const WORDS: [&str; 14] = [
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "KEY",
+    "CREDENTIAL",
+    "CREDS",
+    "AUTH",
+    "AUTHORIZATION",
+    "PAT",
+    "JWT",
+    "COOKIE",
+    "WEBHOOK",
+];
+/// Words that also count at the end of a longer one, as in `PGPASSWORD`.
+const ENDINGS: [&str; 9] =
+    ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "OAUTH"];
+/// Buildkite's names for steps. They are withheld like any `KEY`, but masking `cuda` would ruin a log.
+const NOT_MASKED: [&str; 2] = ["BUILDKITE_STEP_KEY", "BUILDKITE_GROUP_KEY"];
+
+pub fn is_secret(name: &str, value: &str) -> bool {
+    let mut spaced = String::new();
+    for (c, before) in name.chars().zip(std::iter::once('_').chain(name.chars())) {
+        spaced.extend((c.is_uppercase() && before.is_lowercase()).then_some('_'));
+        spaced.push(c.to_ascii_uppercase());
+    }
+    let mut words = spaced.split(|c: char| !c.is_ascii_alphabetic());
+    let secret_word = |word: &str| {
+        let singular = word.strip_suffix('S').unwrap_or(word);
+        WORDS.contains(&word)
+            || WORDS.contains(&singular)
+            || ENDINGS.iter().any(|ending| singular.ends_with(ending))
+    };
+    // A compiler's variables speak of passes, so `PASS` counts only at the end, and `PWD` never alone.
+    let short_password = ["_PASS", "_PWD"].iter().any(|ending| spaced.ends_with(ending))
+        && !["LLVM", "OPT", "PRINT", "DUMP", "DISABLE", "ENABLE", "DEBUG"]
+            .iter()
+            .any(|word| spaced.contains(word));
+    words.any(secret_word)
+        || short_password
+        || value.contains("PRIVATE KEY")
+        || passwords(value).next().is_some()
+}
+
+/// The passwords in the URLs of a text, and tokens that stand in a user's place.
+fn passwords(text: &str) -> impl Iterator<Item = &str> {
+    text.split("://").skip(1).filter_map(|rest| {
+        let authority = rest.split(['/', ' ', '\n']).next()?;
+        let user = authority.rsplit_once('@')?.0;
+        user.split_once(':').map(|(_, password)| password).or((user.len() >= 20).then_some(user))
+    })
+}
+
+/// This process's variables. Bytes that are not UTF-8 are replaced.
+pub fn variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
+}
+
+pub fn in_environment() -> impl Iterator<Item = (String, String)> {
+    variables().filter(|(name, value)| is_secret(name, value))
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Mask(Option<AhoCorasick>);
+
+impl Mask {
+    /// Masks the secrets of the environment, and those among `more`.
+    pub fn new(more: impl IntoIterator<Item = (String, String)>) -> Self {
+        let mut texts = Vec::new();
+        for (name, value) in variables().chain(more) {
+            if is_secret(&name, &value) && !NOT_MASKED.contains(&name.as_str()) {
+                // A key may be printed a line at a time, a password without its URL, and either one quoted.
+                let parts = value.lines().map(str::trim).chain(passwords(&value)).chain([value.as_str()]);
+                for part in parts.filter(|part| part.len() >= SHORTEST && !is_switch(part)) {
+                    let quoted = serde_json::to_string(part).unwrap_or_default();
+                    texts.extend([
+                        part.to_owned(),
+                        quoted[1..quoted.len() - 1].to_owned(),
+                        part.replace('\'', r"'\''"),
+                    ]);
+                }
+            }
+        }
+        let automaton = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&texts).ok();
+        Self(if texts.is_empty() { None } else { automaton() })
+    }
+
+    pub fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        match self.bytes(text.as_bytes()) {
+            Cow::Borrowed(_) => Cow::Borrowed(text),
+            Cow::Owned(masked) => Cow::Owned(String::from_utf8_lossy(&masked).into_owned()),
+        }
+    }
+
+    pub fn bytes<'t>(&self, bytes: &'t [u8]) -> Cow<'t, [u8]> {
+        let Some(secrets) = self.0.as_ref().filter(|secrets| secrets.is_match(bytes)) else {
+            return Cow::Borrowed(bytes);
+        };
+        let mut masked = Vec::new();
+        secrets.replace_all_with_bytes(bytes, &mut masked, |_, _, masked| {
+            masked.extend(MASK.bytes());
+            true
+        });
+        Cow::Owned(masked)
+    }
+
+    /// Masks every string in a JSON value, and leaves its structure alone.
+    pub fn json(&self, value: &mut serde_json::Value) {
+        match value {
+            serde_json::Value::String(text) => *text = self.text(text).into_owned(),
+            serde_json::Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            serde_json::Value::Object(fields) => fields.values_mut().for_each(|field| self.json(field)),
+            _ => {}
+        }
+    }
+}
+
+/// A word that turns something on or off.
+pub fn is_switch(value: &str) -> bool {
+    ["true", "false", "yes", "no", "on", "off", "none", "y", "n", "t", "f"]
+        .iter()
+        .any(|word| value.eq_ignore_ascii_case(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_told_by_whole_words_and_by_values() {
+        for name in
+            ["GITHUB_TOKEN", "PGPASSWORD", "AWS_ACCESS_KEY_ID", "npm_config_authToken", "DB_PASS", "APIKEY2"]
+        {
+            assert!(is_secret(name, "x"), "{name}");
+        }
+        for name in
+            ["LLVM_PASSES", "GIT_AUTHOR_NAME", "KEYBOARD", "PWD", "PATH", "LLVM_DEBUG_PASS", "TOKENIZERS"]
+        {
+            assert!(!is_secret(name, "x"), "{name}");
+        }
+        assert!(is_secret("PIP_INDEX_URL", "https://me:hunter22@mirror.example/simple"));
+        assert!(is_secret("DEPLOY", "-----BEGIN OPENSSH PRIVATE KEY-----"));
+        assert!(!is_secret("REMOTE", "ssh://git@example.org/a:b@c"));
+    }
+
+    #[test]
+    fn parts_of_a_secret_are_masked_and_switches_are_not() {
+        let secrets = [
+            ("A_URL", "https://me:hunter22@example.org"),
+            ("A_KEY", "first line\nsecond line"),
+            ("AUTH", "true"),
+        ];
+        let mask = Mask::new(secrets.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        assert_eq!(mask.text("hunter22, second line, true"), "[secret], [secret], true");
+    }
+}
