@@ -5,11 +5,13 @@
 #![deny(unsafe_code)]
 
 mod cli;
+mod diagnose;
 mod outcome;
 mod plan;
 mod record;
 mod report;
 mod runner;
+mod service;
 mod toolchain;
 #[allow(unsafe_code)]
 mod worker;

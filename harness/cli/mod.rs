@@ -4,6 +4,11 @@ mod classify;
 mod context;
 mod doctor;
 mod execute;
+mod hunt;
+mod nightly;
+mod recorded;
+mod replay;
+mod reports;
 mod run;
 mod show;
 mod toolchains;
@@ -58,11 +63,19 @@ pub struct Global {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one per process")]
 enum Command {
-    Run(Box<run::Args>),
-    Try(Box<try_files::Args>),
+    Run(run::Args),
+    Try(try_files::Args),
     Show(show::Args),
     Classify(classify::Args),
+    #[command(flatten)]
+    Hunt(hunt::Command),
+    Replay(replay::Args),
+    #[command(flatten)]
+    Reports(reports::Command),
+    #[command(flatten)]
+    Nightly(nightly::Command),
     Toolchains(toolchains::Args),
     Doctor(doctor::Args),
 }
@@ -70,10 +83,14 @@ enum Command {
 impl Command {
     async fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
-            Self::Run(args) => run::run(context, *args).await,
-            Self::Try(args) => try_files::run(context, *args).await,
+            Self::Run(args) => run::run(context, args).await,
+            Self::Try(args) => try_files::run(context, args).await,
             Self::Show(args) => show::run(context, args).await,
             Self::Classify(args) => classify::run(context, args),
+            Self::Hunt(command) => command.run(context).await,
+            Self::Replay(args) => replay::run(context, args).await,
+            Self::Reports(command) => command.run(context).await,
+            Self::Nightly(command) => command.run(context).await,
             Self::Toolchains(args) => toolchains::run(context, args).await,
             Self::Doctor(args) => doctor::run(context, args).await,
         }

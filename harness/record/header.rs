@@ -44,6 +44,9 @@ pub struct Header {
     /// For `try`: the arguments that apply to every cell, to repeat one with.
     #[serde(default, skip_serializing_if = "is_default")]
     pub arguments: Vec<String>,
+    /// For `replay`: the run that the cell came from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replays: Option<String>,
     #[serde(default)]
     pub settings: Settings,
     #[serde(default)]
@@ -76,6 +79,7 @@ impl Header {
             matrix: file.path.as_deref().map(crate::plan::matrix::shown),
             text: file.text.clone(),
             arguments: Vec::new(),
+            replays: None,
             settings: file.settings(),
             options,
             notes: Vec::new(),

@@ -1,5 +1,9 @@
 //! Everything that is printed or written for people and for scripts.
 
+pub mod ci;
+pub mod history;
+pub mod html;
+pub mod hunt;
 pub mod json;
 pub mod page;
 pub mod progress;

@@ -40,6 +40,14 @@ pub fn count(number: usize, noun: &str) -> String {
 /// A crossprobe command that runs this cell again from its sources.
 pub fn repeat_command(header: &Header, cell: &Cell) -> String {
     let words: Vec<String> = match &header.matrix {
+        _ if header.replays.is_some() => {
+            vec![
+                "replay".into(),
+                header.replays.clone().unwrap_or_default(),
+                "--cell".into(),
+                cell.id.clone(),
+            ]
+        }
         Some(matrix) => vec!["run".into(), matrix.clone(), "--cell".into(), cell.id.clone()],
         None => {
             let file = &cell.probe.files[0].path;

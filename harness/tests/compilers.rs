@@ -9,8 +9,7 @@ fn the_tour_is_green_and_shows_every_kind_of_ending() {
     for outcome in ["pass", "rejected", "verifier-abort", "fatal-error", "crash"] {
         assert!(outcomes.iter().any(|seen| seen == outcome), "{outcome}");
     }
-    let shown =
-        sandbox.shell("COLUMNS=60 crossprobe show tour").exits(0).says("OK: ").says("LowerReturn");
+    let shown = sandbox.shell("COLUMNS=60 crossprobe show tour").exits(0).says("OK: ").says("LowerReturn");
     assert!(!shown.stdout.contains('\x1b'));
     assert_eq!(
         shown.stdout.lines().take_while(|line| !line.contains(':')).find(|line| line.len() > 60),

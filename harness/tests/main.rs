@@ -1,4 +1,8 @@
 //! The real binary on real compilers, which are installed on first use.
 
+mod catalogue;
 mod compilers;
+mod hunt;
+mod nightly;
+mod reports;
 mod support;

@@ -1,0 +1,3 @@
+//! crossprobe beside its peers, on the same work.
+
+fn main() {}

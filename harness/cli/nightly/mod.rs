@@ -1,0 +1,16 @@
+//! The commands of a nightly job.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::Context;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub async fn run(self, _: &Context) -> Result<ExitCode> {
+        match self {}
+    }
+}

@@ -1,0 +1,1 @@
+//! Finding the versions at which an outcome changes.

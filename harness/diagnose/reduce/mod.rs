@@ -1,0 +1,1 @@
+//! Shrinking a text while a test on it holds.

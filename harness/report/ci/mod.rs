@@ -1,0 +1,1 @@
+//! What CI systems show natively: annotations, summaries, log groups and JUnit.

@@ -1,0 +1,1 @@
+//! Cells followed over several nights.

@@ -1,0 +1,1 @@
+//! The results of `bisect` and `reduce`, and the bug report of a bundle.

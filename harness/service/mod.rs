@@ -1,0 +1,1 @@
+//! Buildkite and GitHub: pipelines and clients.

@@ -1,0 +1,1 @@
+//! `bisect`, `reduce` and bundles.

@@ -1,0 +1,1 @@
+//! Shards, pipelines, native output, `fetch` and Slurm.
