@@ -1,1 +1,4 @@
-//! What CI systems show natively: annotations, summaries, log groups and JUnit.
+//! What CI systems read: JUnit, annotations and test results.
+
+pub mod case;
+pub mod junit;
