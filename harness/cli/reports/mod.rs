@@ -1,16 +1,36 @@
-//! The commands that report on runs.
+//! The commands that report on runs. They start no process.
 
+mod report;
+
+use std::collections::HashSet;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::Context;
+use crate::record::Run;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Report(report::Args),
+}
 
 impl Command {
-    pub async fn run(self, _: &Context) -> Result<ExitCode> {
-        match self {}
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Report(args) => report::run(context, args).await,
+        }
     }
+}
+
+/// Opens the runs. One that is named twice, as a glob and `last` may do, counts once.
+async fn open_all(context: &Context, names: impl IntoIterator<Item = &String>) -> Result<Vec<Run>> {
+    let (mut runs, mut seen) = (Vec::new(), HashSet::new());
+    for name in names {
+        let run = context.open_run(name).await?;
+        if seen.insert(run.folder.canonicalize()?) {
+            runs.push(run);
+        }
+    }
+    Ok(runs)
 }
