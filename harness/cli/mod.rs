@@ -2,6 +2,7 @@
 
 mod classify;
 mod context;
+mod diff;
 mod doctor;
 mod execute;
 mod hunt;
@@ -69,6 +70,7 @@ enum Command {
     Try(try_files::Args),
     Show(show::Args),
     Classify(classify::Args),
+    Diff(diff::Args),
     #[command(flatten)]
     Hunt(hunt::Command),
     Replay(replay::Args),
@@ -87,6 +89,7 @@ impl Command {
             Self::Try(args) => try_files::run(context, args).await,
             Self::Show(args) => show::run(context, args).await,
             Self::Classify(args) => classify::run(context, args),
+            Self::Diff(args) => diff::run(context, args).await,
             Self::Hunt(command) => command.run(context).await,
             Self::Replay(args) => replay::run(context, args).await,
             Self::Reports(command) => command.run(context).await,

@@ -1,5 +1,6 @@
 //! Runs, cells and findings, as the terminal shows them.
 
+mod diff;
 mod failures;
 mod grid;
 
@@ -12,6 +13,7 @@ use super::text::{self, count};
 use crate::outcome::{Finding, Verdict, signal};
 use crate::record::{Recorded, Run};
 use crate::runner::quote;
+pub use diff::diff;
 
 /// The grid, the failures by cause, and the totals. `all` lifts the limits that keep a large run readable.
 pub fn run(page: &mut Page, run: &Run, all: bool) {
