@@ -5,6 +5,7 @@ mod context;
 mod diff;
 mod doctor;
 mod execute;
+mod explain;
 mod hunt;
 mod nightly;
 mod recorded;
@@ -71,6 +72,7 @@ enum Command {
     Show(show::Args),
     Classify(classify::Args),
     Diff(diff::Args),
+    Explain(explain::Args),
     #[command(flatten)]
     Hunt(hunt::Command),
     Replay(replay::Args),
@@ -90,6 +92,7 @@ impl Command {
             Self::Show(args) => show::run(context, args).await,
             Self::Classify(args) => classify::run(context, args),
             Self::Diff(args) => diff::run(context, args).await,
+            Self::Explain(args) => explain::run(context, args).await,
             Self::Hunt(command) => command.run(context).await,
             Self::Replay(args) => replay::run(context, args).await,
             Self::Reports(command) => command.run(context).await,

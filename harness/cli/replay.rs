@@ -2,10 +2,15 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::try_files::ProbeArgs;
 use super::{Context, execute, recorded};
+use crate::plan::mistake::Mistake;
+use crate::plan::values::{Limit, Resource, Words};
+use crate::plan::{Keys, Probe};
 use crate::record::Options;
 
 /// Run a recorded cell again, here, from the run alone and with the recorded build of its toolchain
@@ -17,6 +22,17 @@ pub struct Args {
     #[arg(long, value_name = "ID", default_value = "", hide_default_value = true)]
     cell: String,
     #[command(flatten)]
+    axes: recorded::Axes,
+    /// Set a variable for the worker, or unset it if it has no `=`
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// Set a limit, such as stack=256KiB
+    #[arg(long, value_name = "NAME=VALUE", value_parser = limit)]
+    limit: Vec<(Resource, Limit)>,
+    /// Add a flag for the tool
+    #[arg(long, allow_hyphen_values = true)]
+    flag: Vec<String>,
+    #[command(flatten)]
     recorded: recorded::Args,
     /// A new folder for the new run
     #[arg(long, value_name = "DIR")]
@@ -26,6 +42,12 @@ pub struct Args {
     repeat: u32,
 }
 
+fn limit(text: &str) -> Result<(Resource, Limit), String> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE, such as stack=256KiB")?;
+    let unknown = || Mistake::unknown("limit", name, Resource::ALL.map(|(_, name, ..)| name)).to_string();
+    Ok((Resource::ALL.iter().find(|(_, known, ..)| *known == name).ok_or_else(unknown)?.0, value.parse()?))
+}
+
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let run = context.open_run(&args.run).await?;
     let before = run.cell(&args.cell)?;
@@ -33,6 +55,12 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let toolchains = context.toolchains(&run.header.settings.families, None)?;
     let sources = toolchains.workers.scratch()?;
     let cell = args.recorded.exactly(context, &run, before, &toolchains, &sources.0).await?;
+    let mut cell = args.axes.applied(cell, &toolchains).await?;
+    args.axes.check_used(std::slice::from_ref(&cell))?;
+    let given = ProbeArgs { env: args.env, flags: vec![Words(args.flag)], ..ProbeArgs::default() };
+    let given = Keys { limits: args.limit.into_iter().collect(), ..given.keys() };
+    given.validate().map_err(|(mistake, _)| mistake)?;
+    cell.probe = Arc::new(Probe { keys: Arc::new(cell.probe.keys.then(&given)), ..(*cell.probe).clone() });
 
     let mut header = run.header.again();
     header.options = Options { repeat: args.repeat, ..Options::default() };

@@ -2,5 +2,6 @@
 
 pub mod bisect;
 pub mod diff;
+pub mod explain;
 pub mod minimise;
 pub mod reduce;

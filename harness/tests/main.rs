@@ -2,6 +2,9 @@
 
 mod catalogue;
 mod compilers;
+mod containment;
+mod diff;
+mod explain;
 mod hunt;
 mod nightly;
 mod reports;

@@ -14,7 +14,7 @@ use crate::plan::is_default;
 use crate::plan::values::Resource;
 use crate::toolchain::Pin;
 use crate::worker::{Workers, current_limit};
-pub use toolchain::{Subject, describe, stamp};
+pub use toolchain::{Subject, describe, hash, stamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -32,7 +32,7 @@ pub fn stamp(path: &Path) -> Option<String> {
 }
 
 /// The start of a file's BLAKE3, remembered in the store until the file changes.
-async fn hash(store: &Store, path: &Path) -> Option<String> {
+pub async fn hash(store: &Store, path: &Path) -> Option<String> {
     let note = format!("hashes/{}", digest(stamp(path)?.as_bytes()));
     if let Some(known) = store.recall(&note) {
         return Some(known);

@@ -1,6 +1,7 @@
 //! Runs, cells and findings, as the terminal shows them.
 
 mod diff;
+mod explain;
 mod failures;
 mod grid;
 
@@ -14,6 +15,7 @@ use crate::outcome::{Finding, Verdict, signal};
 use crate::record::{Recorded, Run};
 use crate::runner::quote;
 pub use diff::diff;
+pub use explain::explanations;
 
 /// The grid, the failures by cause, and the totals. `all` lifts the limits that keep a large run readable.
 pub fn run(page: &mut Page, run: &Run, all: bool) {

@@ -1,5 +1,7 @@
 //! Bringing another run's cells to this machine. A run is somebody's data, so the user is asked first.
 
+mod axes;
+
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,6 +15,8 @@ use crate::plan::{Cell, Pick, Probe, Spec, glob, probe, text};
 use crate::record::{Recorded, Run, Writer};
 use crate::runner::quote;
 use crate::toolchain::{Origin, Toolchain, Toolchains};
+pub use axes::Axes;
+use axes::tool_choices;
 
 #[derive(clap::Args, Clone, Default)]
 #[group(id = "recorded")]
@@ -105,19 +109,72 @@ impl Args {
     ) -> Result<Cell> {
         let mut all = Vec::new();
         for toolchain in recorded.cell.toolchains() {
-            let here = same_build(run, recorded, toolchain, toolchains).await;
-            if here.origin != toolchain.origin {
-                context.progress.say(format!(
-                    "note: {} is not on this machine; {} stands in for it",
-                    toolchain.exact_spec(),
-                    here.exact_spec()
-                ));
-            }
-            all.push(Arc::new(here));
+            all.push(Arc::new(stand_in(context, run, recorded, toolchain, toolchains).await));
         }
         let probe = self.probe(context, run, &recorded.cell.probe, folder)?;
         Ok(Cell { probe, toolchain: all.remove(0), with: all, ..recorded.cell.clone() }.identified())
     }
+
+    /// The cell on what its specs, as they were written, mean on this machine. `axes` replaces some of them later.
+    pub async fn afresh(
+        &self,
+        context: &Context,
+        run: &Run,
+        recorded: &Recorded,
+        mut cell: Cell,
+        toolchains: &Toolchains,
+        axes: &Axes,
+    ) -> Result<Cell> {
+        let base = self.root.clone().map_or_else(std::env::current_dir, std::path::absolute)?;
+        let mut all = Vec::new();
+        for (place, toolchain) in recorded.cell.toolchains().enumerate() {
+            if axes.on.iter().any(|spec| spec.family == toolchain.family) {
+                all.push(toolchain.clone());
+                continue;
+            }
+            let tools =
+                if place == 0 { tool_choices(&cell, toolchains, &toolchain.family) } else { Vec::new() };
+            let family = &toolchains.families[&toolchain.family];
+            let series =
+                |toolchain: &Toolchain| toolchain.version.as_ref().map(|version| family.series_of(version));
+            let is_it = |(here, _): &(Toolchain, _)| {
+                !matches!(here.origin, Origin::Missing(_))
+                    && (!matches!(toolchain.spec.pick, Pick::Range(_)) || series(here) == series(toolchain))
+            };
+            match toolchains
+                .resolve(&toolchain.spec, &tools, &base)
+                .await
+                .unwrap_or_default()
+                .into_iter()
+                .find(is_it)
+            {
+                Some((here, tool)) => {
+                    cell.tool = tool.map_or(cell.tool, Into::into);
+                    all.push(Arc::new(here));
+                }
+                None => all.push(Arc::new(stand_in(context, run, recorded, toolchain, toolchains).await)),
+            }
+        }
+        Ok(Cell { toolchain: all.remove(0), with: all, ..cell }.identified())
+    }
+}
+
+async fn stand_in(
+    context: &Context,
+    run: &Run,
+    recorded: &Recorded,
+    toolchain: &Toolchain,
+    toolchains: &Toolchains,
+) -> Toolchain {
+    let here = same_build(run, recorded, toolchain, toolchains).await;
+    if here.origin != toolchain.origin {
+        context.progress.say(format!(
+            "note: {} is not on this machine; {} stands in for it",
+            toolchain.exact_spec(),
+            here.exact_spec()
+        ));
+    }
+    here
 }
 
 /// The recorded toolchain: by its pins, in its folder if this machine has that, or else its version from the store.

@@ -1,0 +1,210 @@
+//! Gathering what differs for one cell, and fetching what is needed to carry it over.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::{Case, Inquiry};
+use crate::cli::recorded;
+use crate::diagnose::explain::Cause;
+use crate::diagnose::explain::factors::{self, Change, Differences, Here};
+use crate::outcome::Outcome;
+use crate::plan::{Cell, Spec};
+use crate::record::facts::{self, Facts, FactsLine, Kind};
+use crate::record::{Machine, Run};
+use crate::toolchain::{Need, Origin, Toolchain};
+use crate::worker::current_limit;
+
+fn of_machines(there: &Facts, own: &Facts, path: &dyn Fn(&str) -> Option<String>) -> Differences {
+    let variable = |name: &str| std::env::var(name).ok();
+    factors::of_machines(
+        there,
+        own,
+        &Here { variable: &variable, path, hard_limit: &|resource| current_limit(resource).1 },
+    )
+}
+
+/// The variables that experiments may set, for the user to see before any is.
+pub fn preview(run: &Run, own: &Facts) -> Vec<String> {
+    let carried = run
+        .machines
+        .iter()
+        .flat_map(|machine| of_machines(&machine.facts, own, &|path| Some(path.to_owned())).factors);
+    let set = carried.filter(|factor| factor.cause.there.is_some()).map(|factor| factor.cause.phrase());
+    set.unique().map(|phrase| format!("and in experiments, with {phrase}")).collect()
+}
+
+/// The facts of all of a cell's toolchains, as one set.
+fn joined<'l>(lines: impl Iterator<Item = &'l FactsLine>) -> FactsLine {
+    let mut all = FactsLine::default();
+    lines.for_each(|line| all.extend(line.clone()));
+    all
+}
+
+impl Inquiry<'_> {
+    pub(super) async fn differences(&self, case: &Case<'_>) -> Result<Differences> {
+        let machine = self.run.machines.get(case.there.machine).cloned().unwrap_or_default();
+        let mut stored = HashMap::new();
+        for (_, name, value) in machine.facts.iter().filter(|(kind, ..)| *kind == Kind::Env) {
+            for path in factors::paths_in(name, value).into_iter().filter(|path| !Path::new(path).exists()) {
+                stored.extend(self.in_own_store(path).await.map(|own| (path.to_owned(), own)));
+            }
+        }
+        let path = |path: &str| {
+            Path::new(path).exists().then(|| path.to_owned()).or_else(|| stored.get(path).cloned())
+        };
+        let mut found = of_machines(&machine.facts, &self.facts, &path);
+        let carried = self.axes(case, &mut found).await;
+        self.toolchain_facts(case, &machine, &carried, &mut found).await;
+        found.rank();
+        Ok(found)
+    }
+
+    /// A file of the other machine's store, in this one's: that toolchain can be installed here too.
+    async fn in_own_store(&self, path: &str) -> Option<String> {
+        let (install, inside) = path.split_once("/installs/")?.1.split_once('/')?;
+        let toolchains = &self.engine.toolchains;
+        let named = |(name, family): (&String, &crate::toolchain::Family)| {
+            let (version, rest) = install.strip_prefix(name)?.strip_prefix('-')?.split_once('-')?;
+            let source = family
+                .sources
+                .iter()
+                .find(|source| rest.rsplit_once('-').is_some_and(|(name, _)| name == source.name))?;
+            Some((
+                Spec::exactly(name, &version.parse().ok()?),
+                version.parse().ok()?,
+                source.provides.first().cloned(),
+            ))
+        };
+        let (spec, version, tool) = toolchains.families.iter().find_map(named)?;
+        let toolchain = Toolchain::new(&spec, Some(version), Origin::Store);
+        let own = toolchains
+            .provide(&toolchain, tool.as_deref().map_or(Need::Main, Need::Tool))
+            .await
+            .ok()??
+            .root
+            .join(inside);
+        own.exists().then(|| own.display().to_string())
+    }
+
+    /// Adds the toolchains, the tool and the target, and returns the cell with all of them carried over.
+    async fn axes(&self, case: &Case<'_>, found: &mut Differences) -> Cell {
+        let (there, here) = (&case.recorded.cell, &case.cell);
+        let installed = joined(self.engine.outfit(here).await.facts.iter());
+        let mut own = Differences::default();
+        for (place, (recorded, current)) in there.toolchains().zip(here.toolchains()).enumerate() {
+            let exact =
+                recorded::same_build(self.run, case.recorded, recorded, &self.engine.toolchains).await;
+            let same_build = exact.pins.iter().all(|(source, pin)| {
+                installed.pins.get(source).is_none_or(|own| own.digest() == pin.digest())
+            });
+            if exact.origin == current.origin && exact.version == current.version && same_build {
+                continue;
+            }
+            let build = if exact.label == current.label { "another build of " } else { "" };
+            let cause = Cause::new(
+                Kind::Toolchain,
+                &exact.family,
+                Some(&format!("{build}{}", exact.label)),
+                Some(&current.label),
+            );
+            // A tool that this machine's toolchain lacks comes with the other's.
+            let tool = if self.args.axes.tool.is_some() { here.tool.clone() } else { there.tool.clone() };
+            let factor = factors::Factor { cause, change: Change::Toolchain(place, Arc::new(exact), tool) };
+            match self.engine.outfit(&factors::apply(here, [&factor].into_iter()).0).await.stop.as_ref() {
+                Some(stop) if stop.outcome != case.there.outcome => {
+                    found.suspect(factor.cause, &stop.summary)
+                }
+                _ => own.factors.push(factor),
+            }
+        }
+        if there.tool != here.tool && self.args.axes.tool.is_some() {
+            own.carry(
+                Cause::new(Kind::Tool, "tool", Some(&there.tool), Some(&here.tool)),
+                Change::Tool(there.tool.clone()),
+            );
+        }
+        if there.target != here.target {
+            let [theirs, ours] = [there, here].map(|cell| cell.target.as_ref().map(|target| target.name()));
+            own.carry(Cause::new(Kind::Target, "target", theirs, ours), Change::Target(there.target.clone()));
+        }
+        let carried = factors::apply(here, own.factors.iter()).0;
+        found.factors.extend(own.factors);
+        carried
+    }
+
+    /// What still differs about the toolchains, once the recorded ones are in use here.
+    async fn toolchain_facts(
+        &self,
+        case: &Case<'_>,
+        machine: &Machine,
+        carried: &Cell,
+        found: &mut Differences,
+    ) {
+        let there = joined(
+            case.recorded.cell.toolchains().filter_map(|toolchain| machine.toolchains.get(&toolchain.label)),
+        );
+        let here = joined(self.engine.outfit(carried).await.facts.iter());
+        let libraries = there
+            .paths
+            .iter()
+            .filter(|(name, _)| there.facts.get(Kind::Library, name) != here.facts.get(Kind::Library, name));
+        factors::name_libraries(&mut found.factors, libraries);
+        // A run's facts cover all of its tools, so only those that this cell has here are compared.
+        let compared =
+            |fact: &Cause| fact.there.is_some() && fact.here.is_some() || fact.kind == Kind::Package;
+        for fact in factors::differing(&there.facts, &here.facts).filter(compared) {
+            let is_known = found.factors.iter().any(|factor| factor.cause.libraries.contains(&fact.name))
+                || found.suspects.iter().any(|suspect| {
+                    suspect.fact.kind == Kind::Toolchain && fact.name.starts_with(&suspect.fact.name)
+                });
+            let change = match fact.kind {
+                _ if is_known => continue,
+                Kind::Library => self.same_library(&there, &fact).await.map(Change::Preload),
+                Kind::Tool if fact.name == "host compiler" => {
+                    self.host_compiler(carried, &fact).await.map(Change::Companion)
+                }
+                _ => factors::julia_flag(&fact).map(Change::Flag),
+            };
+            match change {
+                Some(change) => found.carry(fact, change),
+                None if fact.kind == Kind::Package => {
+                    found.suspect(fact, "the project resolves otherwise here; commit its Manifest")
+                }
+                None => found.suspect(fact, "the other machine's cannot be had here"),
+            }
+        }
+    }
+
+    /// The very library that the other machine loaded, if it lies at the same place here.
+    async fn same_library(&self, there: &FactsLine, fact: &Cause) -> Option<String> {
+        let path = there.paths.get(&fact.name)?;
+        let path = if Path::new(path).exists() { path.clone() } else { self.in_own_store(path).await? };
+        (facts::hash(&self.engine.toolchains.store, path.as_ref()).await == fact.there).then_some(path)
+    }
+
+    /// That version of gcc or, failing that, the newest of its series.
+    async fn host_compiler(&self, cell: &Cell, fact: &Cause) -> Option<Arc<Toolchain>> {
+        let version: crate::plan::Version = fact.there.as_deref()?.strip_prefix("gcc ")?.parse().ok()?;
+        for version in [version.clone(), version.truncated(1)] {
+            let Ok((gcc, _)) = self.engine.toolchains.provide_newest(&Spec::exactly("gcc", &version)).await
+            else {
+                continue;
+            };
+            let gcc = Arc::new(gcc);
+            let with = Cell { with: [&cell.with[..], std::slice::from_ref(&gcc)].concat(), ..cell.clone() };
+            return self
+                .engine
+                .outfit(&with)
+                .await
+                .stop
+                .as_ref()
+                .is_none_or(|stop| stop.outcome != Outcome::Broken)
+                .then_some(gcc);
+        }
+        None
+    }
+}

@@ -1,0 +1,179 @@
+//! Workers that misbehave, and real signals to the real binary. `misbehave.c` describes the handshake.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use crate::support::{Sandbox, repository};
+
+/// A sandbox with the program `misbehave`, and the pipe `alive`.
+fn misbehaving() -> Sandbox {
+    let sandbox = Sandbox::with(&[]);
+    let source = repository("harness/tests/misbehave.c");
+    sandbox
+        .write("a.sh", "")
+        .shell(&format!("cc -o misbehave '{}' && mkfifo alive && mkdir tmp", source.display()))
+        .exits(0);
+    sandbox
+}
+
+/// Starts crossprobe, and returns once the worker's escaped grandchild is in place.
+fn start(sandbox: &Sandbox, arguments: &str, cgroup: bool) -> (Child, BufReader<File>) {
+    let mut command = sandbox.command(arguments);
+    command.env("TMPDIR", sandbox.path("tmp")).envs((!cgroup).then_some(("CROSSPROBE_NO_CGROUP", "1")));
+    let child = command.process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let (mut alive, mut said) = (BufReader::new(File::open(sandbox.path("alive")).unwrap()), String::new());
+    alive.read_line(&mut said).unwrap();
+    assert_eq!(said, "ready\n");
+    (child, alive)
+}
+
+/// Waits for the last holder of the pipe to die, and fails if that takes longer than any load could explain.
+#[track_caller]
+fn assert_all_dead(mut alive: BufReader<File>) {
+    let (done, wait) = std::sync::mpsc::channel();
+    std::thread::spawn(move || done.send(alive.read_to_end(&mut Vec::new()).is_ok()));
+    assert_eq!(
+        wait.recv_timeout(std::time::Duration::from_secs(60)),
+        Ok(true),
+        "a process outlived its cell"
+    );
+}
+
+#[test]
+fn nothing_outlives_its_cell_however_the_cell_ends() {
+    let sandbox = misbehaving();
+    for cgroup in [true, false] {
+        for (mode, timeout, outcome) in
+            [("exit", "10m", "pass"), ("hang", "2s", "timeout"), ("kill-supervisor", "10m", "broken")]
+        {
+            let out = format!("{mode}-{cgroup}");
+            let (mut child, alive) = start(
+                &sandbox,
+                &format!("try a.sh --out {out} --timeout {timeout} -- ./misbehave {mode} alive"),
+                cgroup,
+            );
+            child.wait().unwrap();
+            assert_all_dead(alive);
+            let shown = sandbox.run(&format!("show {out} --json")).ends(&[outcome]);
+            assert_eq!(shown.column("signal"), ["null"]);
+            assert!(cgroup || shown.json()["containment"] == "subreaper");
+        }
+    }
+    assert_eq!(sandbox.path("tmp").read_dir().unwrap().count(), 0);
+}
+
+/// Three cells, of which the second hangs while the file `hang` exists. Each leaves a line in `ran`.
+fn three_cells(sandbox: &Sandbox) {
+    let here = sandbox.path("").display().to_string();
+    sandbox.write("hang", "").write("m.yaml", "probes: [one.sh, two.sh, three.sh]\ntimeout: 10m\n");
+    for name in ["one", "two", "three"] {
+        let hang = if name == "two" {
+            format!("[ ! -e {here}hang ] || exec {here}misbehave hang {here}alive\n")
+        } else {
+            String::new()
+        };
+        sandbox.write(&format!("{name}.sh"), format!("{hang}echo {name} >> {here}ran\n"));
+    }
+}
+
+#[test]
+fn any_signal_stops_everything_and_resume_does_only_the_rest() {
+    let all = [Signal::TERM, Signal::HUP, Signal::INT];
+    for signals in [&all[..1], &all[1..2], &all[2..], &all[..], &[Signal::KILL]] {
+        let sandbox = misbehaving();
+        three_cells(&sandbox);
+        let (mut child, alive) = start(&sandbox, "run m.yaml -j 1 --out run", true);
+        // The first cell's line is written as its slot passes to the second; wait for it as a reader would.
+        while sandbox.run("show run --json").column("id").is_empty() {}
+        // CI systems signal the whole group; a person may signal the one process.
+        let send = if signals == [Signal::TERM] { kill_process } else { kill_process_group };
+        signals.iter().for_each(|signal| send(Pid::from_child(&child), *signal).unwrap());
+        let status = child.wait().unwrap();
+        assert!(
+            signals.iter().any(|signal| status.code() == Some(128 + signal.as_raw()))
+                || signals == [Signal::KILL] && status.signal() == Some(9),
+            "{status}"
+        );
+        assert_all_dead(alive);
+
+        assert_eq!(sandbox.run("show run --json").ends(&["pass"]).json()["complete"], false);
+        sandbox.run("show run").says("INCOMPLETE").says("--resume");
+        std::fs::remove_file(sandbox.path("hang")).unwrap();
+        sandbox.run("run --resume --out run -j 1 --json").exits(0).ends(&["pass"; 3]);
+        assert_eq!(sandbox.read("ran"), "one\ntwo\nthree\n");
+    }
+}
+
+#[test]
+fn a_journal_that_cannot_grow_keeps_its_cells_and_resumes() {
+    let sandbox = Sandbox::with(&[]);
+    let variants: String = (0..300).map(|number| format!("  v{number}:\n")).collect();
+    sandbox.write("a.sh", "").write("m.yaml", format!("probes: a.sh\nvariants:\n{variants}"));
+    // A limit on file size fails a write half-way, as a full disk does, and needs no privileges.
+    sandbox.shell("trap '' XFSZ; ulimit -f 32; crossprobe run m.yaml --out run").exits(2).says("--resume");
+    let kept = sandbox.run("show run --json").says("cut short").column("id").len();
+    assert!((10..300).contains(&kept), "{kept}");
+    sandbox.run("run m.yaml --resume --out run").exits(0);
+    assert_eq!(sandbox.read("run/journal.jsonl").lines().count(), 300);
+}
+
+#[test]
+fn the_memory_limit_counts_the_whole_tree() {
+    let ran = misbehaving()
+        .run("try a.sh --memory 200MiB --timeout 5m --json -- ./misbehave share-memory")
+        .ends(&["out-of-memory"]);
+    assert!(ran.json()["cells"][0]["peak_memory"].as_u64().unwrap() > 200 << 20);
+    assert!(ran.json()["cells"][0]["cpu_seconds"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+fn a_flood_is_capped_and_keeps_its_head_its_tail_and_what_decides() {
+    let sandbox = misbehaving();
+    sandbox
+        .run("try a.sh --out run --json -- ./misbehave flood")
+        .ends(&["verifier-abort"])
+        .says("Bad thing!");
+    let output = sandbox
+        .run("show run --cell a.sh")
+        .says("the first line")
+        .says("the last line")
+        .says("left out")
+        .stdout;
+    assert!(output.len() < 2 << 20, "{}", output.len());
+}
+
+#[test]
+fn a_timeout_on_a_starved_machine_is_tried_again_alone() {
+    let sandbox = Sandbox::with(&[]);
+    let marker = sandbox.path("marker").display().to_string();
+    // The first attempt competes with its own children for one processor; the second returns at once.
+    let script = format!(
+        "[ -e {marker} ] && exit\ntouch {marker}\nfor i in 1 2 3; do (while :; do :; done) & done\nwhile :; do :; done\n"
+    );
+    let first_cpu = "$(sed -n 's/^Cpus_allowed_list:[^0-9]*\\([0-9]*\\).*/\\1/p' /proc/self/status)";
+    let ran = sandbox
+        .write("a.sh", script)
+        .shell(&format!("taskset -c {first_cpu} crossprobe try a.sh --timeout 2s --out run --json"));
+    ran.exits(0).ends(&["pass"]).says("starved");
+    assert!(sandbox.read("run/journal.jsonl").lines().next().unwrap().contains(r#""discarded":true"#));
+}
+
+#[test]
+fn each_attempt_has_a_folder_of_its_own_no_input_and_no_core_dumps() {
+    let script = "set -e\n[ -z \"$(ls)$(ls $TMPDIR)$(cat)\" ]\n[ $(ulimit -c) = 0 ]\ntouch mine $TMPDIR/mine\n\
+        case $CUDA_CACHE_PATH in $PWD/*) ;; *) exit 1; esac\n[ $(ls /proc/self/fd | wc -l) = 4 ]\n";
+    Sandbox::with(&[]).write("a.sh", script).shell("echo typed | crossprobe try a.sh --repeat 3").exits(0);
+}
+
+#[test]
+fn a_program_that_is_missing_is_broken_at_once() {
+    Sandbox::with(&[])
+        .write("a.sh", "")
+        .run("try a.sh --timeout 1h --json -- no-such-compiler {file}")
+        .exits(1)
+        .ends(&["broken"]);
+}

@@ -1,0 +1,178 @@
+//! `explain` on real compilers. The other machine is this one, with another environment.
+
+use serde_json::Value;
+
+use crate::support::{Ran, Sandbox};
+
+/// Leaves the verifier on only under CI, as GPUCompiler does.
+const LIKE_GPUCOMPILER: &str = r#"#!/bin/sh
+[ "$CI" = true ] || off=-disable-verify
+exec opt -passes=tsan $off "$1" -S -o /dev/null
+"#;
+
+/// Makes the run `there` under `setting`, among 100 irrelevant differences of which one breaks the run here.
+fn elsewhere(sandbox: &Sandbox, setting: &str, arguments: &str) {
+    let noise: String = (0..100).map(|number| format!("NOISE_{number}={number} ")).collect();
+    // Under its own name that variable harms nobody; the recorded one would make any program fail to start.
+    sandbox
+        .shell(&format!(
+            "export {noise} LD_NOTHING=1; {setting}; crossprobe try --out there {arguments}; test $? -lt 2"
+        ))
+        .exits(0);
+    let facts =
+        sandbox.read("there/facts.jsonl").replace(r#""LD_NOTHING":"1""#, r#""LD_TRACE_LOADED_OBJECTS":"1""#);
+    sandbox.write("there/facts.jsonl", facts);
+}
+
+#[track_caller]
+fn proven(ran: Ran, causes: &[(&str, &str)]) -> Value {
+    let explanation = ran.exits(0).json()["explanations"][0].clone();
+    let found = explanation["causes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|cause| (cause["kind"].as_str().unwrap(), cause["name"].as_str().unwrap()));
+    assert_eq!(
+        (explanation["status"].as_str().unwrap(), found.collect::<Vec<_>>()),
+        ("proven", causes.to_vec()),
+        "{explanation:#}"
+    );
+    assert!(explanation["experiments"].as_u64().unwrap() <= [30, 50][causes.len() - 1], "{explanation:#}");
+    explanation
+}
+
+#[test]
+fn ci_true_is_proven_without_the_checkout_and_its_command_reproduces_it() {
+    let sandbox = Sandbox::with(&["verifier-pass-breaks-module.ll"]);
+    sandbox.write("compile.sh", LIKE_GPUCOMPILER);
+    elsewhere(
+        &sandbox,
+        "export CI=true",
+        "verifier-pass-breaks-module.ll --on llvm@20 -- sh compile.sh {file}",
+    );
+    sandbox.shell("rm compile.sh *.ll").exits(0);
+    let explanation = proven(sandbox.run("explain there --yes --json"), &[("env", "CI")]);
+    let answer = explanation["answer"].as_str().unwrap();
+    assert!(
+        answer.starts_with(
+            "`CI=true` alone turns pass into verifier-abort (3 of 3 with it, 0 of 3 without; 10"
+        ),
+        "{answer}"
+    );
+    sandbox.shell(&format!("{} --json", explanation["command"].as_str().unwrap())).ends(&["verifier-abort"]);
+}
+
+#[test]
+fn it_works_from_the_failing_machine_too() {
+    let sandbox = Sandbox::with(&["verifier-pass-breaks-module.ll"]);
+    sandbox.write("compile.sh", LIKE_GPUCOMPILER);
+    sandbox
+        .run("try verifier-pass-breaks-module.ll --on llvm@20 --out there -- sh compile.sh {file}")
+        .exits(0);
+    let explanation =
+        proven(sandbox.shell("CI=true crossprobe explain there --yes --json"), &[("env", "CI")]);
+    assert!(
+        explanation["answer"]
+            .as_str()
+            .unwrap()
+            .starts_with("unsetting `CI` alone turns verifier-abort into pass")
+    );
+}
+
+#[test]
+fn two_variables_that_are_needed_together_are_both_named() {
+    let sandbox = Sandbox::with(&["cu-needs-two-flags.cu"]);
+    elsewhere(
+        &sandbox,
+        "export NVCC_PREPEND_FLAGS=-DPACK_TAILS NVCC_APPEND_FLAGS=-std=c++20",
+        "cu-needs-two-flags.cu --on cuda@12.9",
+    );
+    proven(
+        sandbox.run("explain there --yes --json"),
+        &[("env", "NVCC_APPEND_FLAGS"), ("env", "NVCC_PREPEND_FLAGS")],
+    );
+}
+
+#[test]
+fn a_small_stack_is_proven() {
+    let sandbox = Sandbox::with(&["env-stack-128k.ll"]);
+    elsewhere(&sandbox, "ulimit -s 256", "env-stack-128k.ll --on llvm@19 --target sm_70");
+    let explanation = proven(sandbox.run("explain there --yes --json"), &[("limit", "stack")]);
+    sandbox.shell(&format!("{} --json", explanation["command"].as_str().unwrap())).ends(&["crash"]);
+}
+
+#[test]
+fn another_patch_release_is_proven() {
+    let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
+    elsewhere(&sandbox, "true", "nvptx-v2i8-add.ll --on llvm@19.1.2 --target sm_70");
+    proven(sandbox.run("explain there --on llvm@19.1.7 --yes --json"), &[("toolchain", "llvm")]);
+    assert_eq!(
+        sandbox.run("explain there --yes --json").exits(0).json()["explanations"][0]["status"],
+        "same-here"
+    );
+}
+
+#[test]
+fn a_preloaded_library_is_proven_and_named_even_from_another_store() {
+    let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
+    let preload = "export LD_PRELOAD=$(crossprobe toolchains path llvm@19.1.2)/lib/libLLVM.so.19.1";
+    elsewhere(&sandbox, preload, "nvptx-v2i8-add.ll --on llvm@19.1.7 --target sm_70");
+    let facts = sandbox
+        .read("there/facts.jsonl")
+        .replace(crate::support::store().to_str().unwrap(), "/another/store");
+    sandbox.write("there/facts.jsonl", facts);
+    let explanation = proven(sandbox.run("explain there --yes --json"), &[("env", "LD_PRELOAD")]);
+    assert_eq!(explanation["causes"][0]["libraries"][0], "libLLVM.so.19.1");
+}
+
+#[test]
+fn a_variable_that_no_list_knows_is_proven_set_or_unset() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox
+        .write("set.sh", "[ \"$ODD_SWITCH\" != 1 ] || kill -SEGV $$\n")
+        .write("unset.sh", "[ -n \"$ONLY_HERE\" ] || kill -ABRT $$\n");
+    elsewhere(&sandbox, "export ODD_SWITCH=1", "set.sh unset.sh");
+    let explained = |cell: &str| {
+        sandbox.shell(&format!("ONLY_HERE=something crossprobe explain there --cell {cell} --yes --json"))
+    };
+    proven(explained("unset.sh"), &[("env", "ONLY_HERE")]);
+    proven(explained("set.sh::host::sh"), &[("env", "ODD_SWITCH")]);
+}
+
+#[test]
+fn a_withheld_value_is_a_suspect_until_it_is_recorded() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("a.sh", "[ \"$MY_MODE\" != turbo ] || kill -SEGV $$\n");
+    sandbox.shell("export MY_MODE=turbo; crossprobe try a.sh --out there; crossprobe try a.sh --record MY_MODE --out again").exits(1);
+    let explanation = &sandbox.run("explain there --yes --json").exits(1).json()["explanations"][0];
+    assert_eq!(
+        (&explanation["status"], &explanation["suspects"][0]["name"]),
+        (&"not-reproduced".into(), &"MY_MODE".into())
+    );
+    sandbox.run("explain there --yes").says("--record MY_MODE");
+    proven(sandbox.run("explain again --yes --json"), &[("env", "MY_MODE")]);
+}
+
+#[test]
+fn a_flake_is_called_one() {
+    let sandbox = Sandbox::with(&[]);
+    let marker = sandbox.path("marker").display().to_string();
+    sandbox.write("a.sh", format!("rm {marker} 2>/dev/null || {{ touch {marker}; kill -SEGV $$; }}\n"));
+    sandbox.run("try a.sh --out there").exits(1);
+    assert_eq!(
+        sandbox.run("explain there --yes --json").exits(1).json()["explanations"][0]["status"],
+        "flaky"
+    );
+}
+
+#[test]
+fn nothing_runs_before_the_user_agrees() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("a.sh", format!("touch {}\n", sandbox.path("ran").display()));
+    sandbox.shell("ODD_SWITCH=1 crossprobe try a.sh --out there && rm ran").exits(0);
+    sandbox.run("explain there").exits(2).says("a.sh").says("ODD_SWITCH=1").says("--yes");
+    for command in ["show there", "diff there there", "show there --cell a.sh"] {
+        sandbox.run(command).exits(0);
+    }
+    assert!(!sandbox.path("ran").exists());
+}
