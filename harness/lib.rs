@@ -6,6 +6,7 @@
 
 mod cli;
 mod diagnose;
+mod libtest;
 mod outcome;
 mod plan;
 mod record;
@@ -20,4 +21,18 @@ mod worker;
 #[doc(hidden)]
 pub fn main() -> std::process::ExitCode {
     worker::intercept().unwrap_or_else(cli::main)
+}
+
+/// Runs a matrix under `cargo test` or `cargo nextest run`, as one test per cell.
+///
+/// Make it the whole `main` of a test target with `harness = false`. `matrix` is a file, relative to the
+/// crate's folder, or the name of a built-in matrix.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     crossprobe::test("tests/gpu.yaml")
+/// }
+/// ```
+pub fn test(matrix: impl AsRef<std::path::Path>) -> std::process::ExitCode {
+    worker::intercept().unwrap_or_else(|| libtest::main(matrix.as_ref()))
 }

@@ -15,6 +15,7 @@ use crate::record::Run;
 use crate::report::json;
 use crate::report::page::Page;
 use crate::report::progress::Progress;
+use crate::service::fetch;
 use crate::toolchain::{Families, Family, Lock, Store, Toolchains};
 use crate::worker::Workers;
 use crate::worker::cancel::Cancel;
@@ -93,14 +94,31 @@ impl Context {
         Err(Mistake::new(format!("there is no matrix {}", name.display())).help(help).into())
     }
 
-    /// A run: its folder, its zip, or `last`.
+    /// A run: its folder, its zip, its address in CI, or `last`.
     pub async fn open_run(&self, name: &str) -> Result<Run> {
+        if fetch::is_address(name) {
+            return self.fetch(&name.parse()?).await;
+        }
         if name == LAST && !Path::new(LAST).exists() {
             return Run::open(
                 &self.store.recall::<PathBuf>(LAST).context("no run has been made with this store yet")?,
             );
         }
         Run::open(Path::new(name))
+    }
+
+    /// Every run that the name holds: a folder or a zip may hold many shards.
+    pub async fn open_runs(&self, name: &str) -> Vec<Result<Run>> {
+        let found = if Path::new(name).exists() { Run::open_all(Path::new(name)) } else { Vec::new() };
+        if found.is_empty() { vec![self.open_run(name).await] } else { found }
+    }
+
+    /// Downloads a run. A signal ends the process without leaving the download behind.
+    pub async fn fetch(&self, request: &fetch::Request) -> Result<Run> {
+        if self.offline {
+            anyhow::bail!("--offline forbids downloading a run");
+        }
+        self.cancel.watching(fetch::run(request, &self.progress.notify())).await.context("cancelled")?
     }
 
     /// Prints the document under `--json`, and otherwise the page that `draw` fills.

@@ -12,9 +12,10 @@ use super::{Context, answer};
 use crate::outcome::{Outcome, Verdict};
 use crate::plan::bless::{self, Blessed};
 use crate::plan::keys::Requirement;
+use crate::plan::shard::Part;
 use crate::plan::{self, Cell, Filter, MatrixFile, text};
 use crate::record::facts::{Facts, FactsLine};
-use crate::record::{HEADER, Header, Options, Run, Writer};
+use crate::record::{HEADER, Header, Options, Run, Writer, archive};
 use crate::report::page::Tone;
 use crate::report::text::count;
 use crate::report::{json, terminal};
@@ -23,7 +24,7 @@ use crate::runner::reuse::Earlier;
 use crate::runner::schedule::Schedule;
 use crate::toolchain::{Lock, Toolchains, write_whole};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Running")]
 #[group(id = "running")]
 pub struct Args {
@@ -66,6 +67,9 @@ pub struct Args {
     /// Take the results that cannot have changed from the matrix's latest run, or from --reuse=RUN
     #[arg(long, value_name = "RUN", num_args = 0..=1, require_equals = true, default_missing_value = "")]
     pub reuse: Option<String>,
+    /// Also pack the run into this new file
+    #[arg(long, value_name = "FILE")]
+    pub zip: Option<PathBuf>,
 }
 
 /// A matrix multiplied out, and what it takes to run it.
@@ -87,8 +91,19 @@ impl Args {
     }
 
     pub async fn plan(&self, context: &Context, mut file: MatrixFile, filter: &Filter) -> Result<Planned> {
-        if let Some(out) = self.out.as_ref().filter(|_| !self.dry_run) {
-            Writer::check_free(out)?;
+        self.plan_from(context, &mut file, filter).await
+    }
+
+    /// [`Self::plan`], for a caller that needs the matrix afterwards.
+    pub async fn plan_from(
+        &self,
+        context: &Context,
+        file: &mut MatrixFile,
+        filter: &Filter,
+    ) -> Result<Planned> {
+        if !self.dry_run {
+            self.out.as_deref().map(Writer::check_free).transpose()?;
+            self.zip.as_deref().map(archive::check_absent).transpose()?;
         }
         file.matrix.require.extend(&self.require);
         file.matrix.record.extend(self.record.iter().cloned());
@@ -112,9 +127,9 @@ impl Args {
         }
         let toolchains = context.toolchains(&file.matrix.families, options.lock.as_deref())?;
         filter.on.iter().try_for_each(|spec| toolchains.families.check_spec(spec))?;
-        let plan = plan::expand(&file, filter, &toolchains).await?;
+        let plan = plan::expand(file, filter, &toolchains).await?;
         Ok(Planned {
-            header: Header { notes: plan.notes, ..Header::new(&file, options) },
+            header: Header { notes: plan.notes, ..Header::new(file, options) },
             cells: plan.cells,
             toolchains,
         })
@@ -141,6 +156,11 @@ impl Args {
     pub async fn finish(&self, context: &Context, matrix: Option<&str>) -> Result<ExitCode> {
         let folder = self.out.as_deref().context("--resume needs --out")?;
         let run = Run::open(folder)?;
+        if let Some(zip) = &self.zip
+            && !Run::open(zip).is_ok_and(|packed| packed.header.started == run.header.started)
+        {
+            archive::check_absent(zip)?;
+        }
         if matrix.is_some_and(|text| {
             Some(&*crate::worker::secrets::Mask::new([]).text(text)) != run.header.text.as_deref()
         }) {
@@ -168,6 +188,12 @@ impl Args {
         self.conclude(context, folder)
     }
 
+    /// Where the run goes.
+    pub fn folder(&self, context: &Context, header: &Header) -> PathBuf {
+        let name = format!("{}-{}", header.started.replace([':', 'Z'], ""), std::process::id());
+        self.out.clone().unwrap_or_else(|| context.store.path("runs").join(name))
+    }
+
     /// Runs the cells into a run's folder, which it returns. A signal leaves that run incomplete.
     pub async fn record(&self, context: &Context, planned: Planned, begun: Option<Run>) -> Result<PathBuf> {
         let Planned { header, cells, toolchains } = planned;
@@ -176,8 +202,11 @@ impl Args {
             Some(name) => Some(context.open_run(name).await.context("the baseline")?),
             None => None,
         };
-        let note =
-            format!("recent/{}", text::digest(format!("{:?} {}", header.root, header.name).as_bytes()));
+        let shard: String = header.sharding.iter().flat_map(|own| &own.parts).map(Part::to_string).collect();
+        let note = format!(
+            "recent/{}",
+            text::digest(format!("{:?} {}{shard}", header.root, header.name).as_bytes())
+        );
         let (latest, times): (Option<PathBuf>, HashMap<String, f64>) =
             context.store.recall(&note).unwrap_or_default();
         let reuse = match self.reuse.as_deref() {
@@ -188,11 +217,7 @@ impl Args {
 
         let facts = Facts::of_machine(&toolchains.workers, &header.settings.record).await;
         let engine = Engine::new(toolchains, header.settings.clone(), jobs(self.jobs), &cells)?;
-        let stamp = header.started.replace([':', 'Z'], "");
-        let folder = self
-            .out
-            .clone()
-            .unwrap_or_else(|| context.store.path("runs").join(format!("{stamp}-{}", std::process::id())));
+        let folder = self.folder(context, &header);
         let known_machines = begun.as_ref().map_or(&[][..], |run| &run.machines);
         let same = |machine: &crate::record::Machine| {
             machine.facts.0.is_empty() || machine.facts.fingerprint() == facts.fingerprint()
@@ -240,6 +265,7 @@ impl Args {
     pub fn conclude(&self, context: &Context, folder: &Path) -> Result<ExitCode> {
         context.shut_down();
         let run = Run::open(folder)?;
+        self.zip.as_deref().map(|zip| run.zip_to(zip)).transpose()?;
         context.print(|| json::Document::of(&run), |page| terminal::run(page, &run, false));
         if self.bless && context.cancel.signal().is_none() {
             bless(context, &run).map(answer)
@@ -291,5 +317,6 @@ fn bless(context: &Context, run: &Run) -> Result<bool> {
     }
     Ok(left == 0
         && run.is_complete()
-        && run.cells.iter().any(|recorded| recorded.outcome().is_some_and(Outcome::is_tested)))
+        && (run.lone_shard().is_some()
+            || run.cells.iter().any(|recorded| recorded.outcome().is_some_and(Outcome::is_tested))))
 }

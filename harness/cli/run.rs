@@ -1,10 +1,11 @@
 //! `crossprobe run`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
+use super::nightly::{shard, slurm};
 use super::{Context, execute};
 use crate::plan::Filter;
 
@@ -19,18 +20,30 @@ pub struct Args {
     running: execute::Args,
     #[command(flatten)]
     filter: Filter,
+    #[command(flatten)]
+    share: shard::Args,
+    #[command(flatten)]
+    slurm: slurm::Args,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    if args.running.resumes() {
-        let given = args.matrix.as_deref().map(|name| context.matrix(name)).transpose()?;
-        return args.running.finish(context, given.and_then(|file| file.text).as_deref()).await;
+    let Args { matrix, mut running, filter, mut share, slurm } = args;
+    let name = matrix.as_deref().unwrap_or(Path::new(TOUR));
+    if slurm.submits() {
+        return slurm.submit(context, name, &running, &filter, &share).await;
     }
-    if args.running.resume && args.matrix.is_none() {
-        anyhow::bail!("--out holds no run to resume; name the matrix to start one");
+    slurm.narrow_to_task(&mut running, &mut share);
+    if running.resumes() {
+        share.check_resumed(&running)?;
+        let given = matrix.as_deref().map(|name| context.matrix(name)).transpose()?;
+        return running.finish(context, given.and_then(|file| file.text).as_deref()).await;
     }
-    let name = args.matrix.unwrap_or_else(|| TOUR.into());
-    let mut planned = args.running.plan(context, context.matrix(&name)?, &args.filter).await?;
+    if running.resume && matrix.is_none() && !slurm.is_task() {
+        bail!("--out holds no run to resume; name the matrix to start one");
+    }
+    let mut file = context.matrix(name)?;
+    let mut planned = running.plan_from(context, &mut file, &filter).await?;
     planned.header.matrix = Some(name.display().to_string());
-    args.running.execute(context, planned).await
+    share.narrow(context, &file, &filter, &mut planned).await?;
+    running.execute(context, planned).await
 }

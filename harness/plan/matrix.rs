@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keys::{Known, Requirement, validate_limits};
 use super::mistake::{Mistake, Place};
+use super::pool::Pools;
 use super::values::{Env, Limits, Size, Span, Words};
 use super::yaml::Document;
 use super::{Keys, Selector, Spec, Target, glob, is_default, text};
@@ -51,6 +52,8 @@ pub struct Matrix {
     pub secrets: Vec<String>,
     /// Variables whose values the run should record; `*` is a wildcard.
     pub record: Vec<String>,
+    /// The kinds of machine that `crossprobe ci` sends cells to.
+    pub pools: Pools,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -190,8 +193,10 @@ impl MatrixFile {
         }
         let named = matrix.toolchains.iter().flat_map(|entry| entry.with.iter().chain([&entry.on]));
         let excluded = matrix.exclude.iter().flat_map(|selector| selector.on.iter().chain(&selector.with));
+        matrix.pools.validate()?;
+        let routed = matrix.pools.0.values().flat_map(|pool| &pool.on);
         let own = Keys {
-            toolchains: named.chain(excluded).cloned().collect(),
+            toolchains: named.chain(excluded).chain(routed).cloned().collect(),
             tools: matrix.tools.clone(),
             ..self.defaults()
         };

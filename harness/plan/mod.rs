@@ -12,8 +12,10 @@ mod lit;
 pub mod matrix;
 pub mod mentions;
 pub mod mistake;
+pub mod pool;
 pub mod probe;
 mod select;
+pub mod shard;
 mod spec;
 mod target;
 #[cfg(test)]

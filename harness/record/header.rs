@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::outcome::rules;
 use crate::plan::matrix::Settings;
 use crate::plan::probe::File;
+use crate::plan::shard::Sharding;
 use crate::plan::{Cell, Keys, MatrixFile, Probe, Target, Variant, is_default};
 use crate::toolchain::Toolchain;
 
@@ -54,6 +55,9 @@ pub struct Header {
     /// What was asked for and made no cell.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notes: Vec<String>,
+    /// For a shard, or a run merged from shards.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sharding: Option<Sharding>,
 }
 
 /// How the cells were run and judged, so that `--resume` does the same.
@@ -83,13 +87,14 @@ impl Header {
             settings: file.settings(),
             options,
             notes: Vec::new(),
+            sharding: None,
         }
     }
 
     /// The same run, begun again by this crossprobe.
     pub fn again(&self) -> Self {
         let (crossprobe, started) = (env!("CARGO_PKG_VERSION").to_owned(), now());
-        Self { crossprobe, started, rules: rules::VERSION, notes: Vec::new(), ..self.clone() }
+        Self { crossprobe, started, rules: rules::VERSION, notes: Vec::new(), sharding: None, ..self.clone() }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
@@ -11,14 +12,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::facts::{Facts, FactsLine};
-use super::{Attempt, FACTS, FORMAT, HEADER, Header, JOURNAL, RunFile, blobs};
+use super::{Attempt, FACTS, FORMAT, HEADER, Header, JOURNAL, RunFile, archive, blobs};
 use crate::outcome::{Outcome, Rules, Verdict, classify, rules};
 use crate::plan::mistake::Mistake;
-use crate::plan::{Cell, Probe, glob, text};
-use crate::toolchain::unpack;
+use crate::plan::shard::{Part, Sharding};
+use crate::plan::{Cell, Probe, text};
 
-/// The most that a zipped run may unpack to.
-const MAX_UNZIPPED: ByteSize = ByteSize::gib(8);
 const MAX_HEADER: ByteSize = ByteSize::mib(512);
 const MAX_LINE: u64 = 16 << 20;
 const MAX_MACHINES: usize = 10_000;
@@ -34,7 +33,7 @@ pub struct Run {
     /// What could not be read.
     pub damage: Vec<String>,
     /// Keeps an unpacked or downloaded run's folder in being.
-    pub temporary: Vec<tempfile::TempDir>,
+    pub temporary: Vec<Rc<tempfile::TempDir>>,
 }
 
 /// A cell, and what became of it.
@@ -92,22 +91,22 @@ impl Run {
         if !folder.exists() {
             bail!("it does not exist");
         } else if !folder.is_dir() {
-            temporary.push(tempfile::tempdir()?);
+            temporary.push(Rc::new(archive::unzip(path)?));
             folder = temporary[0].path().to_owned();
-            unpack::zip(
-                path,
-                &folder,
-                &unpack::Shape { strip: 0, only: None, limit: MAX_UNZIPPED, links: false },
-            )?;
         }
         if !folder.join(HEADER).exists() {
-            let inside = ["*", "*/*"]
-                .iter()
-                .flat_map(|depth| glob::paths(&folder, &format!("{depth}/{HEADER}")).unwrap_or_default());
-            folder = match &inside.collect_vec()[..] {
-                [only] => only.with_file_name(""),
-                [] => bail!("it has no {HEADER}, so it is not a run"),
-                several => bail!("it holds {} runs; name one of them", several.len()),
+            let (runs, zips): (Vec<_>, Vec<_>) =
+                archive::inside(&folder).into_iter().partition(|own| own.is_dir());
+            folder = match (&runs[..], &zips[..]) {
+                ([only], _) => only.clone(),
+                // GitHub zips whatever is uploaded, even a zip.
+                ([], [zip]) if !temporary.is_empty() => {
+                    temporary.push(Rc::new(archive::unzip(zip)?));
+                    let inner = archive::inside(temporary[1].path()).into_iter().filter(|own| own.is_dir());
+                    inner.exactly_one().ok().context("the zip within it does not hold exactly one run")?
+                }
+                ([], _) => bail!("it has no {HEADER}, so it is not a run"),
+                (several, _) => bail!("it holds {} runs; name one of them, or merge them", several.len()),
             };
         }
         if let Some(link) = [HEADER, JOURNAL, FACTS].iter().find(|file| folder.join(file).is_symlink()) {
@@ -225,16 +224,27 @@ impl Run {
         self.cells.iter().filter(|recorded| recorded.verdict().is_none()).count()
     }
 
-    pub fn is_complete(&self) -> bool {
-        self.unfinished() == 0
+    /// The shards that a merged run lacks.
+    pub fn missing_shards(&self) -> Vec<String> {
+        self.header.sharding.iter().filter(|sharding| sharding.merged).flat_map(Sharding::absent).collect()
     }
 
-    /// Everything is expected, known or skipped, and something ran.
+    /// Which shard it is, if it is one of several.
+    pub fn lone_shard(&self) -> Option<&Part> {
+        let sharding = self.header.sharding.as_ref();
+        sharding.filter(|sharding| !sharding.merged && !sharding.absent().is_empty())?.parts.first()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.unfinished() == 0 && self.missing_shards().is_empty()
+    }
+
+    /// Everything is expected, known or skipped, and something ran. For a shard, the merged run decides that.
     pub fn is_green(&self) -> bool {
         let verdicts = || self.cells.iter().filter_map(Recorded::verdict);
         self.is_complete()
             && !verdicts().any(Verdict::is_red)
-            && verdicts().any(|verdict| verdict != Verdict::Skipped)
+            && (verdicts().any(|verdict| verdict != Verdict::Skipped) || self.lone_shard().is_some())
     }
 
     /// The run's notes, and the toolchains whose every cell was skipped.
@@ -248,7 +258,14 @@ impl Run {
         }
         let idle =
             idle.into_iter().filter_map(|(label, reason)| Some(format!("{label} ran nothing: {}", reason?)));
-        self.damage.iter().chain(&self.header.notes).cloned().chain(idle).collect()
+        let missing = self.missing_shards().into_iter().map(|shard| format!("{shard} is missing"));
+        let shard =
+            self.lone_shard().map(|part| format!("this is only {part}; `crossprobe merge` joins them"));
+        missing
+            .chain(shard)
+            .chain(self.damage.iter().chain(&self.header.notes).cloned())
+            .chain(idle)
+            .collect()
     }
 }
 

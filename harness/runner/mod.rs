@@ -8,6 +8,7 @@ mod known_good;
 mod outfit;
 pub mod reuse;
 pub mod schedule;
+pub mod slurm;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};

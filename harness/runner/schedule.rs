@@ -16,7 +16,7 @@ use crate::outcome::{Outcome, Verdict};
 use crate::plan::Cell;
 use crate::plan::bless::Blessed;
 use crate::record::facts::{Facts, FactsLine};
-use crate::record::{Attempt, Options, Run, Writer, pairing};
+use crate::record::{Attempt, Options, Run, Writer, baseline};
 
 /// Set-ups that are in progress at once; most of them only wait for an install.
 const PARALLEL_SET_UPS: usize = 64;
@@ -50,7 +50,7 @@ impl<'a> Schedule<'a> {
         let state = State {
             writer: RefCell::new(writer),
             keyring: Keyring::new(self.engine, self.machine.1),
-            before: self.before(),
+            before: self.baseline.map(|run| baseline::before(self.cells, run)).unwrap_or_default(),
         };
         let mut groups: IndexMap<String, Vec<usize>> = IndexMap::new();
         for (index, cell) in self.cells.iter().enumerate() {
@@ -94,18 +94,6 @@ impl<'a> Schedule<'a> {
                 else => return Ok(()),
             }
         }
-    }
-
-    /// How each cell ended in the baseline.
-    fn before(&self) -> Vec<Option<Before<'a>>> {
-        let Some(baseline) = self.baseline else { return Vec::new() };
-        let others: Vec<_> = baseline.cells.iter().map(|recorded| &recorded.cell).collect();
-        let before = |partner: Option<usize>| {
-            let result = baseline.cells[partner?].result()?;
-            let undeclared_failure = result.by_baseline || result.verdict == Verdict::Unexpected;
-            Some(Before { outcome: result.outcome, signature: result.signature(), undeclared_failure })
-        };
-        pairing::pair(&self.cells.iter().collect::<Vec<_>>(), &others).into_iter().map(before).collect()
     }
 
     /// Attempts one cell until its verdict stands.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::outcome::{Outcome, Verdict};
-use crate::record::{Recorded, Run};
+use crate::record::{Header, Recorded, Run};
 use crate::report::text;
 
 /// The cell's id without its probe: `llvm@19.1.7::llc::sm_80`.
@@ -31,15 +31,20 @@ pub fn headline(recorded: &Recorded) -> String {
 
 /// The headline, the signature, the command that repeats the cell, and its output, in about `limit` bytes.
 pub fn explanation(run: &Run, recorded: &Recorded, limit: usize) -> String {
+    let output = recorded.result().map_or(Ok(String::new()), |result| run.output(result));
+    explain(&run.header, recorded, &output.unwrap_or_else(|error| format!("{error:#}")), limit)
+}
+
+/// The [`explanation`] of a cell that is in no run.
+pub fn explain(header: &Header, recorded: &Recorded, output: &str, limit: usize) -> String {
     let mut lines = vec![headline(recorded)];
     let Some(result) = recorded.result() else { return lines.concat() };
     lines.extend(result.step.iter().map(|step| format!("at step {step}")));
     lines.extend(result.signature().map(|signature| format!("signature: {signature}")));
-    lines.push(format!("repeat: {}", text::repeat_command(&run.header, &recorded.cell)));
+    lines.push(format!("repeat: {}", text::repeat_command(header, &recorded.cell)));
     let head = text::plain(&lines.join("\n")).into_owned();
-    let output = run.output(result).unwrap_or_else(|error| format!("{error:#}"));
     let deciding = result.finding.as_ref().and_then(|finding| finding.line).unwrap_or(1);
-    let output = excerpt(&text::plain(&output), deciding, limit.saturating_sub(head.len() + 2));
+    let output = excerpt(&text::plain(output), deciding, limit.saturating_sub(head.len() + 2));
     format!("{}\n\n{output}", clip(&head, limit)).trim_end().to_owned()
 }
 

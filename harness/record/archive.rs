@@ -1,0 +1,117 @@
+//! Runs in transit: as zips, and among whatever else a CI job uploaded.
+
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use bytesize::ByteSize;
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use super::{BLOBS, FACTS, HEADER, JOURNAL, Run, Writer};
+use crate::toolchain::unpack;
+
+/// The most that a zipped run may unpack to.
+pub const MAX_UNZIPPED: ByteSize = ByteSize::gib(8);
+/// How many folders deep runs are looked for.
+const DEPTH: usize = 6;
+
+pub(super) fn unzip(path: &Path) -> Result<TempDir> {
+    let folder = tempfile::tempdir()?;
+    unpack::zip(
+        path,
+        folder.path(),
+        &unpack::Shape { strip: 0, only: None, limit: MAX_UNZIPPED, links: false },
+    )?;
+    Ok(folder)
+}
+
+/// The folders of runs and the zips that lie under a folder, or the folder itself if it is a run.
+pub(super) fn inside(folder: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let mut walk = WalkDir::new(folder).max_depth(DEPTH).sort_by_file_name().into_iter();
+    while let Some(entry) = walk.next() {
+        let Ok(entry) = entry else { continue };
+        if (entry.file_type().is_dir() || entry.depth() == 0) && entry.path().join(HEADER).exists() {
+            walk.skip_current_dir();
+            found.push(entry.into_path());
+        } else if entry.file_type().is_file() && entry.path().extension().is_some_and(|end| end == "zip") {
+            found.push(entry.into_path());
+        }
+    }
+    found
+}
+
+impl Run {
+    /// Opens every run that a folder or a zip holds. One that cannot be opened does not hide the others.
+    pub fn open_all(path: &Path) -> Vec<Result<Self>> {
+        Self::all_under(path, &path.display().to_string(), 2)
+    }
+
+    /// GitHub zips whatever is uploaded, so `zips` may lie within each other.
+    pub fn all_under(path: &Path, name: &str, zips: usize) -> Vec<Result<Self>> {
+        let cannot = || format!("cannot open the run {name}");
+        if path.is_file() && !path.ends_with(HEADER) {
+            return match (zips > 0).then(|| unzip(path).with_context(cannot)) {
+                None => Vec::new(),
+                Some(Err(error)) => vec![Err(error)],
+                Some(Ok(folder)) => {
+                    let mut runs = Self::all_under(folder.path(), name, zips - 1);
+                    let folder = std::rc::Rc::new(folder);
+                    runs.iter_mut().flatten().for_each(|run| run.temporary.push(folder.clone()));
+                    runs
+                }
+            };
+        } else if !path.is_dir() || path.join(HEADER).exists() {
+            return vec![Self::open(path).map(|run| Self { name: name.to_owned(), ..run })];
+        }
+        let open = |found: PathBuf| {
+            let name = Path::new(name).join(found.strip_prefix(path).unwrap_or(&found));
+            Self::all_under(&found, &name.display().to_string(), zips)
+        };
+        inside(path).into_iter().flat_map(open).collect()
+    }
+
+    /// Its files, relative to its folder. The header comes last, since it is what makes a folder a run.
+    fn files(&self) -> Vec<PathBuf> {
+        let blobs =
+            WalkDir::new(self.folder.join(BLOBS)).follow_root_links(false).max_depth(1).sort_by_file_name();
+        let blobs = blobs.into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        let own = [JOURNAL, FACTS, HEADER].into_iter().filter(|name| self.folder.join(name).is_file());
+        blobs.map(|entry| Path::new(BLOBS).join(entry.file_name())).chain(own.map(PathBuf::from)).collect()
+    }
+
+    /// Copies it to a new folder.
+    pub fn copy_to(&self, folder: &Path) -> Result<()> {
+        Writer::check_free(folder)?;
+        fs_err::create_dir_all(folder.join(BLOBS))?;
+        self.files()
+            .iter()
+            .try_for_each(|file| Ok(fs_err::copy(self.folder.join(file), folder.join(file)).map(drop)?))
+    }
+
+    /// Packs it into one file, which appears whole or not at all.
+    pub fn zip_to(&self, path: &Path) -> Result<()> {
+        let path = std::path::absolute(path)?;
+        let folder = path.parent().context("the zip needs a name")?;
+        fs_err::create_dir_all(folder)?;
+        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+        let file = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
+        let mut zip = zip::ZipWriter::new(BufWriter::new(file.as_file()));
+        for name in self.files() {
+            zip.start_file(name.to_string_lossy(), zip::write::SimpleFileOptions::default())?;
+            std::io::copy(&mut fs_err::File::open(self.folder.join(name))?, &mut zip)?;
+        }
+        std::io::Write::flush(&mut zip.finish()?)?;
+        file.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(())
+    }
+}
+
+/// Fails if writing a file there would overwrite one.
+pub fn check_absent(path: &Path) -> Result<()> {
+    if path.symlink_metadata().is_ok() {
+        bail!("{} already exists; name another file", path.display());
+    }
+    Ok(())
+}
