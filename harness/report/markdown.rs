@@ -3,11 +3,13 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::overview::{Card, Few, News, Overview, Screen, Section};
+use super::history::Change;
+use super::overview::{Card, Few, News, Overview, Screen, Section, Subject};
 use super::saved::Saved;
 use super::text::{count, plain};
 use crate::record::Run;
 
+const FACTS: usize = 3;
 const CUT: &str = "_Cut to fit; the HTML report has the rest._\n";
 
 /// Text that stays text within a line: no markup, link, mention or reference comes of it.
@@ -113,21 +115,11 @@ impl Room {
 fn write(screen: &Screen, room: &Room) -> String {
     let mark = if screen.good { "✅" } else { "❌" };
     let mut text = format!("## {mark} {}: {}\n\n", inline(&screen.title), screen.headline);
-    for subject in screen.subjects.iter().filter(|_| room.context) {
-        let hosts = if subject.hosts.shown.is_empty() {
-            String::new()
-        } else {
-            format!(" on {}", subject.hosts.join(code))
-        };
-        let other = subject.other.as_ref().map(|other| format!(" {}", code(other))).unwrap_or_default();
-        text += &format!(
-            "{} ({}{hosts}), {}{other}.\n\n",
-            code(&subject.run),
-            inline(&subject.when),
-            subject.compared
-        );
-    }
+    text.extend(screen.subjects.iter().filter(|_| room.context).map(subject));
     text += &format!("{}.\n\n", screen.totals);
+    if screen.disagreeing > 0 {
+        text += &format!("{} ended differently between machines.\n\n", count(screen.disagreeing, "cell"));
+    }
     for (section, (_, cards, full)) in
         screen.sections.iter().zip(&room.cards).filter(|(section, _)| section.cells > 0)
     {
@@ -155,6 +147,23 @@ fn write(screen: &Screen, room: &Room) -> String {
         );
     }
     text
+}
+
+fn subject(subject: &Subject) -> String {
+    let Subject { run, when, hosts, compared, other, facts } = subject;
+    let hosts = if hosts.shown.is_empty() { String::new() } else { format!(" on {}", hosts.join(code)) };
+    let other = other.as_ref().map(|other| format!(" {}", code(other))).unwrap_or_default();
+    let mut text = format!("{} ({}{hosts}), {compared}{other}.", code(run), inline(when));
+    if !facts.is_empty() {
+        let value = |value: &Option<String>| value.as_deref().map_or("unset".to_owned(), code);
+        let fact = |fact: &Change| {
+            format!("{} {} ({} → {})", fact.kind, code(&fact.name), value(&fact.before), value(&fact.after))
+        };
+        let more =
+            if facts.len() > FACTS { format!(" and {} more", facts.len() - FACTS) } else { String::new() };
+        text += &format!(" Changed since then: {}{more}.", facts.iter().take(FACTS).map(fact).join(", "));
+    }
+    text + "\n\n"
 }
 
 fn card(card: &Card, full: bool) -> String {

@@ -1,5 +1,6 @@
 //! The commands that report on runs. They start no process.
 
+mod history;
 mod report;
 
 use std::collections::HashSet;
@@ -13,12 +14,14 @@ use crate::record::Run;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Report(report::Args),
+    History(history::Args),
 }
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Report(args) => report::run(context, args).await,
+            Self::History(args) => history::run(context, args).await,
         }
     }
 }

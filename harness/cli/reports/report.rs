@@ -1,5 +1,6 @@
 //! `crossprobe report`
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -12,7 +13,7 @@ use crate::plan::{glob, text};
 use crate::record::{BLOBS, FACTS, HEADER, JOURNAL, Run};
 use crate::report::page::Tone;
 use crate::report::saved::Saved;
-use crate::report::{ci, markdown};
+use crate::report::{ci, html, markdown};
 use crate::toolchain::write_whole;
 
 /// GitHub refuses a longer comment.
@@ -41,6 +42,8 @@ pub struct Args {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Format {
+    /// One page that works offline
+    Html,
     /// The first screen, for a pull request or an issue
     #[value(alias = "md")]
     Markdown,
@@ -52,7 +55,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let format = args.format.unwrap_or(match args.out.extension().and_then(|ending| ending.to_str()) {
         Some("md" | "markdown") => Format::Markdown,
         Some("xml") => Format::Junit,
-        _ => Format::Markdown,
+        _ => Format::Html,
     });
     let (files, names): (Vec<_>, Vec<_>) = args.runs.iter().partition(|name| is_saved(Path::new(name)));
     let files: Vec<_> = files.into_iter().map(PathBuf::from).chain(args.with).collect();
@@ -72,6 +75,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     };
     let target = destination(&args.out, runs.iter().chain(&baseline), files)?;
     let report = match format {
+        Format::Html => html::render(&runs, baseline.as_ref(), &saved)?,
         Format::Markdown => {
             let tail = markdown::saved(&Saved::of(&saved)?);
             markdown::render(&runs, baseline.as_ref(), COMMENT - tail.len().min(COMMENT / 2))? + &tail
@@ -79,8 +83,10 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         Format::Junit => ci::junit::render(&runs)?,
     };
     // A pipe or a device cannot be replaced as a file is, and may be the standard output.
-    if target.exists() && !target.is_file() || args.out.starts_with("/dev") {
-        fs_err::write(&args.out, &report)?;
+    if target.exists() && !target.is_file()
+        || ["/dev/stdout", "/dev/fd"].iter().any(|stream| args.out.starts_with(stream))
+    {
+        fs_err::OpenOptions::new().append(true).open(&args.out)?.write_all(report.as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     }
     write_whole(&target, report.as_bytes())?;

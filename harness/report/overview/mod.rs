@@ -8,7 +8,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::history::{self, Change};
 use super::text::count;
+use crate::diagnose::diff;
 use crate::outcome::{Outcome, Verdict};
 use crate::record::{Recorded, Run, pairing};
 use card::Member;
@@ -60,6 +62,8 @@ pub struct Subject {
     /// Our words, which `other` completes.
     pub compared: &'static str,
     pub other: Option<String>,
+    /// The facts that changed since that run, likeliest cause first.
+    pub facts: Vec<Change>,
 }
 
 #[derive(Serialize)]
@@ -70,6 +74,8 @@ pub struct Screen {
     pub good: bool,
     pub subjects: Vec<Subject>,
     pub totals: String,
+    /// The cells that did not end alike on all the machines that ran them.
+    pub disagreeing: usize,
     /// One for each kind of news, empty or not.
     pub sections: Vec<Section>,
     pub notes: Vec<String>,
@@ -129,6 +135,7 @@ impl<'r> Overview<'r> {
                 count(self.cells().count(), "cell"),
                 verdicts.iter().sorted().map(total).join(", ")
             ),
+            disagreeing: self.disagreeing(),
             sections,
             notes: self.notes(),
         }
@@ -136,6 +143,11 @@ impl<'r> Overview<'r> {
 
     fn cells(&self) -> impl Iterator<Item = &'r Recorded> {
         self.comparisons.iter().flat_map(|comparison| &comparison.run.cells)
+    }
+
+    fn disagreeing(&self) -> usize {
+        let latest = self.comparisons.iter().map(|comparison| comparison.run).collect_vec();
+        diff::changes(&latest).iter().filter(|change| change.kind < diff::Kind::Added).count()
     }
 
     fn section(&self, news: News) -> Section {
@@ -175,12 +187,18 @@ impl<'r> Overview<'r> {
             (None, Some(name)) => ("compared, when it ran, with the baseline", Some(name.to_owned())),
             (None, None) => ("compared with what its probes expect (no baseline)", None),
         };
+        let facts = comparison.before.map(|before| history::changed(self.runs[before], run));
+        let short = |fact: Change| {
+            let [before, after] = [fact.before, fact.after].map(|value| Some(clip(&value?, 80)));
+            Change { before, after, ..fact }
+        };
         Subject {
             run: comparison.label.clone(),
             when: series::when(run),
             hosts: Few::of(series::host(run, "host name")),
             compared,
             other,
+            facts: facts.into_iter().flatten().map(short).collect(),
         }
     }
 

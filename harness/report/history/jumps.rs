@@ -1,0 +1,132 @@
+//! Large rises in a cell's time or memory, from one version or one night to the next.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::tracks::Sighting;
+use crate::outcome::Outcome;
+use crate::record::{Attempt, Recorded, Run};
+
+/// A jump at least doubles the value.
+const FACTOR: f64 = 2.0;
+/// The nights whose median a night is held against.
+const WINDOW: usize = 5;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Measure {
+    Seconds,
+    Memory,
+}
+
+impl Measure {
+    const ALL: [Self; 2] = [Self::Seconds, Self::Memory];
+
+    fn of(self, attempt: &Attempt) -> f64 {
+        match self {
+            Self::Seconds => attempt.seconds,
+            Self::Memory => attempt.peak_memory as f64,
+        }
+    }
+
+    /// A smaller rise than the floor is what a busy machine does to a small compile by itself.
+    fn jumps(self, from: f64, to: f64) -> bool {
+        let floor = match self {
+            Self::Seconds => 0.5,
+            Self::Memory => f64::from(32 << 20),
+        };
+        from > 0.0 && to >= from * FACTOR && to - from >= floor
+    }
+
+    pub fn show(self, value: f64) -> String {
+        match self {
+            Self::Seconds => format!("{value:.2} s"),
+            Self::Memory => bytesize::ByteSize(value as u64).to_string(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Jump<'r> {
+    pub cell: &'r str,
+    pub run: &'r str,
+    /// The version before, or none if it is held against the nights before.
+    pub version_before: Option<String>,
+    pub measure: Measure,
+    pub from: f64,
+    pub to: f64,
+}
+
+/// An early abort is cheap and a timeout costs its limit, so only like endings are compared.
+fn comparable(one: &Attempt, other: &Attempt) -> bool {
+    one.outcome == other.outcome && one.outcome.is_tested() && one.outcome != Outcome::Timeout
+}
+
+pub fn by_night<'r>(runs: &[&'r Run], track: &[Sighting<'r>]) -> Vec<Jump<'r>> {
+    let mut jumps = Vec::new();
+    for measure in Measure::ALL {
+        // A new level is reported once: the nights before a jump no longer count.
+        let mut level = 0;
+        for (index, now) in track.iter().enumerate().filter(|(_, now)| !now.result.reused) {
+            let earlier = track[level..index].iter().rev().filter(|one| comparable(one.result, now.result));
+            let values = earlier
+                .take(WINDOW)
+                .map(|one| measure.of(one.result))
+                .sorted_by(f64::total_cmp)
+                .collect_vec();
+            let to = measure.of(now.result);
+            if let Some(&from) = values.get(values.len() / 2).filter(|from| measure.jumps(**from, to)) {
+                let (cell, run) = (&now.recorded.cell.id, &runs[now.night].name);
+                jumps.push(Jump { cell, run, version_before: None, measure, from, to });
+                level = index;
+            }
+        }
+    }
+    jumps
+}
+
+pub fn by_version(run: &Run) -> Vec<Jump<'_>> {
+    let mut rows: IndexMap<_, Vec<&Recorded>> = IndexMap::new();
+    for recorded in run.cells.iter().filter(|recorded| recorded.cell.toolchain.version.is_some()) {
+        let cell = &recorded.cell;
+        let row = (
+            &cell.probe.name,
+            &cell.toolchain.family,
+            &cell.with,
+            &cell.tool,
+            &cell.target,
+            cell.variant_name(),
+        );
+        rows.entry(row).or_default().push(recorded);
+    }
+    let mut jumps = Vec::new();
+    for row in rows.values() {
+        let ordered = row.iter().sorted_by_key(|recorded| &recorded.cell.toolchain.version);
+        let steps = ordered.filter_map(|recorded| Some((&recorded.cell, recorded.result()?))).tuple_windows();
+        for ((older, before), (newer, after)) in
+            steps.filter(|((_, before), (_, after))| comparable(before, after))
+        {
+            for measure in Measure::ALL
+                .into_iter()
+                .filter(|measure| measure.jumps(measure.of(before), measure.of(after)))
+            {
+                let (from, to) = (measure.of(before), measure.of(after));
+                jumps.push(Jump {
+                    cell: &newer.id,
+                    run: &run.name,
+                    version_before: Some(older.column()),
+                    measure,
+                    from,
+                    to,
+                });
+            }
+        }
+    }
+    jumps
+}
+
+/// The largest first.
+pub fn sort(jumps: &mut [Jump]) {
+    jumps.sort_by(|one, other| (other.to / other.from).total_cmp(&(one.to / one.from)));
+}
