@@ -1,24 +1,43 @@
-//! Setting a Julia project up, once for each version of Julia.
-//!
-//! Two versions cannot share a Manifest, and the user's files must not change. So each version gets a copy
-//! of the project's TOML files in the store, with links to everything else.
+//! Setting a Julia project up: once for each version of Julia, and before any probe's clock starts.
+
+mod project;
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use itertools::Itertools;
 
-use super::{Engine, Outfit, command};
-use crate::plan::{Cell, glob, text};
-use crate::toolchain::{News, Toolchain, write_whole};
-use crate::worker::Job;
+use super::command::{self, Values};
+use super::{Engine, Outfit};
+use crate::outcome::{Finding, Outcome};
+use crate::plan::keys::Step;
+use crate::plan::{Cell, glob};
+use crate::record::facts::{FactsLine, Kind};
+use crate::toolchain::News;
+use crate::worker::{Ended, Job};
+use project::Project;
 
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
-const SCRIPTS: [(&str, &str); 3] = [
+const SCRIPTS: [(&str, &str); 5] = [
     ("Crossprobe.jl", include_str!("../toolchain/julia/Crossprobe.jl")),
+    ("compile.jl", include_str!("../toolchain/julia/compile.jl")),
     ("describe.jl", include_str!("../toolchain/julia/describe.jl")),
-    ("setup.jl", include_str!("../toolchain/julia/setup.jl")),
+    ("instantiate.jl", include_str!("../toolchain/julia/instantiate.jl")),
+    ("precompile.jl", include_str!("../toolchain/julia/precompile.jl")),
+];
+/// Julia's options that decide whether a precompiled package can be used.
+const CACHE_OPTIONS: [&str; 9] = [
+    "--check-bounds=",
+    "--compiled-modules=",
+    "--cpu-target=",
+    "--debug-info=",
+    "--inline=",
+    "--optimize=",
+    "--pkgimages=",
+    "--sysimage=",
+    "--math-mode=",
 ];
 
 impl Engine {
@@ -28,104 +47,109 @@ impl Engine {
         let scripts =
             store.unpack("julia", &SCRIPTS.map(|(name, text)| (PathBuf::from(name), text.as_bytes())))?;
         outfit.helper = Some(scripts.join("Crossprobe.jl"));
-        let (root, folder) = (&*cell.probe.root, cell.probe.folder());
-        let flags = command::flags(cell).map(|flag| crate::plan::mentions::anchor(flag, &[root, &folder]));
-        // A probe's own command may pass its flags to the script instead of to Julia.
-        let flags =
-            flags.filter(|flag| flag.starts_with('-') && cell.probe.keys.run.is_empty()).collect_vec();
-        let script = |name: &str| {
-            let args = ["--startup-file=no".to_owned()].into_iter().chain(flags.clone());
-            Job::new(julia, args.chain([scripts.join(name).display().to_string()]))
+        let options = self.julia_options(cell, outfit, &scripts);
+        let script = |name: &str, options: &[String]| {
+            let script = scripts.join(name).display().to_string();
+            Job::new(julia, [&["--startup-file=no".to_owned()], options, &[script]].concat())
         };
-        let Some(project) = &cell.probe.keys.project else { return Ok(script("describe.jl")) };
+        let describe = script("describe.jl", &options);
+        let Some(folder) = &cell.probe.keys.project else { return Ok(describe) };
 
         let toolchain =
             cell.toolchains().find(|toolchain| toolchain.family == "julia").unwrap_or(&cell.toolchain);
-        let original = glob::tidy(&root.join(project));
-        let settings = glob::paths(&original, "*{Project,Manifest,Preferences}*.toml")?;
-        let contents: Vec<_> = settings.iter().map(|path| text::read_settings(path)).try_collect()?;
-        let name = format!(
-            "project-{}",
-            text::digest(format!("{original:?} {contents:?} {}", toolchain.label).as_bytes())
-        );
-        let _lock = store.lock(&name).await?;
-        let copy = store.path("julia").join(&name);
-        copy_project(&original, &copy, settings.iter().zip(&contents), toolchain)?;
-        outfit.env.insert("JULIA_PROJECT".to_owned(), Some(copy.display().to_string()));
+        let project = Project::read(&glob::tidy(&cell.probe.root.join(folder)), toolchain, store)?;
+        outfit.env.insert("JULIA_PROJECT".to_owned(), Some(project.copy.display().to_string()));
+        if let Some((name, version)) = project.own_version() {
+            // A Manifest does not list the package that it belongs to.
+            let mut line = FactsLine { toolchain: Some(toolchain.label.clone()), ..FactsLine::default() };
+            line.facts.set(Kind::Package, name, version);
+            outfit.facts.push(line);
+        }
 
-        let mut load = Job { timeout: SET_UP_TIMEOUT, folder: Some(copy), ..script("setup.jl") };
-        load.env = command::environment(self, cell, outfit, &Default::default(), None).set;
-        // Pkg needs the network, and may need credentials, so it is asked only when loading fails.
-        let mut instantiate = load.clone().with_secrets();
-        instantiate.args.push("instantiate".to_owned());
+        let env = command::environment(self, cell, outfit, &Default::default(), None);
+        let placed = |job| Job { env: env.set.clone(), timeout: SET_UP_TIMEOUT, ..job };
+        let mut precompile = Job { clean: env.clean, ..placed(script("precompile.jl", &options)) };
+        precompile.args.extend(project.packages());
+        // Pkg runs without the cell's options, under some of which it would first have to be precompiled itself.
+        let instantiate = self.for_pkg(placed(script("instantiate.jl", &[])), &project);
+
+        // Cells that differ only in their target or their probe share this, and its failure too.
+        let key = format!("{:?} {:?} {}", precompile.args, precompile.env, env.clean);
+        let title = format!("the project {folder} on {}", toolchain.label);
+        let set_up = || async {
+            let news = |news| (self.toolchains.notify)(&format!("setting up {title}"), news);
+            news(News::Started);
+            let stop = match self.set_up(&project, instantiate, precompile).await {
+                Ok(ended) if ended.succeeded() => None,
+                Ok(ended) => Some(self.broken(&title, &ended.complaint(), &ended.output())),
+                Err(error) => Some(self.broken(&title, &format!("{error:#}"), "")),
+            };
+            news(News::Finished { ok: stop.is_none() });
+            Rc::new(Outfit { stop, ..Outfit::default() })
+        };
+        outfit.stop.clone_from(&self.outfits.get(key, set_up).await.stop);
+        Ok(describe)
+    }
+
+    /// The options that the cell gives to Julia itself.
+    fn julia_options(&self, cell: &Cell, outfit: &Outfit, scratch: &Path) -> Vec<String> {
+        let program = &self.toolchains.workers.program;
+        let values = Values { cell, outfit, probe: &cell.probe, scratch, program };
+        let run = &cell.probe.keys.run;
+        if run.is_empty() {
+            return values.words(&Step::of(["{flags}"]), false);
+        }
+        // In a command of the probe's own, what follows the script is the script's.
+        let words = run.iter().filter(|step| step.program() == "julia").take(1);
+        let words =
+            words.flat_map(|step| values.words(step, false)).take_while(|word| !word.ends_with(".jl"));
+        let is_level = |word: &str| matches!(word.as_bytes(), [b'-', b'O' | b'g', b'0'..=b'3']);
+        words
+            .filter(|word| is_level(word) || CACHE_OPTIONS.iter().any(|option| word.starts_with(option)))
+            .collect()
+    }
+
+    /// Pkg is the user's own client, and may need their credentials. Loading packages gets none.
+    fn for_pkg(&self, job: Job, project: &Project) -> Job {
+        let mut job = job.with_secrets();
+        job.args.extend(project.needs_resolving.then(|| "resolve".to_owned()));
         if self.toolchains.offline {
-            instantiate.env.insert("JULIA_PKG_OFFLINE".to_owned(), Some("true".to_owned()));
+            job.env.insert("JULIA_PKG_OFFLINE".to_owned(), Some("true".to_owned()));
         }
-        let title = format!("setting up the project {project} on {}", toolchain.label);
-        (self.toolchains.notify)(&title, News::Started);
-        let mut ended = self.toolchains.workers.run(&load).await?;
-        if !ended.succeeded() {
-            ended = self.toolchains.workers.run(&instantiate).await?;
-        }
-        (self.toolchains.notify)(&title, News::Finished { ok: ended.succeeded() });
-        if !ended.succeeded() {
-            tracing::info!("{}", self.mask.text(&ended.output()));
-            bail!("cannot set up the project {project} on {}: {}", toolchain.label, ended.complaint());
-        }
-        Ok(script("describe.jl"))
+        job
     }
-}
 
-fn copy_project<'a>(
-    original: &Path,
-    copy: &Path,
-    settings: impl Iterator<Item = (&'a PathBuf, &'a String)>,
-    julia: &Toolchain,
-) -> Result<()> {
-    let series =
-        julia.version.as_ref().map(|version| format!("{}.", version.truncated(2))).unwrap_or_default();
-    let mut own = Vec::new();
-    for (path, text) in settings {
-        let name = path.file_name().unwrap_or_default();
-        own.push(name);
-        let mut table: toml::Table =
-            text.parse().with_context(|| format!("{} is not valid TOML", path.display()))?;
-        let version = table.get("julia_version").and_then(toml::Value::as_str);
-        // A Manifest resolved for another Julia names standard libraries that this one lacks; Pkg resolves afresh.
-        let from_path = text.contains("\npath = ");
-        if version.is_some_and(|version| !version.starts_with(&series)) && !from_path
-            || copy.join(name).exists()
-        {
-            continue;
-        }
-        if !name.to_string_lossy().contains("Preferences") {
-            table.iter_mut().for_each(|(_, value)| anchor_paths(value, original));
-        }
-        write_whole(&copy.join(name), table.to_string().as_bytes())?;
-    }
-    for entry in fs_err::read_dir(original)? {
-        let name = entry?.file_name();
-        if !own.contains(&name.as_os_str()) && !copy.join(&name).is_symlink() {
-            fs_err::os::unix::fs::symlink(original.join(&name), copy.join(&name))?;
-        }
-    }
-    Ok(())
-}
-
-/// Makes the paths of developed packages absolute, since the copy lies elsewhere.
-fn anchor_paths(value: &mut toml::Value, base: &Path) {
-    match value {
-        toml::Value::Array(items) => items.iter_mut().for_each(|item| anchor_paths(item, base)),
-        toml::Value::Table(table) => {
-            for (key, value) in table {
-                match value {
-                    toml::Value::String(path) if key == "path" => {
-                        *path = glob::tidy(&base.join(&path)).display().to_string()
-                    }
-                    inner => anchor_paths(inner, base),
-                }
+    /// How the last job ended. A copy that was instantiated before is so again only if it no longer loads.
+    async fn set_up(&self, project: &Project, instantiate: Job, precompile: Job) -> Result<Ended> {
+        let workers = &self.toolchains.workers;
+        let _lock = self.toolchains.store.lock(&project.name).await?;
+        let scratch = workers.scratch()?;
+        let [instantiate, precompile] =
+            [instantiate, precompile].map(|job| Job { folder: Some(scratch.0.clone()), ..job });
+        project.lay_out()?;
+        if project.is_instantiated() {
+            let ended = workers.run(&precompile).await?;
+            if ended.succeeded() {
+                return Ok(ended);
             }
         }
-        _ => {}
+        let ended = workers.run(&instantiate).await?;
+        if !ended.succeeded() {
+            return Ok(ended);
+        }
+        project.mark_instantiated()?;
+        workers.run(&precompile).await
+    }
+
+    /// The reason is Julia's first error, with its further lines: a conflict of versions takes several to tell.
+    fn broken(&self, title: &str, fallback: &str, output: &str) -> Finding {
+        let output = self.mask.text(output);
+        tracing::info!("{output}");
+        let is_cause = |line: &&str| line.starts_with("ERROR: ") && !line.contains("ailed to precompile");
+        let mut error = output.lines().skip_while(|line| !is_cause(line));
+        let reason = error.next().map_or(fallback, |line| line.trim_start_matches("ERROR: "));
+        let summary = format!("cannot set up {title}: {}", reason.trim_start_matches("LoadError: "));
+        let details = error.take_while(|line| !line.starts_with("Stacktrace")).take(12).map_into().collect();
+        Finding { details, ..Finding::stated(Outcome::Broken, self.mask.text(&summary)) }
     }
 }

@@ -1,36 +1,87 @@
 """
 Compiles a kernel with GPUCompiler for the cell's target, with no GPU. crossprobe loads this module before
 any probe that names it.
+
+    using .Crossprobe
+    kernel(out, x) = (@inbounds out[1] = x; nothing)
+    Crossprobe.compile(kernel, Tuple{DeviceVector{Float32},Float32})
 """
 module Crossprobe
 
-using GPUCompiler
+export DeviceArray, DeviceVector, DeviceMatrix, MutableVector
 
-module Runtime
-    signal_exception() = nothing
-    # Not NULL, or the code after an allocation would fold to a trap.
-    malloc(size) = Ptr{Cvoid}(UInt(4096))
-    report_oom(size) = nothing
-    report_exception(exception) = nothing
-    report_exception_name(exception) = nothing
-    report_exception_frame(index, func, file, line) = nothing
+"Stands in for `CuDeviceArray` and `ROCDeviceArray`: a pointer and a size, which can be passed to a kernel."
+struct DeviceArray{T,N} <: AbstractArray{T,N}
+    pointer::Ptr{T}
+    dims::NTuple{N,Int}
+end
+const DeviceVector{T} = DeviceArray{T,1}
+const DeviceMatrix{T} = DeviceArray{T,2}
+
+Base.size(a::DeviceArray) = a.dims
+Base.IndexStyle(::Type{<:DeviceArray}) = IndexLinear()
+
+@inline function Base.getindex(a::DeviceArray, i::Int)
+    @boundscheck checkbounds(a, i)
+    unsafe_load(a.pointer, i)
 end
 
-struct Params <: AbstractCompilerParams end
-GPUCompiler.runtime_module(::CompilerJob{<:Any,Params}) = Runtime
-
-function target(name = ENV["CROSSPROBE_TARGET"])
-    startswith(name, "gfx") && return GCNCompilerTarget(; dev_isa = String(first(split(name, ':'))))
-    capability = parse(Int, filter(isdigit, name))
-    PTXCompilerTarget(; cap = VersionNumber(capability ÷ 10, capability % 10))
+@inline function Base.setindex!(a::DeviceArray, x, i::Int)
+    @boundscheck checkbounds(a, i)
+    unsafe_store!(a.pointer, x, i)
+    a
 end
 
-"Compile `kernel` for arguments of these types, and write its assembly where `check:` looks."
-function compile(kernel, types::Type{<:Tuple})
-    job = CompilerJob(methodinstance(typeof(kernel), types), CompilerConfig(target(), Params(); kernel = true))
-    assembly = JuliaContext(_ -> first(GPUCompiler.compile(:asm, job)))
-    write(ENV["CROSSPROBE_OUT"], assembly)
-    assembly
+"Stands in for `MVector`: it stays on the stack only as long as the compiler sees that it does not escape."
+mutable struct MutableVector{N,T} <: AbstractVector{T}
+    data::NTuple{N,T}
+    MutableVector{N,T}(::UndefInitializer) where {N,T} = new{N,T}()
+end
+
+Base.size(::MutableVector{N}) where {N} = (N,)
+Base.IndexStyle(::Type{<:MutableVector}) = IndexLinear()
+
+@inline function Base.getindex(v::MutableVector{N,T}, i::Int) where {N,T}
+    @boundscheck checkbounds(v, i)
+    GC.@preserve v unsafe_load(Ptr{T}(pointer_from_objref(v)), i)
+end
+
+@inline function Base.setindex!(v::MutableVector{N,T}, x, i::Int) where {N,T}
+    @boundscheck checkbounds(v, i)
+    GC.@preserve v unsafe_store!(Ptr{T}(pointer_from_objref(v)), x, i)
+    v
+end
+
+"""
+    compile(kernel, types; format = :asm, options...)
+
+Compile `kernel` for arguments of these types, write the code where `check:` looks, and return it.
+`format = :llvm` gives optimised IR instead of assembly. `options` go to GPUCompiler's target.
+"""
+function compile(kernel, types::Type{<:Tuple}; format::Symbol = :asm, options...)
+    format in (:asm, :llvm) || throw(ArgumentError("format must be :asm or :llvm"))
+    target = get(ENV, "CROSSPROBE_TARGET", "")
+    isempty(target) && error("CROSSPROBE_TARGET is not set; set it to a target such as sm_80 or gfx90a")
+    if !startswith(target, "sm_") && !startswith(target, "gfx")
+        unsupported("Crossprobe.compile has no back end for $target")
+    end
+    # Loaded only now, so that a probe which wants just the array types needs no package.
+    backend = Base.invokelatest(load_backend)
+    code = Base.invokelatest(backend, kernel, types, target, format; options...)
+    haskey(ENV, "CROSSPROBE_OUT") && open(file -> write(file, code), ENV["CROSSPROBE_OUT"], "a")
+    code
+end
+
+compile(kernel, types::Type...; options...) = compile(kernel, Tuple{types...}; options...)
+compile(kernel, types::Tuple; options...) = compile(kernel, Tuple{types...}; options...)
+
+const BACKEND = Ref{Any}()
+load_backend() = isassigned(BACKEND) ? BACKEND[] : (BACKEND[] = include(joinpath(@__DIR__, "compile.jl")))
+
+"End the probe as `unsupported`."
+function unsupported(reason)
+    println(stderr, "crossprobe: unsupported: ", reason)
+    exit(1)
 end
 
 end

@@ -1,0 +1,10 @@
+// probe: about: An error path that formats its message on the host is rejected.
+// probe: tools: [nvcc, nvrtc]
+// probe: expect: { outcome: rejected, message: __host__ function }
+
+__host__ void format_mismatch(int rows, int given);
+
+extern "C" __global__ void kernel(float *a, const float *b, int rows, int given) {
+  if (rows != given) format_mismatch(rows, given);
+  for (int i = 0; i < rows; i++) a[i] = b[i];
+}

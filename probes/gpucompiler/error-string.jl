@@ -1,0 +1,11 @@
+# probe: about: The shape check of a slice assignment builds a string, which a GPU cannot.
+# probe: expect: { outcome: rejected, message: InvalidIRError }
+
+using .Crossprobe
+
+function kernel(a, b)
+    @inbounds a[:, 1] = view(b, :, 2)
+    nothing
+end
+
+Crossprobe.compile(kernel, Tuple{DeviceMatrix{Float32},DeviceMatrix{Float32}})

@@ -1,0 +1,16 @@
+; probe: about: For Blackwell, libNVVM reads opaque pointers.
+; probe: tools: libnvvm
+; probe: targets: sm_100
+; probe: toolchains: cuda@12.8..
+
+target datalayout = "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-f64:64:64-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
+target triple = "nvptx64-nvidia-cuda"
+
+define void @k(ptr %o) {
+  store i32 7, ptr %o
+  ret void
+}
+!nvvm.annotations = !{!0}
+!0 = !{ptr @k, !"kernel", i32 1}
+!nvvmir.version = !{!1}
+!1 = !{i32 2, i32 0}

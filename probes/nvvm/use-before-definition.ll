@@ -1,0 +1,17 @@
+; probe: about: libNVVM rejects invalid IR when it is asked to verify; unasked, it hangs.
+; probe: tools: libnvvm
+; probe: expect: { outcome: rejected, message: does not dominate all uses }
+
+target datalayout = "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-f64:64:64-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
+target triple = "nvptx64-nvidia-cuda"
+
+define void @k(i32* %o) {
+  %a = add i32 %b, 1
+  %b = add i32 %a, 1
+  store i32 %b, i32* %o
+  ret void
+}
+!nvvm.annotations = !{!0}
+!0 = !{void (i32*)* @k, !"kernel", i32 1}
+!nvvmir.version = !{!1}
+!1 = !{i32 2, i32 0}

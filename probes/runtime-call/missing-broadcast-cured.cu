@@ -1,0 +1,12 @@
+// probe: about: A tagged union that reports nothing needs no runtime.
+// probe: tools: [nvcc, nvrtc]
+// probe: check: { lacks: .extern .func }
+
+struct Maybe { unsigned char tag; union { char missing; bool flag; }; };
+
+extern "C" __global__ void kernel(Maybe *v) {
+  Maybe m = v[threadIdx.x];
+  if (m.tag > 1) return;
+  if (m.tag) m.flag |= v[0].flag;
+  v[threadIdx.x] = m;
+}
