@@ -1,17 +1,20 @@
 //! The command line: one file per command.
 
 mod classify;
+mod completions;
 mod context;
 mod diff;
 mod doctor;
 mod execute;
 mod explain;
 mod hunt;
+mod init;
 mod nightly;
 mod recorded;
 mod replay;
 mod reports;
 mod run;
+mod schema;
 mod show;
 mod toolchains;
 mod try_files;
@@ -28,6 +31,7 @@ use crate::report::progress::Progress;
 use crate::worker::secrets::Mask;
 pub use context::Context;
 
+const STACK: usize = 16 << 20;
 /// crossprobe could not do its job.
 const TROUBLE: u8 = 2;
 /// `git bisect run` reads every status from 1 to 127 as an answer, and stops at this one.
@@ -82,6 +86,9 @@ enum Command {
     Nightly(nightly::Command),
     Toolchains(toolchains::Args),
     Doctor(doctor::Args),
+    Init(init::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -97,6 +104,9 @@ impl Command {
             Self::Replay(args) => replay::run(context, args).await,
             Self::Reports(command) => command.run(context).await,
             Self::Nightly(command) => command.run(context).await,
+            Self::Init(args) => init::run(context, args),
+            Self::Schema(args) => Ok(schema::run(args)),
+            Self::Completions(args) => Ok(completions::run(context, args)),
             Self::Toolchains(args) => toolchains::run(context, args).await,
             Self::Doctor(args) => doctor::run(context, args).await,
         }
@@ -109,6 +119,12 @@ fn answer(yes: bool) -> ExitCode {
 }
 
 pub fn main() -> ExitCode {
+    // A small `ulimit -s` is meant for the workers, which inherit it, and must not overflow crossprobe's own stack.
+    let thread = std::thread::Builder::new().name("main".to_owned()).stack_size(STACK).spawn(start);
+    thread.map_or_else(|_| start(), |thread| thread.join().unwrap_or(ExitCode::from(TROUBLE)))
+}
+
+fn start() -> ExitCode {
     let own_arguments: Vec<_> = std::env::args_os().take_while(|argument| argument != "--").collect();
     let trouble =
         if own_arguments.iter().any(|argument| argument == "--git") { TROUBLE_FOR_GIT } else { TROUBLE };

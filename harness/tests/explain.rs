@@ -13,20 +13,19 @@ exec opt -passes=tsan $off "$1" -S -o /dev/null
 /// Makes the run `there` under `setting`, among 100 irrelevant differences of which one breaks the run here.
 fn elsewhere(sandbox: &Sandbox, setting: &str, arguments: &str) {
     let noise: String = (0..100).map(|number| format!("NOISE_{number}={number} ")).collect();
-    // Under its own name that variable harms nobody; the recorded one would make any program fail to start.
-    sandbox
-        .shell(&format!(
-            "export {noise} LD_NOTHING=1; {setting}; crossprobe try --out there {arguments}; test $? -lt 2"
-        ))
-        .exits(0);
-    let facts =
-        sandbox.read("there/facts.jsonl").replace(r#""LD_NOTHING":"1""#, r#""LD_TRACE_LOADED_OBJECTS":"1""#);
-    sandbox.write("there/facts.jsonl", facts);
+    let script = format!(
+        "mkdir libs; export {noise} LD_LIBRARY_PATH=$PWD/libs; {setting}; crossprobe try --out there {arguments}"
+    );
+    assert!(sandbox.shell(&script).says("run: there").status < 2);
+    // That folder was harmless there. Here it holds a library that no program can load.
+    sandbox.write("libs/libc.so.6", "");
 }
 
 #[track_caller]
 fn proven(ran: Ran, causes: &[(&str, &str)]) -> Value {
-    let explanation = ran.exits(0).json()["explanations"][0].clone();
+    let mut explanation = ran.json()["explanations"][0].clone();
+    explanation["ruled_out"].take();
+    assert_eq!(ran.status, 0, "{explanation:#}\n{}", ran.stderr);
     let found = explanation["causes"]
         .as_array()
         .unwrap()

@@ -78,6 +78,21 @@ impl Sandbox {
         command
     }
 
+    /// Whether the machine has a program that a test needs. If not, the test is reported as skipped, or
+    /// fails under `CROSSPROBE_TEST_ALL`.
+    pub fn has(&self, program: &str) -> bool {
+        let found = which::which(program).is_ok();
+        assert!(found || std::env::var_os("CROSSPROBE_TEST_ALL").is_none(), "{program} is not installed");
+        if !found {
+            // Written past the test runner's capture, so that it is seen.
+            let _ = std::io::Write::write_all(
+                &mut std::io::stderr(),
+                format!("skipped: {program} is not installed\n").as_bytes(),
+            );
+        }
+        found
+    }
+
     pub fn run(&self, arguments: &str) -> Ran {
         Ran::of(&mut self.command(arguments))
     }
@@ -87,12 +102,17 @@ impl Sandbox {
     }
 }
 
-impl Ran {
-    pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
+impl From<std::process::Output> for Ran {
+    fn from(output: std::process::Output) -> Self {
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { status: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
     }
 
     #[track_caller]

@@ -32,6 +32,15 @@ const STARVED: f64 = 0.2;
 
 pub fn main(arguments: &[String]) -> ExitCode {
     let runner = process::getppid();
+    // A worker must not hold what crossprobe's own parent left open, such as a CI agent's pipe.
+    let inherited = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    for descriptor in inherited
+        .filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok())
+        .filter(|number| *number > 2)
+    {
+        // SAFETY: setting a flag on a descriptor touches no memory.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
     let cgroup = arguments.get(1).and_then(|parent| Cgroup::enter(Path::new(parent)));
     let served = Supervisor::new(cgroup.as_ref()).and_then(|mut supervisor| supervisor.serve());
     if let Some(cgroup) = cgroup {
