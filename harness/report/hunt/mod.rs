@@ -1,1 +1,6 @@
-//! The results of `bisect` and `reduce`, and the bug report of a bundle.
+//! What `bisect`, `reduce` and `bundle` say.
+
+pub mod bisect;
+pub mod bug_report;
+pub mod reduce;
+pub mod script;

@@ -1,0 +1,215 @@
+//! One step of `git bisect run`: build, run the probe, and answer with the status that git reads.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail};
+use itertools::Itertools;
+
+use super::versions::assertions;
+use crate::cli::Context;
+use crate::cli::hunt::subject::is_failure;
+use crate::diagnose::bisect::Rate;
+use crate::outcome::verdict::Standard;
+use crate::outcome::{Finding, Verdict};
+use crate::plan::mistake::Mistake;
+use crate::plan::{Cell, Pick, Target, text};
+use crate::record::{Recorded, Run};
+use crate::report::hunt::bisect::is_assertion;
+use crate::report::page::Tone;
+use crate::runner::{Engine, Overlay};
+use crate::worker::Job;
+use crate::worker::secrets::Mask;
+
+const BUILD_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+/// The last lines of a failed build that are shown.
+const BUILD_LINES: usize = 20;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Commits")]
+#[group(id = "commits")]
+pub struct Args {
+    /// Judge one commit for `git bisect run`: exit 0 for good, 1 for bad, 125 to skip it, and 255 on any error
+    #[arg(long, requires = "on")]
+    pub git: bool,
+    /// A shell command that builds the commit; if it fails, the commit is skipped
+    #[arg(long, value_name = "COMMAND", requires = "git")]
+    build: Option<String>,
+    /// Only the failure that this run recorded is bad; any other skips the commit
+    #[arg(long, value_name = "RUN", requires = "git")]
+    like: Option<String>,
+    /// Look for the commit that fixed the failure: exit 0 while it is there, and 1 once it is gone
+    #[arg(long, requires = "git")]
+    fix: bool,
+}
+
+/// How a commit is judged, weakest evidence first, with the reason.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Judged {
+    Absent(String),
+    Unknown(String),
+    Present(String),
+}
+
+/// The failure that is looked for.
+struct Like {
+    findings: Vec<Finding>,
+    targets: Vec<Target>,
+    /// How often it showed, if not always.
+    flaky: Option<Rate>,
+}
+
+pub async fn run(context: &Context, args: &super::Args) -> Result<ExitCode> {
+    // Mistakes are found before the build, so that none costs a build or passes for a skipped commit.
+    let [spec] = &args.subject.on[..] else { bail!("--git judges one toolchain, such as --on llvm@./build") };
+    if !matches!(spec.pick, Pick::Folder(_) | Pick::System | Pick::Any) {
+        bail!(
+            "no commit changes {spec}; name the folder that is built, such as --on {}@./build",
+            spec.family
+        );
+    }
+    let mut probe = args.subject.clone();
+    let file = match &probe.file {
+        _ if probe.is_recorded() => None,
+        Some(file) => {
+            context.toolchains(&Default::default(), None)?.families.check_spec(spec)?;
+            Some((Path::new(file), text::digest(&text::read_bytes(Path::new(file), text::MAX_SOURCE)?)))
+        }
+        None => bail!("name a probe file, or a run and one of its cells"),
+    };
+    let like = match args
+        .git
+        .like
+        .as_ref()
+        .or(probe.run.as_ref())
+        .or(probe.file.as_ref().filter(|_| file.is_none()))
+    {
+        Some(name) => Some(Like::of(&context.open_run(name).await?, probe.cell.as_deref(), file.as_ref())?),
+        None => None,
+    };
+    if let (Some(like), Some(_)) = (&like, &file) {
+        probe.cell = None;
+        if probe.probe.target.is_empty() {
+            probe.probe.target = like.targets.clone();
+        }
+    }
+
+    let judged = match build(context, args.git.build.as_deref()).await? {
+        Some(complaint) => Judged::Unknown(format!("the build failed: {complaint}")),
+        None => {
+            let subject = probe.load(context, 1, "on the commit's build").await?;
+            let flaky = like.as_ref().and_then(|like| like.flaky);
+            let attempts = flaky.map_or(1, |rate| args.effort.search(Vec::new()).attempts_for(rate));
+            let mut all = Vec::new();
+            for cell in &subject.cells {
+                all.push(
+                    judge(&subject.engine, cell, like.as_ref(), attempts.max(args.effort.repeat.into()))
+                        .await?,
+                );
+            }
+            all.into_iter().max().context("the probe makes no cell")?
+        }
+    };
+    let (status, word, tone, reason) = match (judged, args.git.fix) {
+        (Judged::Unknown(reason), _) => (125, "skip", Tone::Caution, reason),
+        (Judged::Absent(reason), false) => (0, "good", Tone::Good, reason),
+        (Judged::Present(reason), false) => (1, "bad", Tone::Bad, reason),
+        (Judged::Present(reason), true) => (0, "unfixed", Tone::Bad, reason),
+        (Judged::Absent(reason), true) => (1, "fixed", Tone::Good, reason),
+    };
+    context.print(
+        || serde_json::json!({ "commit": word, "exit": status, "reason": reason }),
+        |page| _ = page.wrapped(tone, 0, format!("{word}: {reason}")),
+    );
+    Ok(ExitCode::from(status))
+}
+
+/// Why the build failed, if it did.
+async fn build(context: &Context, command: Option<&str>) -> Result<Option<String>> {
+    let Some(command) = command else { return Ok(None) };
+    let mask = Mask::new([]);
+    context.progress.say(mask.text(&format!("building: {command}")));
+    let job = Job { timeout: BUILD_TIMEOUT, ..Job::new("/bin/sh", ["-c", command]) }.with_secrets();
+    let ended = context.workers()?.run(&job).await?;
+    if ended.succeeded() {
+        return Ok(None);
+    }
+    context.progress.say(
+        mask.text(&ended.output()).lines().tail(BUILD_LINES).map(|line| format!("  | {line}")).join("\n"),
+    );
+    Ok(Some(mask.text(&ended.complaint()).into_owned()))
+}
+
+async fn judge(engine: &Engine, cell: &Cell, like: Option<&Like>, attempts: usize) -> Result<Judged> {
+    let wanted = like.map_or(&[][..], |like| &like.findings);
+    let (mut other, mut outcome) = (None, String::new());
+    for _ in 0..attempts {
+        let tried = engine.attempt(cell, &Overlay::default()).await?;
+        let attempt = &tried.attempt;
+        outcome = [attempt.outcome.name(), attempt.summary()]
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .join(": ");
+        // A declared bug is the very thing that may be looked for, so only `expect` counts.
+        let standard = Standard { known: Vec::new(), ..cell.standard(&[], false) };
+        let is_expected = standard.judge(&attempt.seen(&tried.output)).verdict == Verdict::Expected;
+        if !attempt.outcome.is_tested() {
+            return Ok(Judged::Unknown(outcome));
+        } else if wanted.iter().any(|finding| Some(&*finding.signature) == attempt.signature())
+            || like.is_none() && !is_expected
+        {
+            return Ok(Judged::Present(outcome));
+        } else if let Some(signature) = attempt.signature().filter(|_| !is_expected) {
+            let wanted = wanted.iter().map(|finding| &finding.signature).join(" or ");
+            other = Some(format!("another failure, {signature} and not {wanted}: {outcome}"));
+        }
+    }
+    let lacks_assertions = assertions(&*engine.outfit(cell).await, &cell.toolchain.family) == Some(false);
+    Ok(match other {
+        Some(other) => Judged::Unknown(other),
+        None if lacks_assertions && !wanted.is_empty() && wanted.iter().all(is_assertion) => {
+            Judged::Unknown("the failure is an assertion's, and this build has no assertions".to_owned())
+        }
+        None if attempts > 1 => Judged::Absent(format!("{outcome}, {attempts} times")),
+        None => Judged::Absent(outcome),
+    })
+}
+
+impl Like {
+    /// The failures of one cell, or else those of the probe with this content or this file name.
+    fn of(run: &Run, id: Option<&str>, file: Option<&(&Path, String)>) -> Result<Self> {
+        let fails = |recorded: &&Recorded| recorded.outcome().is_some_and(is_failure);
+        let mut cells = match id {
+            Some(id) => std::iter::once(run.cell(id)?).filter(fails).collect_vec(),
+            None => run.cells.iter().filter(fails).collect_vec(),
+        };
+        if let Some((path, digest)) = file {
+            let same = |recorded: &&Recorded| recorded.cell.probe.files[0].digest == *digest;
+            let named = |recorded: &&Recorded| recorded.cell.probe.path().file_name() == path.file_name();
+            if run.cells.iter().any(|recorded| same(&recorded)) && id.is_none() {
+                cells.retain(same);
+            } else if run.cells.iter().any(|recorded| named(&recorded)) && id.is_none() {
+                cells.retain(named);
+            }
+        }
+        let results = || cells.iter().filter_map(|recorded| Some((recorded, recorded.result()?)));
+        if cells.is_empty() {
+            bail!("{} holds no failure of this probe to look for", run.name);
+        } else if !results().map(|(_, result)| result.signature()).all_equal() {
+            let listed = cells.iter().take(10).map(|recorded| &recorded.cell.id).join("\n  ");
+            let mistake = Mistake::new(format!("{} holds several different failures", run.name));
+            return Err(mistake.help(format!("name one with --cell, such as:\n  {listed}")).into());
+        }
+        // A crash in corrupted memory may have shown under several signatures.
+        let alike = results().flat_map(|(recorded, result)| {
+            recorded.counted().filter(|other| other.outcome == result.outcome)
+        });
+        let findings = alike.filter_map(|attempt| attempt.finding.as_deref().cloned()).collect_vec();
+        let misses = cells.iter().map(|recorded| recorded.counted().count()).sum::<usize>() - findings.len();
+        let rate = Rate { hits: findings.len(), misses };
+        let findings = findings.into_iter().unique_by(|finding| finding.signature.clone()).collect_vec();
+        let targets = cells.iter().filter_map(|recorded| recorded.cell.target.clone()).unique().collect();
+        Ok(Self { flaky: (misses > 0 || findings.len() > 1).then_some(rate), findings, targets })
+    }
+}

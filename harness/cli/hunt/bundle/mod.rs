@@ -1,0 +1,172 @@
+//! `crossprobe bundle`
+
+mod check;
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+
+use super::bisect::{self, Axis, Effort};
+use super::subject;
+use crate::cli::{Context, answer};
+use crate::plan::probe::{File, typed_words};
+use crate::plan::{Cell, Probe, Spec, text};
+use crate::record::facts::Facts;
+use crate::record::{Writer, blobs};
+use crate::report::hunt::bisect::Bisected;
+use crate::report::hunt::bug_report::{BugReport, Bundled};
+use crate::report::hunt::script::{self, Script};
+use crate::report::page::Tone;
+use crate::runner::{Engine, Overlay, Tried};
+
+/// The most attempts to see a failure again.
+const ATTEMPTS: usize = 30;
+
+/// Write a folder for an upstream maintainer: the input, a plain shell script and a bug report
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    subject: subject::Args,
+    /// A new folder for the bundle
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// Bisect over these versions for the report [default: the answer of this probe's latest bisect]
+    #[arg(long, value_name = "RANGE")]
+    bisect: Option<Spec>,
+}
+
+/// What a bundle holds beyond its cell.
+pub struct Extras {
+    /// The probe's content.
+    pub content: Vec<u8>,
+    pub boundary: Option<Bisected>,
+    pub passes_on: Vec<String>,
+    /// The boundary was found with the input that the content was reduced from.
+    pub is_reduced: bool,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+    check_free(&args.out)?;
+    let subject = args.subject.load(context, 1, "and a shell script that does the same").await?;
+    let mut bundled = None;
+    if let Some((cell, _)) = subject.failing(context, subject::PATIENCE).await? {
+        let boundary = match args.bisect {
+            Some(range) => {
+                let axis = Axis::of(&subject.engine.toolchains, &[range], true, &cell).await?;
+                Some(bisect::versions::bisect(context, &subject.engine, &axis, &Effort::default()).await?)
+            }
+            None => bisect::versions::recall(context, &cell),
+        };
+        let content = Writer::from_disk(&cell.probe, &cell.probe.files[0])?;
+        let content =
+            if cell.probe.needs_cleaning { text::for_compiler(&content).into_owned() } else { content };
+        let extras = Extras { content, boundary, passes_on: Vec::new(), is_reduced: false };
+        bundled = write(&subject.engine, (&cell, &cell), extras, &args.out).await?;
+    }
+    match &bundled {
+        Some(bundled) => context.print(|| bundled, |page| bundled.draw(page)),
+        None => context.print(
+            || serde_json::json!({ "folder": null, "signature": null }),
+            |page| _ = page.line(Tone::Plain, "no bundle was written: the probe passes"),
+        ),
+    }
+    Ok(answer(bundled.is_some()))
+}
+
+pub fn check_free(folder: &Path) -> Result<()> {
+    if folder.symlink_metadata().is_ok()
+        && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+    {
+        bail!("{} exists and is not an empty folder; name a new one for the bundle", folder.display());
+    }
+    Ok(())
+}
+
+/// Writes the bundle, and runs its script to see that it works. `None` if the probe no longer fails.
+/// `cell` gives the probe's files their names; `runnable` is the same cell with `extras.content` on disk.
+pub async fn write(
+    engine: &Engine,
+    (cell, runnable): (&Cell, &Cell),
+    extras: Extras,
+    folder: &Path,
+) -> Result<Option<Bundled>> {
+    let Some((tried, attempts)) = failure(engine, runnable).await? else { return Ok(None) };
+    let Some(finding) = tried.attempt.finding.as_deref() else { return Ok(None) };
+    let place = crate::plan::glob::tidy(&std::path::absolute(folder)?);
+    let probe = copy_inputs(engine, &cell.probe, &extras.content, &place.join(script::INPUT))?;
+    let moved = Cell { probe: Arc::new(probe), ..cell.clone() };
+    let command = engine.attempt(&moved, &Overlay::default()).await?.attempt.command;
+    let outfit = engine.outfit(&moved).await;
+    let mut script = Script::new(&moved, &outfit, &command, &place, &engine.toolchains.workers.program)?;
+    for (name, content) in &script.files {
+        fs_err::write(place.join(name), content)?;
+    }
+    let save = |script: &Script| {
+        fs_err::write(place.join(script::NAME), engine.mask.text(&script.text(finding)).as_bytes())?;
+        anyhow::Ok(fs_err::set_permissions(place.join(script::NAME), PermissionsExt::from_mode(0o755))?)
+    };
+    save(&script)?;
+    let checked = check::script(engine, &script, &place, (cell, &tried), attempts).await?;
+    script.variables = checked.variables;
+    save(&script)?;
+
+    let output =
+        script.without_paths(&tried.output.replace(&format!("{}/", runnable.probe.folder().display()), ""));
+    let machine = Facts::of_machine(&engine.toolchains.workers, &[]).await;
+    let report = BugReport {
+        cell: &moved,
+        finding,
+        output: &output,
+        content: &extras.content,
+        facts: outfit.facts.iter().map(|line| &line.facts).chain([&machine]).collect(),
+        script: &script,
+        reproduces: checked.reproduces,
+        is_flaky: attempts > 1,
+        boundary: extras.boundary.as_ref(),
+        is_reduced: extras.is_reduced,
+        passes_on: &extras.passes_on,
+    };
+    fs_err::write(place.join("output.txt"), &output)?;
+    fs_err::write(place.join("report.md"), engine.mask.text(&report.markdown()).as_bytes())?;
+    Ok(Some(report.summary(folder)))
+}
+
+/// A failing attempt, and how many it took.
+async fn failure(engine: &Engine, cell: &Cell) -> Result<Option<(Tried, usize)>> {
+    for attempts in 1..=ATTEMPTS {
+        let tried = engine.attempt(cell, &Overlay::default()).await?;
+        if subject::is_failure(tried.attempt.outcome) {
+            return Ok(Some((tried, attempts)));
+        }
+    }
+    Ok(None)
+}
+
+/// Copies the probe and those of its files that it still names: a bundle is for strangers.
+fn copy_inputs(engine: &Engine, probe: &Probe, content: &[u8], folder: &Path) -> Result<Probe> {
+    let mut kept = vec![(probe.files[0].clone(), content.to_vec())];
+    let mut naming = typed_words(&probe.keys).join(" ") + &String::from_utf8_lossy(content);
+    let mut others = probe.files[1..].to_vec();
+    let is_declared = !probe.keys.files.is_empty() || probe.keys.project.is_some();
+    let name = |file: &File| file.path.rsplit('/').next().unwrap_or_default().to_owned();
+    while let Some(index) = others.iter().position(|file| is_declared || naming.contains(&name(file))) {
+        let file = others.remove(index);
+        let bytes = Writer::from_disk(probe, &file)?;
+        naming.push_str(&String::from_utf8_lossy(&bytes));
+        kept.push((file, bytes));
+    }
+    if let [(only, _)] = &mut kept[..] {
+        only.path = name(only);
+    }
+    let masked = kept.iter().map(|(_, bytes)| engine.mask.bytes(bytes)).collect_vec();
+    let files = kept
+        .iter()
+        .zip(&masked)
+        .map(|((file, _), bytes)| File { digest: text::digest(bytes), ..file.clone() });
+    let probe = Probe { files: files.collect(), needs_cleaning: false, ..probe.clone() };
+    blobs::lay_out(&probe, folder, |index| Ok(masked[index].to_vec()))
+}
