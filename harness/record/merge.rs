@@ -9,8 +9,8 @@ use itertools::Itertools;
 
 use super::facts::FactsLine;
 use super::{Attempt, Header, Recorded, Run, Writer, baseline, blobs};
-use crate::outcome::rules;
 use crate::outcome::verdict::Before;
+use crate::outcome::{Verdict, rules};
 use crate::plan::shard::Sharding;
 use crate::plan::{Cell, Probe};
 use crate::toolchain::{Origin, Toolchain};
@@ -21,6 +21,8 @@ pub struct Merger {
     runs: Vec<Run>,
     /// They go into the merged run.
     pub notes: Vec<String>,
+    /// Whether a failure that the baseline shares is `known`. If not, the baseline only tells what used to run.
+    pub baseline_excuses: bool,
 }
 
 impl Merger {
@@ -29,7 +31,7 @@ impl Merger {
         let (first, others) = runs.split_first().context("there is no run to merge")?;
         others.iter().try_for_each(|other| check_matrix(first, other))?;
         check_splits(&runs)?;
-        let mut merger = Self { runs: Vec::new(), notes: Vec::new() };
+        let mut merger = Self { runs: Vec::new(), notes: Vec::new(), baseline_excuses: true };
         runs.into_iter().for_each(|run| merger.admit(run));
         merger.runs.sort_by_cached_key(|run| run.header.sharding.as_ref().map(|own| own.parts.clone()));
         tell_system_toolchains_apart(&mut merger.runs);
@@ -88,7 +90,9 @@ impl Merger {
         }
         let before = against.map(|run| baseline::before(&cells, run)).unwrap_or_default();
         for (index, (_, run, first_machine, recorded)) in rows.into_iter().enumerate() {
-            for (mut attempt, output) in attempts(run, recorded, before.get(index).copied().flatten()) {
+            let applies = self.baseline_excuses || recorded.verdict() == Some(Verdict::Skipped);
+            let before = before.get(index).copied().flatten().filter(|_| applies);
+            for (mut attempt, output) in attempts(run, recorded, before) {
                 attempt.machine += first_machine;
                 writer.attempt(&mut attempt, &output)?;
             }
@@ -99,9 +103,12 @@ impl Merger {
     fn header(&self, places: Vec<usize>, against: Option<&Run>) -> Header {
         let headers = || self.runs.iter().map(|run| &run.header);
         let shardings = || headers().filter_map(|header| header.sharding.as_ref());
-        let damage =
-            self.runs.iter().flat_map(|run| run.damage.iter().map(|what| format!("{}: {what}", run.name)));
-        let notes = headers().flat_map(|header| &header.notes).chain(&self.notes).cloned().chain(damage);
+        let damage = self.runs.iter().flat_map(|run| {
+            let unreadable = run.damage.iter().skip(run.missing_shards().len());
+            unreadable.map(|what| format!("{}: {what}", run.name))
+        });
+        let notes =
+            self.notes.iter().chain(headers().flat_map(|header| &header.notes)).cloned().chain(damage);
         let mut header = self.runs[0].header.clone();
         header.rules = rules::VERSION;
         header.started = headers().map(|header| &header.started).min().cloned().unwrap_or_default();

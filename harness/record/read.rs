@@ -30,7 +30,7 @@ pub struct Run {
     pub cells: Vec<Recorded>,
     /// One, unless the run was merged, or resumed elsewhere.
     pub machines: Vec<Machine>,
-    /// What could not be read.
+    /// What it lacks: its missing shards, and then what could not be read.
     pub damage: Vec<String>,
     /// Keeps an unpacked or downloaded run's folder in being.
     pub temporary: Vec<Rc<tempfile::TempDir>>,
@@ -125,6 +125,7 @@ impl Run {
             damage: Vec::new(),
             temporary,
         };
+        run.damage.extend(run.missing_shards().iter().map(|shard| format!("{shard} is missing")));
         run.read_facts()?;
         run.read_journal()?;
         if run.header.rules != rules::VERSION {
@@ -258,14 +259,9 @@ impl Run {
         }
         let idle =
             idle.into_iter().filter_map(|(label, reason)| Some(format!("{label} ran nothing: {}", reason?)));
-        let missing = self.missing_shards().into_iter().map(|shard| format!("{shard} is missing"));
         let shard =
             self.lone_shard().map(|part| format!("this is only {part}; `crossprobe merge` joins them"));
-        missing
-            .chain(shard)
-            .chain(self.damage.iter().chain(&self.header.notes).cloned())
-            .chain(idle)
-            .collect()
+        shard.into_iter().chain(self.damage.iter().chain(&self.header.notes).cloned()).chain(idle).collect()
     }
 }
 

@@ -106,7 +106,10 @@ impl Args {
         filter: &Filter,
         share: &shard::Args,
     ) -> Result<ExitCode> {
-        if running.resumes() {
+        if let Some(out) = running.out.as_deref().filter(|_| running.resumes()) {
+            if Run::open(out)?.is_complete() {
+                return running.finish(context, None).await;
+            }
             bail!("--out already holds the merged run; leave out --slurm to finish its cells here");
         }
         let mut file = context.matrix(name)?;

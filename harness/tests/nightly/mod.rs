@@ -1,1 +1,6 @@
-//! Shards, pipelines, native output, `fetch` and Slurm.
+//! Shards, fetching and publishing. The tests that need Slurm or a validator are in `programs/`.
+
+mod fetch;
+mod publish;
+mod server;
+mod shards;

@@ -56,7 +56,7 @@ impl Publisher {
         let log = self.log(context);
         log.iter().for_each(|log| log.failures(run));
         context.print(|| json::Document::of(run), |page| terminal::run(page, run, false));
-        let summary = |limit| markdown::render(std::slice::from_ref(run), baseline, limit);
+        let summary = |limit| summary(run, baseline, limit);
         let mut results = Vec::new();
         match &log {
             Some(log @ Log { service: Service::Github, .. }) => {
@@ -104,4 +104,11 @@ impl Publisher {
         published.unwrap_or_else(|error| tracing::warn!("{error:#}"));
         error
     }
+}
+
+/// The report tells what is new, and a run can be red without news: a known bug is gone, or the baseline is red too.
+fn summary(run: &Run, baseline: Option<&Run>, limit: usize) -> Result<String> {
+    const RED: &str = "**This run fails the build.**\n\n";
+    let lead = if run.is_green() || limit < RED.len() { "" } else { RED };
+    Ok(lead.to_owned() + &markdown::render(std::slice::from_ref(run), baseline, limit - lead.len())?)
 }

@@ -10,10 +10,10 @@ use super::publish::Publisher;
 use crate::cli::Context;
 use crate::record::{Merger, Run, archive};
 use crate::report::ci::junit;
-use crate::report::markdown;
+use crate::report::html;
 use crate::toolchain::write_whole;
 
-const FILES: [&str; 3] = ["run.zip", "junit.xml", "report.md"];
+const FILES: [&str; 3] = ["run.zip", "junit.xml", "report.html"];
 
 #[derive(clap::Args)]
 #[group(id = "reporting")]
@@ -57,12 +57,14 @@ impl Args {
             merger.notes.push(format!("there is no baseline, so the expectations decide: {reason:#}"));
         }
         let baseline = baseline.ok();
+        // Each failure of a green run was declared. If that is no longer so, someone wants it red.
+        merger.baseline_excuses = self.baseline.is_some();
         merger.write(&folder, baseline.as_ref())?;
         let run = Run::open(&folder)?;
         let runs = std::slice::from_ref(&run);
         run.zip_to(&zip)?;
         write_whole(&junit, junit::render(runs)?.as_bytes())?;
-        write_whole(&html, markdown::render(runs, baseline.as_ref(), usize::MAX)?.as_bytes())?;
+        write_whole(&html, html::render(runs, baseline.as_ref(), &[])?.as_bytes())?;
         Ok((run, baseline))
     }
 
