@@ -16,11 +16,11 @@ use crate::plan::{Filter, Keys, Matrix, MatrixFile, Spec, Target};
 #[derive(clap::Args)]
 pub struct Args {
     /// Probe files, folders or globs
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "on", value_name = "FILE")]
     files: Vec<String>,
     /// A toolchain, such as llvm@19, cuda@12.6..13.2, rocm@system or llvm@./build
-    #[arg(long, value_name = "SPEC", num_args = 1.., value_delimiter = ',')]
-    on: Vec<Spec>,
+    #[arg(long, value_name = "SPEC", num_args = 1..)]
+    on: Vec<String>,
     #[command(flatten)]
     probe: ProbeArgs,
     /// The outcome to expect instead of a pass, such as rejected or clean
@@ -127,7 +127,15 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         return args.running.finish(context, None).await;
     }
     let expect = (!args.expect.is_empty()).then(|| Expect { outcome: args.expect.clone(), message: None });
-    let file = args.probe.matrix(&args.files, &args.on, Keys { expect, ..args.probe.keys() })?;
+    // `--on` takes several specs, so it also takes the files that are typed after it.
+    let is_file = |word: &&String| word.parse::<Spec>().is_err() && std::path::Path::new(word).exists();
+    let (late, specs): (Vec<_>, Vec<_>) = args.on.iter().partition(is_file);
+    let on =
+        specs.iter().flat_map(|specs| specs.split(',')).map(str::parse).collect::<Result<Vec<Spec>, _>>();
+    let files: Vec<_> = args.files.iter().chain(late).cloned().collect();
+    anyhow::ensure!(on.is_err() || !files.is_empty(), "name a probe file to try");
+    let file =
+        args.probe.matrix(&files, &on.map_err(anyhow::Error::msg)?, Keys { expect, ..args.probe.keys() })?;
     let mut planned = args.running.plan(context, file, &Filter::default()).await?;
     planned.header.arguments = args.probe.shared();
     args.running.execute(context, planned).await

@@ -75,7 +75,7 @@ pub struct Log<'r> {
 
 impl<'r> Log<'r> {
     pub fn new(rules: &'r Rules, status: Option<Status>, tool: &'r str) -> Self {
-        let orderly = matches!(status, Some(Status::Exit(1 | 101)));
+        let orderly = status == Some(Status::Exit(1));
         let scanner = Scanner::new(rules, orderly);
         let groups = IndexMap::new();
         Self { scanner, status, tool, lines: 0, last: None, groups, kept: Default::default(), omitted: 0 }

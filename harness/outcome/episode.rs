@@ -94,6 +94,9 @@ impl<'r> Episode<'r> {
             self.invalid_ir = (rule.id == "invalid-ir").then(InvalidIr::default);
             // A crash keeps the error before it: without a trace, nothing else sets it apart.
             self.message = message.or(self.message.take());
+        } else if let (Some(name), Some(said), "says-device-fault") = (message, &self.message, rule.id) {
+            // The driver's name for a fault comes after the kernel's own words.
+            self.message = Some(format!("{name}: {said}"));
         }
         match rule.role {
             Role::Death(order) => {

@@ -13,6 +13,8 @@ const RECENT: usize = 48;
 const MAX_GAP: usize = 24;
 /// How many lines after an exception's first may still be its message.
 const MESSAGE_LINES: usize = 16;
+/// How many lines at the very end may be the rest of a Python exception's message.
+const LAST_WORDS: usize = 4;
 
 pub struct Scanner<'r> {
     rules: &'r Rules,
@@ -22,7 +24,7 @@ pub struct Scanner<'r> {
     open: Option<Episode<'r>>,
     /// Lines up to this one are a user's own text.
     quoted_until: usize,
-    /// The process exited by itself after printing, so an exception's message runs to the next blank line.
+    /// The process exited as one does after an exception.
     orderly: bool,
     pub finished: Vec<Episode<'r>>,
 }
@@ -104,10 +106,13 @@ impl<'r> Scanner<'r> {
                 });
                 return in_test.then_some(hit);
             }
-            let message = self.ahead.iter().take_while(|(_, line)| !line.is_empty()).last();
-            self.quoted_until = match message {
-                Some((end, _)) if self.orderly => *end,
-                _ => number + usize::from(id == "rust-panic"),
+            // A panic says where its message ends. Python's runs to the end, if the process then exited.
+            let is_after = |line: &str| line.starts_with("note: run with") || line == "stack backtrace:";
+            self.quoted_until = match (self.ahead.iter().find(|(_, line)| is_after(line)), self.ahead.back())
+            {
+                (after, _) if id == "rust-panic" => after.map_or(number + 1, |(end, _)| *end),
+                (_, Some((end, _))) if self.orderly && self.ahead.len() <= LAST_WORDS => *end,
+                _ => number,
             };
         } else if line.starts_with("ERROR: ") && id != "julia-child-signal" {
             // Julia's `error("...")` throws whatever text it is given, on any number of lines.

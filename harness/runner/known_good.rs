@@ -35,43 +35,67 @@ impl Engine {
         };
         // Limits are the probe's affair: a small stack that crashes everything is a finding, not a broken install.
         let overlay = Overlay { env: overlay.env.clone(), ..Overlay::default() };
-        let key =
-            format!("{} {} {:?} {:?}", Outfit::key(&known), outfit.fingerprint, known.target, overlay.env);
-        let ask = || async {
-            let steering = secrets::variables().filter(|(name, _)| env::steers(name)).sorted().collect_vec();
-            let note =
-                format!("known-good/{}", text::digest(format!("{key} {steering:?} {used:?}").as_bytes()));
-            if self.toolchains.store.recall(&note) == Some(true) {
-                return None;
-            }
-            let failure = self
-                .try_known_good(&known, &used, &overlay)
-                .await
-                .inspect_err(|error| tracing::warn!("cannot try a known-good probe: {error:#}"))
-                .ok()?;
-            if failure.is_none() {
-                self.toolchains.store.remember(note, &true);
-            }
-            failure
-        };
-        let Some(failure) = self.known_good.get(key.clone(), ask).await else { return };
+        let Some(failure) = self.known_good_failure(&known, &used, outfit, &overlay).await else { return };
+        let usual = used.vendors.first().map(|vendor| cell.vendor().unwrap_or(*vendor).default_target());
         let finding = match failure.outcome {
             // A command of the probe's own may be for another target than the known-good one.
             Outcome::Unsupported if outfit.used.is_some() => failure,
             Outcome::Unsupported | Outcome::Timeout | Outcome::OutOfMemory => return,
-            _ => Finding::stated(
-                Outcome::Broken,
-                format!(
+            // hiprtc has no message for a target that it does not know, and crashes.
+            _ if known.target != usual
+                && self
+                    .known_good_failure(&Cell { target: usual, ..known.clone() }, &used, outfit, &overlay)
+                    .await
+                    .is_none() =>
+            {
+                let reason = format!(
+                    "{} of {} compiles nothing for this target: {}",
+                    known.tool, cell.toolchain.label, failure.summary
+                );
+                Finding::stated(Outcome::Unsupported, reason)
+            }
+            _ => {
+                let reason = format!(
                     "{} of {} fails a known-good probe: {}",
                     known.tool, cell.toolchain.label, failure.summary
-                ),
-            ),
+                );
+                Finding::stated(Outcome::Broken, reason)
+            }
         };
         attempt.classified = false;
         attempt.set_finding(Some(Finding {
             key_lines: attempt.finding.iter().flat_map(|own| own.key_lines.clone()).collect(),
             ..finding
         }));
+    }
+
+    /// Asked once in a run. A pass is remembered for as long as the toolchain's facts and the variables stay.
+    async fn known_good_failure(
+        &self,
+        known: &Cell,
+        used: &Use,
+        outfit: &Outfit,
+        overlay: &Overlay,
+    ) -> Option<Finding> {
+        let key =
+            format!("{} {} {:?} {:?}", Outfit::key(known), outfit.fingerprint, known.target, overlay.env);
+        let ask = || async {
+            let steering = secrets::variables()
+                .filter(|(name, value)| env::steers(name) && !secrets::is_secret(name, value));
+            let asked = format!("{key} {:?} {used:?}", steering.sorted().collect_vec());
+            let note = format!("known-good/{}", text::digest(asked.as_bytes()));
+            if self.toolchains.store.recall(&note) == Some(true) {
+                return None;
+            }
+            let tried = self.try_known_good(known, used, overlay).await;
+            let failure =
+                tried.inspect_err(|error| tracing::warn!("cannot try a known-good probe: {error:#}")).ok()?;
+            if failure.is_none() {
+                self.toolchains.store.remember(note, &true);
+            }
+            failure
+        };
+        self.known_good.get(key.clone(), ask).await
     }
 
     /// The cell's tool or, under a command of the probe's own, the first of its toolchain's that it names.

@@ -89,7 +89,7 @@ fn steps_chain_across_toolchains_and_the_failing_one_is_named() {
         format!("{header}define ptx_kernel void @k() {{ call void @missing() ret void }}\n"),
     );
     let ran =
-        sandbox.run("try good.ll bad.ll --on llvm@19 --target sm_80 --json").ends(&["pass", "rejected"]);
+        sandbox.run("try --on llvm@19 good.ll bad.ll --target sm_80 --json").ends(&["pass", "rejected"]);
     assert_eq!(ran.column("step"), ["null", "2: ptxas"]);
     assert_eq!(ran.column("id")[0], "good.ll::llvm@19.1.7+cuda@12.9.86::llc::sm_80");
 }

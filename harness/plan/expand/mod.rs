@@ -32,7 +32,7 @@ pub async fn expand(file: &MatrixFile, filter: &Filter, toolchains: &Toolchains)
     let variants = if variants.is_empty() { vec![None] } else { variants };
     let mut axes = Axes { file, filter, toolchains, resolved: HashMap::new(), labels: HashMap::new() };
     let mut plan = Plan { cells: Vec::new(), notes: Vec::new() };
-    let (mut made, mut idle) = (0, Vec::new());
+    let (mut all, mut idle) = (Vec::new(), Vec::new());
 
     for found in files::find(file, &toolchains.families)? {
         let (probe, hints, entry) = found?;
@@ -44,18 +44,18 @@ pub async fn expand(file: &MatrixFile, filter: &Filter, toolchains: &Toolchains)
         if columns.is_empty() {
             idle.push(axes.why_none(&probe, &hints));
         }
-        made += columns.len() * variants.len();
-        if made > MAX_CELLS {
+        all.extend(columns);
+        if all.len() * variants.len() > MAX_CELLS {
             let mistake =
                 Mistake::new(format!("the matrix has more than {MAX_CELLS} cells, which is the limit"));
             return Err(mistake.help("split it, or narrow it with --probe or --on").into());
         }
-        for (cell, variant) in columns.iter().cartesian_product(&variants) {
-            let cell = Cell { variant: variant.clone(), ..cell.clone() }.identified();
-            let excluded = matrix.exclude.iter().any(|selector| selector.selects(&cell));
-            if !excluded && suits(variant.as_deref(), &cell) && filter.keeps(&cell) {
-                plan.cells.push(cell);
-            }
+    }
+    for (cell, variant) in all.into_iter().cartesian_product(&variants) {
+        let cell = Cell { variant: variant.clone(), ..cell }.identified();
+        let excluded = matrix.exclude.iter().any(|selector| selector.selects(&cell));
+        if !excluded && suits(variant.as_deref(), &cell) && filter.keeps(&cell) {
+            plan.cells.push(cell);
         }
     }
 

@@ -46,9 +46,11 @@ pub async fn hash(store: &Store, path: &Path) -> Option<String> {
     Some(hash)
 }
 
-fn is_elf(path: &Path) -> bool {
-    let mut magic = [0; 4];
-    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
+/// Whether glibc's loader starts the program. Any other would really run when it is asked for its libraries.
+fn is_dynamic(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
+    read.is_ok() && start.starts_with(b"\x7fELF") && memchr::memmem::find(&start, b"/ld-linux").is_some()
 }
 
 pub async fn describe(toolchains: &Toolchains, subject: Subject<'_>) -> Result<FactsLine> {
@@ -73,9 +75,8 @@ pub async fn describe(toolchains: &Toolchains, subject: Subject<'_>) -> Result<F
         .map(|(name, path)| (Kind::Tool, name, path))
         .collect();
     let mut libraries = Vec::new();
-    if !subject.is_library && is_elf(file) {
+    if !subject.is_library && is_dynamic(file) {
         // The loader lists what it would map, RPATH and LD_PRELOAD included, and stops before the program starts.
-        // A static program ignores the variable, so it is given an argument that it can do no harm with.
         let mut trace = Job {
             env: subject.env.clone(),
             timeout: std::time::Duration::from_secs(10),

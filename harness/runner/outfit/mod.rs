@@ -1,5 +1,7 @@
 //! Set-up: all that a cell needs before its clock starts. Cells that need the same share it.
 
+mod facts;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -11,7 +13,7 @@ use itertools::Itertools;
 use super::Engine;
 use crate::outcome::{Finding, Outcome};
 use crate::plan::{Cell, Spec, Vendor};
-use crate::record::facts::{self, FactsLine, Kind, Subject};
+use crate::record::facts::{FactsLine, Kind};
 use crate::toolchain::host_compiler::HostCompiler;
 use crate::toolchain::{DRIVER, Install, JIT, Need, Origin, Toolchain, Use};
 use crate::worker::Job;
@@ -294,77 +296,6 @@ impl Engine {
         if let Some(real) = symbolizer.filter(|_| !outfit.installs.is_empty()) {
             outfit.symbolizer = Some(self.toolchains.workers.caching_symbolizer(&real)?);
         }
-        Ok(())
-    }
-
-    async fn gather_facts(&self, cell: &Cell, outfit: &mut Outfit, mut describe: Option<Job>) -> Result<()> {
-        let env = super::command::toolchain_environment(outfit, &Default::default(), None);
-        let families = &self.toolchains.families;
-        let on_path = which::which(&*cell.tool).or_else(|_| which::which(format!("{}3", cell.tool))).ok();
-        let own = outfit
-            .installs
-            .first()
-            .filter(|(toolchain, _)| *toolchain == cell.toolchain)
-            .map(|(_, install)| &**install);
-        let is_library = families[&cell.toolchain.family]
-            .tools
-            .get(&*cell.tool)
-            .and_then(|uses| uses.first())
-            .is_some_and(|used| !used.library.is_empty());
-        let mut subjects = vec![(
-            &cell.toolchain,
-            own,
-            cell.tool.to_string(),
-            outfit.tool_file.clone().or(on_path),
-            is_library,
-        )];
-        for (toolchain, install) in &outfit.installs {
-            // A script may start any of its toolchain's programs, so the main ones stand for those that it does not name.
-            let family = &families[&toolchain.family];
-            let stepped = cell.probe.keys.run.iter().map(|step| step.program().to_owned());
-            let named = cell
-                .probe
-                .programs
-                .iter()
-                .cloned()
-                .chain(stepped)
-                .filter(|name| family.knows(name))
-                .collect_vec();
-            let names = if named.is_empty() && outfit.tool_file.is_none() {
-                family.local.program.iter().cloned().collect()
-            } else {
-                named
-            };
-            let programs = names
-                .into_iter()
-                .unique()
-                .filter(|name| **name != *cell.tool)
-                .filter_map(|name| Some((install.program(&name)?, name)));
-            subjects
-                .extend(programs.map(|(file, name)| (toolchain, Some(&**install), name, Some(file), false)));
-            subjects.push((toolchain, Some(install), String::new(), None, false));
-        }
-        let mut lines = Vec::new();
-        for (toolchain, install, tool, file, is_library) in subjects {
-            let own = families[&toolchain.family]
-                .tools
-                .get(&tool)
-                .and_then(|uses| uses.first()?.describe.0.split_first());
-            let describe = describe.take().or_else(|| Some(Job::new(file.as_ref()?, own?.1)));
-            let subject = Subject {
-                toolchain,
-                install,
-                tool: &tool,
-                file: file.as_deref(),
-                is_library,
-                describe,
-                env: &env,
-            };
-            lines.push(facts::describe(&self.toolchains, subject).await?);
-        }
-        outfit.facts.extend(lines);
-        let all = outfit.facts.iter().map(|line| line.facts.fingerprint()).join(" ");
-        outfit.fingerprint = crate::plan::text::digest(all.as_bytes());
         Ok(())
     }
 }

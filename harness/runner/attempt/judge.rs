@@ -1,0 +1,135 @@
+//! From how a step ended, and from the code that it generated, to the attempt's outcome.
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::{Action, Course};
+use crate::outcome::checks::{self, Evidence};
+use crate::outcome::{Finding, Outcome, Status, classify};
+use crate::plan::text;
+use crate::plan::values::Size;
+use crate::runner::command::Values;
+use crate::worker::{End, Ended, Job};
+
+impl Course<'_> {
+    /// Adds a step's end to the attempt.
+    pub(super) fn take(&mut self, action: &Action, job: &Job, ended: &Ended) {
+        let (engine, attempt, tool) = (self.engine, &mut self.attempt, &*self.values.cell.tool);
+        attempt.seconds += ended.seconds;
+        attempt.cpu_seconds += ended.cpu_seconds;
+        attempt.peak_memory = attempt.peak_memory.max(ended.peak_memory);
+        attempt.notes.extend(
+            ended.stuck.then(|| "a process survived SIGKILL; it may be stuck in a driver".to_owned()),
+        );
+        let raw = ended.output();
+        let output = engine.mask.text(&raw);
+        let status = match ended.end {
+            End::Exit(code) => Some(Status::Exit(code)),
+            End::Signal(number) => Some(Status::Signal(number)),
+            _ => None,
+        };
+        let mut finding = match (&ended.end, status) {
+            (_, Some(status)) => {
+                let masked = classify(&engine.rules, &output, status, tool);
+                // A secret that is an everyday word must not hide the message that decides.
+                match (output != raw).then(|| classify(&engine.rules, &raw, status, tool)).flatten() {
+                    Some(real) if masked.as_ref().is_none_or(|masked| masked.outcome != real.outcome) => {
+                        Some(Finding::stated(real.outcome, engine.mask.text(&real.summary)))
+                    }
+                    _ => masked,
+                }
+            }
+            (End::Timeout { .. }, _) => Some(Finding::silent(
+                Outcome::Timeout,
+                tool,
+                format!("no end after {}", humantime::format_duration(self.timeout)),
+            )),
+            (End::OutOfMemory, _) => {
+                let over = job
+                    .memory
+                    .filter(|limit| ended.peak_memory > *limit)
+                    .map(|limit| format!("over its memory limit of {}", Size(limit)));
+                Some(Finding::silent(
+                    Outcome::OutOfMemory,
+                    tool,
+                    over.unwrap_or("killed by the kernel for want of memory".to_owned()),
+                ))
+            }
+            (End::NotStarted(reason), _) => {
+                Some(Finding::stated(Outcome::Broken, engine.mask.text(&format!("cannot start {reason}"))))
+            }
+            _ => Some(Finding::stated(Outcome::Broken, "the supervisor of its worker was killed")),
+        };
+        self.starved = ended.end == End::Timeout { starved: true };
+        let failed_check = action.step.checks
+            && finding.as_ref().is_some_and(|finding| finding.outcome == Outcome::Rejected);
+        if let Some(failed) = finding.take_if(|_| failed_check) {
+            let stated =
+                Finding::stated(Outcome::WrongResult, format!("{}: {}", action.name(), failed.summary));
+            finding = Some(Finding { line: failed.line, key_lines: failed.key_lines, ..stated });
+        }
+        if finding.is_none() && attempt.finding.is_some() {
+            return;
+        }
+        (attempt.exit, attempt.signal) = match (status, &ended.end) {
+            (Some(Status::Exit(code)), _) => (Some(code), None),
+            (Some(Status::Signal(number)), _) => (None, Some(number)),
+            _ => (None, None),
+        };
+        attempt.classified = status.is_some() && !failed_check && finding.is_some();
+        attempt.no_device = action.on_device
+            && finding.as_ref().is_some_and(|finding| finding.outcome == Outcome::Unsupported);
+        if finding.is_some() {
+            self.output.clear();
+        }
+        self.output.push_str(&output);
+        attempt.set_finding(finding);
+    }
+
+    /// Holds what a passing probe generated against its `check:`.
+    pub(super) async fn check(&mut self) -> Result<()> {
+        let Values { cell, outfit, .. } = self.values;
+        let applies = |check: &&crate::plan::keys::Check| {
+            crate::plan::Selector { on: check.on.clone(), target: check.target.clone(), ..Default::default() }
+                .selects(cell)
+        };
+        let wanted = cell.probe.keys.check.iter().filter(applies).collect_vec();
+        if wanted.is_empty() || self.attempt.finding.is_some() {
+            return Ok(());
+        }
+        let mut report = String::new();
+        for step in outfit
+            .used
+            .iter()
+            .flat_map(|used| &used.listing)
+            .filter(|_| wanted.iter().any(|check| !check.printed))
+        {
+            let action = Action { words: self.values.words(step, false), step, on_device: false };
+            let job = self.job(&action, false).map_err(|missing| anyhow::anyhow!(missing.summary))?;
+            let ended = self.start(&Job { timeout: self.timeout, ..job.clone() }).await?;
+            if !ended.succeeded() {
+                self.take(&action, &job, &ended);
+                self.attempt.step = Some("the listing for its checks".to_owned());
+                return Ok(());
+            }
+            report.push_str(&ended.output());
+        }
+        let written = [self.values.listing(), self.values.out()]
+            .into_iter()
+            .find_map(|path| text::read_bytes(&path, text::MAX_SOURCE).ok());
+        // A script or a command that wrote no `{out}` has printed its code.
+        let prints_code = outfit.used.as_ref().is_none_or(|used| used.vendors.is_empty());
+        let code = match &written {
+            Some(bytes) => std::str::from_utf8(bytes).ok().filter(|code| !code.contains('\0')),
+            None => prints_code.then_some(self.output.as_str()),
+        };
+        let code = code.map(|code| self.engine.mask.text(code));
+        let checked = checks::check(
+            wanted.into_iter(),
+            &Evidence { code: code.as_deref(), printed: &self.output, report: &report },
+        );
+        self.attempt.notes.extend(checked.notes);
+        self.attempt.set_finding(checked.failure);
+        Ok(())
+    }
+}

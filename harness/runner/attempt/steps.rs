@@ -1,0 +1,190 @@
+//! The steps of an attempt, each in a fresh process.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::{Action, Course};
+use crate::outcome::{Finding, Outcome};
+use crate::plan::keys::Step;
+use crate::plan::mentions;
+use crate::runner::command::{self, Values};
+use crate::runner::device;
+use crate::toolchain::Origin;
+use crate::worker::{Ended, Job};
+
+impl Course<'_> {
+    pub(super) async fn run(&mut self) -> Result<()> {
+        let (cell, outfit) = (self.values.cell, self.values.outfit);
+        let keys = &cell.probe.keys;
+        let steps = match &outfit.used {
+            Some(used) if keys.device && !used.main.is_empty() => &used.main,
+            Some(used) => &used.run,
+            None => &keys.run,
+        };
+        let has_place =
+            outfit.used.is_some() || steps.iter().any(|step| step.run.0.iter().any(|word| word == "{flags}"));
+        let last_real = steps.iter().rposition(|step| !step.checks);
+        let action = |(index, step)| Action {
+            words: self.values.words(step, index == 0 && !has_place),
+            step,
+            on_device: keys.device && Some(index) == last_real,
+        };
+        let mut actions = steps.iter().enumerate().map(action).collect_vec();
+        let no_step = Step::default();
+        actions.extend(device::launch_words(&self.values)?.map(|words| Action {
+            words,
+            step: &no_step,
+            on_device: true,
+        }));
+
+        let mut has_checked = false;
+        for (index, action) in actions.iter().enumerate() {
+            // Code is checked before it is launched, so that a machine without a GPU checks it too.
+            if action.on_device && !keys.device && !std::mem::replace(&mut has_checked, true) {
+                self.check().await?;
+            }
+            // A check of an error's text runs after the error; nothing else runs after a failure.
+            let reads_error = action.step.checks
+                && self.attempt.outcome == Outcome::Rejected
+                && index > 0
+                && actions[index - 1].step.merge;
+            if self.attempt.finding.is_some() && !reads_error {
+                break;
+            }
+            let before = self.attempt.outcome;
+            self.perform(action, index == 0).await?;
+            if self.attempt.outcome != before && actions.len() > 1 {
+                self.attempt.step = Some(format!(
+                    "{}: {}",
+                    index + 1,
+                    if action.on_device { "device" } else { action.name() }
+                ));
+            }
+        }
+        if !has_checked {
+            self.check().await?;
+        }
+        Ok(())
+    }
+
+    /// The job for an action, or the reason why there can be none.
+    pub(super) fn job(&self, action: &Action, is_first: bool) -> Result<Job, Finding> {
+        let Values { cell, outfit, scratch, .. } = self.values;
+        let (keys, variant, on) = (&cell.probe.keys, cell.variant.as_deref(), action.step.on.as_ref());
+        let env = command::environment(self.engine, cell, outfit, self.overlay, on);
+        let own = command::own_environment(cell);
+        let mut set = env.set;
+        set.extend(command::private_environment(scratch).filter(|(name, _)| !own.set.contains_key(name)));
+        if cell.probe.is_script() || outfit.used.is_none() || outfit.helper.is_some() {
+            let told = [
+                ("TARGET", cell.target.as_ref().map(ToString::to_string)),
+                ("OUT", Some(self.values.out().display().to_string())),
+            ];
+            set.extend(
+                told.into_iter()
+                    .filter(|(_, value)| value.is_some())
+                    .map(|(name, value)| (format!("CROSSPROBE_{name}"), value)),
+            );
+        }
+        let is_set = |name: &str| set.get(name).map_or(std::env::var_os(name).is_some(), Option::is_some);
+        if let Some(symbolizer) = outfit.symbolizer.as_ref().filter(|_| !is_set("LLVM_SYMBOLIZER_PATH")) {
+            set.insert("LLVM_SYMBOLIZER_PATH".to_owned(), Some(symbolizer.display().to_string()));
+        }
+        let search = set.get("PATH").cloned().unwrap_or_else(|| std::env::var("PATH").ok());
+        let file = |name: &String| {
+            scratch.join(self.values.fill(&mentions::anchor(name, &[&cell.probe.root, &cell.probe.folder()])))
+        };
+        let limits = self
+            .overlay
+            .limits
+            .iter()
+            .chain(&keys.limits)
+            .chain(variant.iter().flat_map(|variant| &variant.limits));
+        Ok(Job {
+            program: self.program(action, search.as_deref())?,
+            args: action.words[1..].to_vec(),
+            folder: Some(scratch.to_owned()),
+            env: set,
+            clean: env.clean,
+            limits: limits.map(|(resource, limit)| (*resource, *limit)).collect(),
+            timeout: self.timeout.saturating_sub(Duration::from_secs_f64(self.attempt.seconds)),
+            memory: variant.and_then(|variant| variant.memory).or(keys.memory).map(|size| size.0),
+            stdin: action.step.stdin.as_ref().or(keys.stdin.as_ref().filter(|_| is_first)).map(file),
+            stdout: action.step.stdout.as_ref().map(file),
+            rules: self.engine.settings.rules.clone(),
+            preload: outfit.tool_file.clone().filter(|_| self.manner.forked && is_first),
+        })
+    }
+
+    /// A toolchain's program is never taken from `PATH`: the cell would be about another compiler.
+    fn program(&self, action: &Action, search: Option<&str>) -> Result<PathBuf, Finding> {
+        let Values { cell, outfit, scratch, .. } = self.values;
+        let (name, on) = (action.words.first().map_or("", String::as_str), action.step.on.as_ref());
+        if name.contains('/') {
+            return Ok(scratch.join(name));
+        }
+        let owners = cell.toolchains().filter(|toolchain| {
+            toolchain.origin != Origin::Host && on.is_none_or(|spec| spec.selects(toolchain))
+        });
+        match (
+            outfit.program(name, on),
+            owners
+                .into_iter()
+                .find(|toolchain| self.engine.toolchains.families[&toolchain.family].knows(name)),
+        ) {
+            (Some(program), _) => Ok(program),
+            (None, Some(owner)) => {
+                Err(Finding::stated(Outcome::Unsupported, format!("{} has no {name}", owner.label)))
+            }
+            (None, None) => {
+                which::which_in(name, Some(search.unwrap_or("/usr/bin:/bin")), scratch).map_err(|_| {
+                    Finding::stated(Outcome::Broken, format!("cannot start `{name}`: it is not on PATH"))
+                })
+            }
+        }
+    }
+
+    pub(super) async fn start(&self, job: &Job) -> Result<Ended> {
+        let _slot = if self.manner.alone { None } else { Some(self.engine.slots.acquire().await?) };
+        self.engine.toolchains.workers.run(job).await
+    }
+
+    async fn perform(&mut self, action: &Action<'_>, is_first: bool) -> Result<()> {
+        let job = match self.job(action, is_first) {
+            Ok(job) => job,
+            Err(missing) if action.step.checks => {
+                self.attempt.notes.push(format!("its checks were not run: {}", missing.summary));
+                return Ok(());
+            }
+            Err(missing) => {
+                self.attempt.classified = false;
+                self.attempt.set_finding(Some(missing));
+                return Ok(());
+            }
+        };
+        let (job, mut ended) = match action.on_device {
+            false => (job.clone(), self.start(&job).await?),
+            true => match self.on_device(job).await? {
+                Some(ran) => ran,
+                None => return Ok(()),
+            },
+        };
+        if let Some(file) = job.stdout.as_ref().filter(|_| action.step.merge) {
+            std::io::Write::write_all(
+                &mut fs_err::OpenOptions::new().append(true).open(file)?,
+                ended.stderr.as_bytes(),
+            )?;
+        }
+        // Scratch folders differ from one attempt to the next, and the record should not.
+        let inside = format!("{}/", self.values.scratch.display());
+        if ended.stderr.contains(&inside) {
+            ended.stderr = ended.stderr.replace(&inside, "./");
+        }
+        self.take(action, &job, &ended);
+        self.jobs.push(job);
+        Ok(())
+    }
+}
