@@ -51,24 +51,24 @@ pub fn is_interactive(term: &Term) -> bool {
     term.is_term() && !is_plain && !["CI", "BUILDKITE", "GITHUB_ACTIONS"].into_iter().any(is_set)
 }
 
+/// With no window to fit, a sentence stays on one line, where grep finds it.
+const UNWRAPPED: usize = 1000;
+
 pub struct Page {
     text: String,
     colour: bool,
     /// The columns that a line may fill.
     pub width: usize,
+    prose_width: usize,
 }
 
 impl Default for Page {
     fn default() -> Self {
         let term = Term::stdout();
         let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        let width = term
-            .size_checked()
-            .map(|(_, columns)| usize::from(columns))
-            .filter(|_| term.is_term())
-            .or(given)
-            .unwrap_or(120);
-        Self { text: String::new(), colour: is_interactive(&term), width: width.max(30) }
+        let window = term.size_checked().map(|(_, columns)| usize::from(columns)).filter(|_| term.is_term()).or(given);
+        let width = window.unwrap_or(120).max(30);
+        Self { text: String::new(), colour: is_interactive(&term), width, prose_width: window.map_or(UNWRAPPED, |_| width) }
     }
 }
 
@@ -100,7 +100,7 @@ impl Page {
         for word in words.as_ref().split(' ') {
             if !line.is_empty()
                 && indent + console::measure_text_width(&line) + 1 + console::measure_text_width(word)
-                    > self.width
+                    > self.prose_width
             {
                 self.add(Tone::Plain, " ".repeat(indent)).line(tone, std::mem::take(&mut line));
             }
@@ -112,7 +112,7 @@ impl Page {
     /// A line of a compiler's output, behind a bar, cut to the window.
     pub fn quoted(&mut self, indent: usize, line: &str) -> &mut Self {
         let line = text::plain(line).replace('\t', " ");
-        let line = console::truncate_str(&line, self.width.saturating_sub(indent + 2), "...");
+        let line = console::truncate_str(&line, self.prose_width.saturating_sub(indent + 2), "...");
         self.add(Tone::Faint, format!("{}| ", " ".repeat(indent))).line(Tone::Plain, line)
     }
 

@@ -76,7 +76,7 @@ impl Cause {
         match (self.kind, &self.there) {
             (Kind::Env, Some(value)) => format!("`{name}={value}`{loaded}"),
             (Kind::Env, None) => format!("unsetting `{name}`"),
-            (Kind::Limit, Some(value)) => format!("a `{name}` limit of {value} (here {here})"),
+            (Kind::Limit, Some(value)) => format!("the limit `{name}` at {value} (here {here})"),
             (Kind::Toolchain | Kind::Target, Some(value)) => format!("`{value}` (here {here})"),
             (Kind::Library, _) => format!("the other machine's `{name}`"),
             (_, value) => format!("{name} `{}` (here {here})", value.as_deref().unwrap_or("none")),
