@@ -1,5 +1,6 @@
 # probe: about: The shape check of a slice assignment builds a string, which a GPU cannot.
 # probe: expect: { outcome: rejected, message: InvalidIRError }
+# probe: known: { target: gfx90a, variant: ci, outcome: verifier-abort }
 
 using .Crossprobe
 

@@ -1,5 +1,5 @@
-# probe: about: A small mutable array whose length is a run-time value is built by a dynamic call.
-# probe: expect: { outcome: rejected, message: unsupported dynamic function invocation }
+# probe: about: A small mutable array whose length is a run-time value needs the runtime to build its type.
+# probe: expect: { outcome: rejected, message: call to jl_f_apply_type }
 
 using .Crossprobe
 

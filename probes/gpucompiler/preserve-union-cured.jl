@@ -7,9 +7,8 @@ using .Crossprobe
 @inline preserving(op::F, a) where {F} = GC.@preserve op apply(op, a)
 
 function kernel(a)
-    for op in (max, min)
-        preserving(op, a)
-    end
+    preserving(max, a)
+    preserving(min, a)
     nothing
 end
 

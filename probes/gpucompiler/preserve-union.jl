@@ -1,5 +1,8 @@
 # probe: about: GC.@preserve of a union of singletons segfaults code generation for a GPU too.
-# probe: known: { on: julia@1.12.., outcome: crash }
+# probe: expect: clean
+# probe: known:
+# probe:   - { on: julia@1.12.., outcome: crash }
+# probe:   - { on: julia@1.12.., variant: ci, outcome: verifier-abort, message: Operand is null }
 
 using .Crossprobe
 

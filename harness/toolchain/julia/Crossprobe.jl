@@ -65,9 +65,9 @@ function compile(kernel, types::Type{<:Tuple}; format::Symbol = :asm, options...
     if !startswith(target, "sm_") && !startswith(target, "gfx")
         unsupported("Crossprobe.compile has no back end for $target")
     end
-    # Loaded only now, so that a probe which wants just the array types needs no package.
-    backend = Base.invokelatest(load_backend)
-    code = Base.invokelatest(backend, kernel, types, target, format; options...)
+    # Julia's own error for a missing package makes the cell `broken`.
+    Base.require(GPUCOMPILER)
+    code = compile_for(kernel, types, target, format; options...)
     haskey(ENV, "CROSSPROBE_OUT") && open(file -> write(file, code), ENV["CROSSPROBE_OUT"], "a")
     code
 end
@@ -75,13 +75,17 @@ end
 compile(kernel, types::Type...; options...) = compile(kernel, Tuple{types...}; options...)
 compile(kernel, types::Tuple; options...) = compile(kernel, Tuple{types...}; options...)
 
-const BACKEND = Ref{Any}()
-load_backend() = isassigned(BACKEND) ? BACKEND[] : (BACKEND[] = include(joinpath(@__DIR__, "compile.jl")))
-
 "End the probe as `unsupported`."
 function unsupported(reason)
     println(stderr, "crossprobe: unsupported: ", reason)
     exit(1)
 end
+
+# By UUID, because a project that depends on CUDA.jl or AMDGPU.jl has GPUCompiler only indirectly.
+package(name, uuid) = Base.PkgId(Base.UUID(uuid), name)
+const GPUCOMPILER = package("GPUCompiler", "61eb1bfa-7361-4325-ad38-22787b887f55")
+
+# A probe that wants only the array types needs no package.
+Base.locate_package(GPUCOMPILER) === nothing || include("compile.jl")
 
 end

@@ -1,9 +1,6 @@
-# The half of the Crossprobe module that needs GPUCompiler. Its value is the function that compiles.
+# The half of the Crossprobe module that needs GPUCompiler.
 
-package(name, uuid) = Base.PkgId(Base.UUID(uuid), name)
-
-# By UUID, because a project that depends on CUDA.jl or AMDGPU.jl has these only indirectly.
-const GPUCompiler = Base.require(package("GPUCompiler", "61eb1bfa-7361-4325-ad38-22787b887f55"))
+const GPUCompiler = Base.require(GPUCOMPILER)
 const NVPTX = package("NVPTX_LLVM_Backend_jll", "ef6e0fe3-e6ef-59c0-bde6-4989574699e0")
 const AMDGPU = package("AMDGPU_LLVM_Backend_jll", "cc5c0156-bd05-5a77-8a68-bb0aafb29019")
 

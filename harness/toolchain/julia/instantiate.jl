@@ -50,7 +50,12 @@ function main()
         if lowercase(get(ENV, "JULIA_PKG_OFFLINE", "")) in ("true", "t", "yes", "y", "1")
             error("Julia is offline and has no package registry: ", message)
         end
-        instantiate()
+        try
+            instantiate()
+        catch failure
+            any(has_registry, DEPOT_PATH) && rethrow()
+            error("no package registry could be installed: ", message, "\n", sprint(showerror, failure))
+        end
     end
 end
 
