@@ -85,6 +85,7 @@ impl Saved {
                 bail!("it is not what `explain --json` or `bisect --json` prints");
             }
         }
+        saved.explanations.sort_by_key(|one| (one.status != "proven", one.status == "same-here"));
         Ok(saved)
     }
 }

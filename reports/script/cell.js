@@ -48,7 +48,7 @@ function cellBody(cell, { chunk, detail }) {
   const drawn = plots(cell);
   const rest = detail ? [
     h('h3', {}, 'Repeat it'), command(detail.repeat),
-    detail.command && h('details', {}, h('summary', {}, 'Or by hand, in an empty folder'), command(detail.command)),
+    detail.command?.length > 0 && h('details', {}, h('summary', {}, 'Or by hand, in an empty folder'), command(detail.command)),
     detail.output && [
       h('h3', {}, 'Output'),
       detail.output.length > 0 && listing('Output', detail.output.map(([first, text]) => [first, chunk.texts[text]]), detail.finding?.key_lines),
@@ -58,7 +58,7 @@ function cellBody(cell, { chunk, detail }) {
   ] : leftOut('Its output and source were');
   return h('div', { class: 'body' },
     said && h('p', { class: 'said' }, said), detail?.about && h('p', { class: 'faint' }, detail.about),
-    cellFacts(cell, detail ?? {}), rest.map(part => part || null), drawn && [h('h3', {}, 'Time and memory'), drawn]);
+    cellFacts(cell, detail ?? {}), rest, drawn && [h('h3', {}, 'Time and memory'), drawn]);
 }
 
 /** A saved explanation names a cell and no run: the run where it failed is the one to show. */

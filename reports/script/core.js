@@ -8,7 +8,7 @@ function fill(element, attributes, children) {
     if (typeof value === 'function') element.addEventListener(name, value);
     else if (value !== false && value != null) element.setAttribute(name, value === true ? '' : value);
   }
-  for (const child of children.flat(Infinity)) if (child !== false && child != null) element.append(child);
+  for (const child of children.flat(Infinity)) if (child !== false && child != null && child !== '') element.append(child);
   return element;
 }
 

@@ -53,10 +53,10 @@ function plots(cell) {
 }
 
 function costView() {
-  const [run, matches] = [chosenRun(), matcher()];
-  drawFilters([run], true);
+  const [runs, matches] = [chosenRuns(), matcher()];
+  drawFilters(runs, true);
   const jumps = report.jumps.map(jump => ({ jump, cell: runNamed(jump.run).cell(jump.cell) })).filter(({ cell }) => matches(cell));
-  const slowest = run.cells.filter(cell => cell.tested && matches(cell)).sort((one, other) => other.seconds - one.seconds);
+  const slowest = cellsOf(runs).filter(cell => cell.tested && matches(cell)).sort((one, other) => other.seconds - one.seconds);
   const chosen = runLabelled(state.get('of'))?.cell(state.get('plot')) ?? jumps[0]?.cell ?? slowest[0];
   if (!chosen) return empty('No tested cell matches the filters.');
   const choice = (id, cell, ...words) => h('button', {
@@ -74,7 +74,7 @@ function costView() {
   return h('div', { class: 'split' },
     h('section', {},
       heading('Jumps', 'at least twice the version or the nights before'), jumps.length ? list(jumps, jumped) : h('p', { class: 'faint' }, 'None.'),
-      heading('Slowest cells', run.label),
+      heading('Slowest cells', runs.map(run => run.label).join(', ')),
       list(slowest, (cell, index) => choice(`slow-${index}`, cell, h('b', {}, seconds(cell.seconds)), ' ', faint(bytes(cell.memory))))),
     h('section', {}, h('h2', {}, cellLink(chosen, h('code', {}, chosen.id))),
       plots(chosen) || empty('A plot needs this cell on two versions or two nights.')));

@@ -33,7 +33,7 @@ class Cell {
     this.finding = report.findings[finding];
     this.seconds = cost[0] / 1000;
     this.memory = cost[1] * 1024;
-    [this.machine, this.track, this.detail] = links;
+    [this.machine, this.track, this.detail, this.source] = links;
   }
 
   get id() {
@@ -46,7 +46,7 @@ class Cell {
 
   /** Signatures count: one crash is not another. */
   endsLike(other) {
-    return this.outcome === other.outcome && this.finding === other.finding;
+    return this.outcome === other.outcome && (this.finding === other.finding || !this.tested);
   }
 }
 
@@ -80,7 +80,15 @@ async function loadReport() {
 
 const runNamed = name => report.runs.find(run => run.name === name);
 const runLabelled = label => report.runs.find(run => run.label === label);
-const chosenRun = () => runLabelled(state.get('run')) ?? report.latest.at(-1);
+
+/** The run in the address, else the latest of every machine. */
+function chosenRuns() {
+  const named = runLabelled(state.get('run'));
+  return named ? [named] : report.latest;
+}
+
+const cellsOf = runs => [].concat(...runs.map(run => run.cells));
+const mostUrgent = cells => cells.reduce((most, cell) => (cell.urgency < most.urgency ? cell : most));
 
 /** A cell's details and the chunk that holds their texts, or nothing if they were left out. */
 async function loadDetail(cell) {

@@ -51,7 +51,7 @@ const menus = h('div', { class: 'controls' }, search);
 const switches = h('div', { class: 'controls' });
 
 function drawFilters(runs, offerRuns) {
-  const cells = runs.flatMap(run => run.cells);
+  const cells = cellsOf(runs);
   const values = axis => unique(cells.map(cell => cell[axis]));
   const verdicts = [...values('verdict'), ...values('news')];
   const outcomes = Map.groupBy(cells, cell => cell.outcome);
@@ -60,7 +60,7 @@ function drawFilters(runs, offerRuns) {
   if (search.value !== state.get('q')) search.value = state.get('q');
   while (search.nextSibling) search.nextSibling.remove();
   fill(menus, {}, [
-    offerRuns && menu('run', report.runs.map(run => run.label), null, chosenRun().label),
+    offerRuns && menu('run', report.runs.map(run => run.label), report.latest.length > 1 && 'All machines', runs.length > 1 ? '' : runs[0].label),
     menu('verdict', VERDICTS.filter(verdict => verdicts.includes(verdict)), 'All verdicts'),
     AXES.map(axis => menu(axis, values(axis).sort(naturally), `All ${axis}s`)),
     FILTERS.some(state.get) &&

@@ -6,7 +6,9 @@ const SHORT = {
   'wrong-result': 'wrong', unsupported: 'n/a', 'not-run': 'not run',
 };
 /** About how many cells one table draws at a time. */
-const PAGE = 1200;
+const PAGE = 600;
+/** With more columns than this, a cell is only its symbol. */
+const ROOMY = 10;
 
 const opening = cell => ({ cell: cell.id, in: report.runs.length > 1 ? cell.run.label : '' });
 const cellLink = (cell, ...words) => h('a', { href: state.address(opening(cell)) }, words);
@@ -40,7 +42,7 @@ function matrix(label, head, rows, columns, drawRow, kind = '') {
     stop.tabIndex = -1;
     (stop = target).tabIndex = 0;
   };
-  const table = h('table', { class: `matrix ${kind}`, 'aria-label': label, focusin, keydown: moveInMatrix }, h('thead', {}, head), body);
+  const table = h('table', { class: `matrix ${kind} ${columns > ROOMY ? 'compact' : ''}`, 'aria-label': label, focusin, keydown: moveInMatrix }, h('thead', {}, head), body);
   return [h('div', { class: 'panel scroll' }, table), more];
 }
 
@@ -59,14 +61,15 @@ function moveInMatrix(event) {
   way.find(place => place.querySelector('.mark'))?.querySelector('.mark').focus();
 }
 
-/** A row is a probe, a target and a variant. Tools part it only where they would share a column. */
+/** A row is a probe, a target and a variant. Runs and tools part it only where they would share a place. */
 function gridRows(cells) {
-  const rows = Map.groupBy(cells, cell => `${cell.probe}\0${cell.target}\0${cell.variant}`).values();
-  return [...rows].flatMap(row => {
-    const shared = row.length > 1 && new Set(row.map(cell => cell.column)).size < row.length;
-    const parts = shared ? [...Map.groupBy(row, cell => cell.tool).values()] : [row];
-    return parts.map(part => ({ cells: part, tool: shared && part[0].tool, urgency: part.reduce((least, cell) => Math.min(least, cell.urgency), 9) }));
+  const part = (rows, place, name) => rows.flatMap(row => {
+    if (row.cells.length < 2 || new Set(row.cells.map(place)).size === row.cells.length) return [row];
+    return [...Map.groupBy(row.cells, name)].map(([own, cells]) => ({ cells, names: [own, ...row.names] }));
   });
+  const whole = [...Map.groupBy(cells, cell => `${cell.probe}\0${cell.target}\0${cell.variant}`).values()].map(cells => ({ cells, names: [] }));
+  const byRun = chosenRuns().length > 1 ? part(whole, cell => `${cell.column.order} ${cell.tool}`, cell => cell.run.label) : whole;
+  return part(byRun, cell => cell.column, cell => cell.tool).map(row => ({ ...row, urgency: mostUrgent(row.cells).urgency }));
 }
 
 function vendorGrid(vendor, cells, matches) {
@@ -89,7 +92,7 @@ function vendorGrid(vendor, cells, matches) {
     const own = new Map(row.cells.map(cell => [cell.column, cell]));
     const { probe, target, variant } = row.cells[0];
     let last;
-    return h('tr', {}, rowName(probe, row.tool, targets.length > 1 && target, variant), columns.map((column, index) => {
+    return h('tr', {}, rowName(probe, targets.length > 1 && target, variant, ...row.names), columns.map((column, index) => {
       const cell = own.get(column);
       const boundary = cell?.tested && last?.column.family === column.family && last.outcome !== cell.outcome;
       const remark = boundary && `${last.outcome} on ${last.column.label}`;
@@ -102,9 +105,9 @@ function vendorGrid(vendor, cells, matches) {
 }
 
 function gridView() {
-  const [run, matches] = [chosenRun(), matcher()];
-  drawFilters([run], true);
-  const vendors = [...Map.groupBy(run.cells, cell => cell.vendor)].sort(([one], [other]) => (one < other ? -1 : 1));
+  const [runs, matches] = [chosenRuns(), matcher()];
+  drawFilters(runs, true);
+  const vendors = [...Map.groupBy(cellsOf(runs), cell => cell.vendor)].sort(([one], [other]) => (one < other ? -1 : 1));
   const grids = vendors.map(([vendor, cells]) => vendorGrid(vendor, cells, matches)).filter(Boolean);
   return grids.length ? grids : empty('No cell matches the filters.');
 }

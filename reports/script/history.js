@@ -28,7 +28,8 @@ function timelineRow(failure, runs) {
         symbol(failure.outcome), number));
   };
   const since = failure.not_in == null ? `there since ${first.run.label}, or earlier` : `first seen in ${first.run.label}`;
-  return h('tr', {}, h('th', { scope: 'row' }, failure.summary, h('small', {}, `${first.probe} · ${since} · ${fate(failure)}`)), failure.counts.map(place));
+  const cells = `${first.probe} on ${first.column.label}${failure.cells.length > 1 ? ` and ${failure.cells.length - 1} more` : ''}`;
+  return h('tr', {}, h('th', { scope: 'row' }, failure.summary, h('small', {}, `${cells} · ${since} · ${fate(failure)}`)), failure.counts.map(place));
 }
 
 function nightEntry(night, run, previous, failures) {
@@ -41,7 +42,7 @@ function nightEntry(night, run, previous, failures) {
     failure.not_in !== previous.name && changedFacts(`Changed since it was last tested, in ${runNamed(failure.not_in).label}`, failure.facts));
   const totals = [run.when, count(night.cells, 'cell'), `${night.failing} failing`, night.unfinished && `${night.unfinished} not run`, gone.length && `${count(gone.length, 'failure')} gone`];
   return h('li', { class: classes({ eventful: appeared.length }) },
-    h('h3', {}, run.label, ' ', faint(totals.filter(Boolean).join(' · '))),
+    h('h3', {}, run.label, faint(' · ', totals.filter(Boolean).join(' · '))),
     changedFacts('Changed', night.facts),
     appeared.length > 0 && !night.facts.length && h('p', { class: 'faint' }, 'No recorded fact changed.'),
     few(appeared, 5, card));

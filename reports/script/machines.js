@@ -28,19 +28,20 @@ function factTables(heads, facts) {
   const [telling, noise] = [facts.filter(fact => !fact.noise), facts.filter(fact => fact.noise)];
   return [
     telling.length ? factTable(heads(), telling) : empty('No telling fact differs.'),
-    noise.length > 0 && h('details', {}, h('summary', {}, `${count(noise.length, 'fact')} of the kind that differs between any two jobs`), factTable(heads(), noise)),
+    noise.length > 0 && h('details', { class: 'noise' }, h('summary', {}, `Noise: ${count(noise.length, 'fact')} that any two jobs differ in`), factTable(heads(), noise)),
   ];
 }
 
 function sideBySide(runs) {
   const matches = matcher();
-  const all = [...Map.groupBy(runs.flatMap(run => run.cells), cell => cell.track).values()].filter(cells => cells.some(matches));
+  const all = [...Map.groupBy(cellsOf(runs), cell => cell.track).values()].filter(cells => cells.some(matches));
   const differing = all.filter(cells => cells.some(cell => !cell.endsLike(cells[0])));
   const lone = all.filter(cells => cells.length < runs.length).length;
   const rows = state.get('same') ? unique([...differing, ...all]) : differing;
   const drawRow = cells => {
     const across = axis => unique(cells.map(axis)).join(' / ');
     const name = rowName(cells[0].probe, ...[cell => cell.column.label, cell => cell.tool, cell => cell.target, cell => cell.variant].map(across));
+    if (cells.some(cell => cell.source !== cells[0].source)) name.append(' ', h('span', { class: 'badge' }, 'the probe differs'));
     return h('tr', {}, name, runs.map(run => h('td', {}, cells.filter(cell => cell.run === run).map(cell => mark(cell)))));
   };
   const head = h('tr', {}, h('th', { class: 'corner', scope: 'col' }, 'Cell'), runs.map(runHead));

@@ -30,13 +30,15 @@ impl Measure {
         }
     }
 
-    /// A smaller rise than the floor is what a busy machine does to a small compile by itself.
-    fn jumps(self, from: f64, to: f64) -> bool {
-        let floor = match self {
-            Self::Seconds => 0.5,
-            Self::Memory => f64::from(32 << 20),
+    /// A small rise is noise. So is a compile that took longer on no more processor time: its machine was busy.
+    fn jumps(self, before: &Attempt, after: &Attempt) -> bool {
+        let (from, to) = (self.of(before), self.of(after));
+        let starved = before.cpu_seconds >= 0.1 && after.cpu_seconds < before.cpu_seconds * 1.5;
+        let is_large = match self {
+            Self::Seconds => to - from >= 0.5 && !starved,
+            Self::Memory => to - from >= f64::from(32 << 20),
         };
-        from > 0.0 && to >= from * FACTOR && to - from >= floor
+        is_large && from > 0.0 && to >= from * FACTOR
     }
 
     pub fn show(self, value: f64) -> String {
@@ -66,20 +68,22 @@ fn comparable(one: &Attempt, other: &Attempt) -> bool {
 pub fn by_night<'r>(runs: &[&'r Run], track: &[Sighting<'r>]) -> Vec<Jump<'r>> {
     let mut jumps = Vec::new();
     for measure in Measure::ALL {
-        // A new level is reported once: the nights before a jump no longer count.
+        // A new level is reported once: the nights before a lasting jump no longer count.
         let mut level = 0;
         for (index, now) in track.iter().enumerate().filter(|(_, now)| !now.result.reused) {
             let earlier = track[level..index].iter().rev().filter(|one| comparable(one.result, now.result));
-            let values = earlier
-                .take(WINDOW)
-                .map(|one| measure.of(one.result))
-                .sorted_by(f64::total_cmp)
-                .collect_vec();
-            let to = measure.of(now.result);
-            if let Some(&from) = values.get(values.len() / 2).filter(|from| measure.jumps(**from, to)) {
+            let by_value = |one: &&Attempt, other: &&Attempt| measure.of(one).total_cmp(&measure.of(other));
+            let window = earlier.take(WINDOW).map(|one| one.result).sorted_by(by_value).collect_vec();
+            if let Some(median) =
+                window.get(window.len() / 2).filter(|median| measure.jumps(median, now.result))
+            {
+                let (from, to) = (measure.of(median), measure.of(now.result));
                 let (cell, run) = (&now.recorded.cell.id, &runs[now.night].name);
                 jumps.push(Jump { cell, run, version_before: None, measure, from, to });
-                level = index;
+                let falls_back = |next: &Sighting| !measure.jumps(median, next.result);
+                if !track.get(index + 1).is_some_and(falls_back) {
+                    level = index;
+                }
             }
         }
     }
@@ -107,10 +111,7 @@ pub fn by_version(run: &Run) -> Vec<Jump<'_>> {
         for ((older, before), (newer, after)) in
             steps.filter(|((_, before), (_, after))| comparable(before, after))
         {
-            for measure in Measure::ALL
-                .into_iter()
-                .filter(|measure| measure.jumps(measure.of(before), measure.of(after)))
-            {
+            for measure in Measure::ALL.into_iter().filter(|measure| measure.jumps(before, after)) {
                 let (from, to) = (measure.of(before), measure.of(after));
                 jumps.push(Jump {
                     cell: &newer.id,

@@ -43,8 +43,8 @@ struct Row(Place, Option<Outcome>, Option<Verdict>, Option<News>, Option<usize>,
 type Place = (usize, usize, usize, usize, Option<usize>, Option<usize>);
 /// Milliseconds and KiB.
 type Cost = (u64, u64);
-/// The machine, the cell's number across runs, and the place of its details.
-type Links = (usize, usize, usize);
+/// The machine, the cell's number across runs, the place of its details, and a number for its probe's content.
+type Links = (usize, usize, usize, usize);
 
 pub fn of<'r>(overview: &Overview<'r>, order: &[(usize, usize)], symbols: &Map<String, Value>) -> Index<'r> {
     let runs = &overview.runs;
@@ -59,7 +59,7 @@ pub fn of<'r>(overview: &Overview<'r>, order: &[(usize, usize)], symbols: &Map<S
     let mut details = runs.iter().map(|run| vec![0; run.cells.len()]).collect_vec();
     order.iter().enumerate().for_each(|(place, (run, index))| details[*run][*index] = place);
 
-    let (mut words, mut cells) = (IndexSet::new(), Vec::new());
+    let (mut words, mut sources, mut cells) = (IndexSet::new(), IndexSet::new(), Vec::new());
     let rows = diff::rows(runs);
     for (number, run) in runs.iter().enumerate() {
         let own = rows.iter().enumerate().filter_map(|(track, row)| Some((&row[number]?.cell.id, track)));
@@ -71,6 +71,8 @@ pub fn of<'r>(overview: &Overview<'r>, order: &[(usize, usize)], symbols: &Map<S
             let column = columns.get_index_of(&(&cell.toolchain, &cell.with)).unwrap_or(0);
             let (probe, tool, vendor) = (word(&cell.probe.name), word(&cell.tool), word(vendor(cell)));
             let target = cell.target.as_ref().map(|target| word(target.name()));
+            let source =
+                sources.insert_full(cell.probe.files.iter().map(|file| &file.digest).collect_vec()).0;
             Row(
                 (column, probe, tool, vendor, target, cell.variant_name().map(|name| word(name))),
                 recorded.outcome(),
@@ -80,7 +82,7 @@ pub fn of<'r>(overview: &Overview<'r>, order: &[(usize, usize)], symbols: &Map<S
                 result.map_or((0, 0), |result| {
                     ((result.seconds * 1000.0).round() as u64, result.peak_memory >> 10)
                 }),
-                (result.map_or(0, |result| result.machine), tracks[&cell.id], details[number][index]),
+                (result.map_or(0, |result| result.machine), tracks[&cell.id], details[number][index], source),
             )
         };
         cells.push(run.cells.iter().enumerate().map(row).collect());

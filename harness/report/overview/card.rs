@@ -93,6 +93,11 @@ impl Card {
             Some("") if news == News::Fixed => "A known failure is gone".to_owned(),
             Some("") if news == News::Changed => "It passes now".to_owned(),
             Some("") => format!("It passed, and it expects {}", text::expectation(now)),
+            Some(summary)
+                if news == News::Fixed && first.before().is_some_and(|before| before.finding.is_some()) =>
+            {
+                format!("Gone: {summary}")
+            }
             Some(summary) => summary.to_owned(),
         };
         let key_lines = subject.filter(|_| news != News::Fixed).and_then(|subject| {
