@@ -197,7 +197,10 @@ pub fn saved(saved: &Saved) -> String {
         text += &format!("- Cells: {}\n\n", Few::of(&explanation.cells).join(code));
     }
     for bisection in &saved.bisections {
-        text += &format!("### Bisected {}\n\n", bisection.probe.as_deref().map(code).unwrap_or_default());
+        text += &format!(
+            "### Bisected {}\n\n",
+            bisection.cell.as_deref().or(bisection.probe.as_deref()).map(code).unwrap_or_default()
+        );
         for boundary in &bisection.boundaries {
             let untested = boundary.untested.filter(|number| *number > 0);
             let untested =
@@ -210,6 +213,7 @@ pub fn saved(saved: &Saved) -> String {
                 untested.unwrap_or_default()
             );
         }
+        text.extend(bisection.warnings.iter().map(|warning| format!("- Warning: {}\n", inline(warning))));
         text += if bisection.boundaries.is_empty() { "No boundary was found.\n\n" } else { "\n" };
     }
     text

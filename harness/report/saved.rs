@@ -37,6 +37,9 @@ pub struct Fact {
 #[derive(Deserialize, Serialize)]
 pub struct Bisection {
     pub probe: Option<String>,
+    pub cell: Option<String>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
     pub answer: Option<String>,
     pub boundaries: Vec<Boundary>,
     #[serde(default, deserialize_with = "number_of")]
@@ -55,9 +58,15 @@ pub struct Boundary {
     pub untested: Option<usize>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 pub struct Version {
     pub toolchain: String,
+    /// Where recorded runs were searched, not versions.
+    pub run: Option<String>,
+    pub signature: Option<String>,
+    /// It is the later side of a boundary.
+    #[serde(skip_deserializing)]
+    pub boundary: bool,
     /// None where it was not run.
     pub outcome: Option<Outcome>,
 }
@@ -77,8 +86,12 @@ impl Saved {
                     .explanations
                     .extend(Vec::deserialize(explanations).context("its explanations are damaged")?);
             } else if document.get("boundaries").is_some() {
-                let bisection = Bisection::deserialize(document).context("its bisection is damaged")?;
-                saved.bisections.push(bisection.with_versions());
+                // Several targets make several searches, each with versions of its own.
+                let searches = document["searches"].as_array().filter(|searches| searches.len() > 1);
+                for search in searches.map_or(std::slice::from_ref(document), Vec::as_slice) {
+                    let bisection = Bisection::deserialize(search).context("its bisection is damaged")?;
+                    saved.bisections.push(bisection.with_versions().marked());
+                }
             } else if let Some(error) = document.get("error").and_then(Value::as_str) {
                 bail!("the command that wrote it failed: {error}");
             } else {
@@ -97,9 +110,28 @@ impl Bisection {
             let sides =
                 self.boundaries.iter().flat_map(|one| [(&one.before, one.from), (&one.after, one.to)]);
             self.versions = sides
-                .map(|(toolchain, outcome)| Version { toolchain: toolchain.clone(), outcome: Some(outcome) })
+                .map(|(toolchain, outcome)| Version {
+                    toolchain: toolchain.clone(),
+                    outcome: Some(outcome),
+                    ..Version::default()
+                })
                 .collect();
             self.versions.dedup_by(|one, other| one.toolchain == other.toolchain);
+        }
+        self
+    }
+
+    fn marked(mut self) -> Self {
+        let mut tested: Vec<_> = self
+            .versions
+            .iter_mut()
+            .filter(|version| version.outcome.is_some_and(Outcome::is_tested))
+            .collect();
+        for at in 1..tested.len() {
+            let (earlier, later) = (&tested[at - 1], &tested[at]);
+            let differs = (earlier.outcome, &earlier.signature) != (later.outcome, &later.signature);
+            let ends = |one: &Boundary| one.after == later.toolchain && (differs || one.before != one.after);
+            tested[at].boundary = self.boundaries.iter().any(ends);
         }
         self
     }

@@ -147,6 +147,9 @@ impl<'r> Overview<'r> {
 
     fn disagreeing(&self) -> usize {
         let latest = self.comparisons.iter().map(|comparison| comparison.run).collect_vec();
+        if latest.len() < 2 || series::are_shards(&latest) {
+            return 0;
+        }
         diff::changes(&latest).iter().filter(|change| change.kind < diff::Kind::Added).count()
     }
 

@@ -53,6 +53,12 @@ fn same_machine(earlier: &Run, later: &Run) -> bool {
             || throwaway(earlier) && throwaway(later) && another_night && LASTING.into_iter().all(same))
 }
 
+/// They are parts of one whole, so a cell of one is no counterpart of a cell of another, however alike.
+pub fn are_shards(runs: &[&Run]) -> bool {
+    runs.iter().all(|run| run.header.sharding.as_ref().is_some_and(|sharding| !sharding.merged))
+        && runs.iter().flat_map(|run| &run.cells).map(|recorded| &recorded.cell.id).all_unique()
+}
+
 /// Two shards, or two matrices, of one machine do not supersede each other.
 fn same_cells(earlier: &Run, later: &Run) -> bool {
     let [ours, theirs] = [earlier, later].map(|run| run.cells.iter().map(|one| &one.cell).collect_vec());
@@ -60,7 +66,7 @@ fn same_cells(earlier: &Run, later: &Run) -> bool {
     let alike = |(own, other): &(usize, Option<usize>)| {
         other.is_some_and(|other| ours[*own].vendor() == theirs[other].vendor())
     };
-    2 * pairs.filter(alike).count() >= ours.len().min(theirs.len()).max(1)
+    !are_shards(&[earlier, later]) && 2 * pairs.filter(alike).count() >= ours.len().min(theirs.len()).max(1)
 }
 
 /// A short name for each run: the fewest last parts of its path that tell it from the others.

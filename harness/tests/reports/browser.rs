@@ -30,7 +30,7 @@ impl Browser {
             ["chromium", "chromium-browser", "google-chrome"].iter().find_map(|name| which::which(name).ok());
         let (Some(browser), Ok(driver)) = (browser, which::which("chromedriver")) else {
             let lack = "chromium and chromedriver are not both on PATH";
-            assert!(std::env::var_os("CROSSPROBE_TEST_ALL").is_none_or(|value| value != "1"), "{lack}");
+            assert!(std::env::var_os("CROSSPROBE_TEST_ALL").is_none(), "{lack}");
             // The test runner hides what `eprintln!` prints.
             let test = std::thread::current();
             writeln!(std::io::stderr(), "\ntest {} ... SKIPPED: {lack}", test.name().unwrap_or_default())

@@ -106,3 +106,17 @@ fn a_long_report_fits_a_comment_and_cuts_known_failures_first() {
         &["50 new failures", "````text", "Known failures", "1 cause not shown", "</details>", "Cut to fit"],
     );
 }
+
+#[test]
+fn shards_are_parts_of_one_night() {
+    let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
+    sandbox.write(
+        "nightly.yaml",
+        "toolchains: [llvm@18.1.8, llvm@21.1.8]\ntargets: [sm_70]\nprobes: ['*.ll']\n",
+    );
+    night(&sandbox, "one --shard 1/2", &[]);
+    night(&sandbox, "two --shard 2/2", &[]);
+    let text = screen(&sandbox, "one two");
+    in_order(&text, &["1 new failure\n", "2 cells: 1 unexpected, 1 expected"]);
+    assert!(!text.contains("between machines"), "{text}");
+}

@@ -12,7 +12,9 @@ fn real_report() -> Sandbox {
     let probes = "[{ file: nvptx-v2i8-add.ll, targets: [sm_70, sm_80] }, { file: amdir-generic-alloca.ll, targets: [gfx90a] }]";
     sandbox.write("m.yaml", format!("toolchains: [llvm@18.1.8, llvm@21.1.8]\nprobes: {probes}\n"));
     sandbox.run("run m.yaml --out run").exits(1);
-    sandbox.run("report run --format html --out r.html").exits(0);
+    let search = "bisect nvptx-v2i8-add.ll --on llvm@18.1.8 --on llvm@21.1.8 --target sm_70 --json";
+    sandbox.write("when.json", sandbox.run(search).exits(0).stdout);
+    sandbox.run("report run when.json --format html --out r.html").exits(0);
     sandbox
 }
 
@@ -24,6 +26,7 @@ fn a_reader_opens_cells_and_filters_the_grid_by_mouse_and_by_keyboard() {
     browser.open(&file, "");
     assert_eq!(browser.texts("#view h2"), ["AMD gfx90a, 2 cells", "NVIDIA 4 cells"]);
     assert_eq!(browser.texts("td.boundary"), ["⊘ rejected !", "✓ pass", "✓ pass"]);
+    assert_eq!(browser.texts(".strip li:first-child, .strip .boundary"), ["✕ 18.1.8", "✓ 21.1.8"]);
 
     browser.click(".mark[data-outcome=crash]");
     browser.wait_for("dialog[open]");
