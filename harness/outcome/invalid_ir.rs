@@ -70,7 +70,7 @@ impl InvalidIr {
             self.ended = self.reasons.len() >= MAX_REASONS;
             self.in_trace = false;
             if !self.ended {
-                let callee = parts.get(2).map(|callee| callee.as_str().to_owned());
+                let callee = parts.get(2).map(|callee| name(callee.as_str()).to_owned());
                 self.reasons.push(Reason { kind: parts[1].to_owned(), callee, frames: Vec::new() });
             }
             return;
@@ -96,17 +96,18 @@ impl InvalidIr {
 
     /// A summary, and a few lines: one per kernel line and cause, then the cures.
     pub fn explain(&self) -> Option<(String, Vec<String>)> {
-        // Reasons without a trace repeat calls that the traced ones lead to.
-        let traced = self.reasons.iter().any(|reason| !reason.frames.is_empty());
+        // Reasons whose trace does not reach the kernel repeat calls that the others lead to.
+        let traced = self.reasons.iter().any(Reason::is_traced);
         let mut by_place: BTreeMap<String, Vec<&Reason>> = BTreeMap::new();
-        for reason in self.reasons.iter().filter(|reason| !traced || !reason.frames.is_empty()) {
+        for reason in self.reasons.iter().filter(|reason| !traced || reason.is_traced()) {
             by_place.entry(reason.place()).or_default().push(reason);
         }
         let (mut lines, mut causes, mut first) = (Vec::new(), BTreeSet::new(), None);
         for (place, reasons) in by_place.iter().take(CAUSES_SHOWN) {
             let (cause, through) = reasons.iter().map(|reason| reason.cause()).min()?;
             let calls = reasons.iter().map(|reason| reason.callee.as_ref().unwrap_or(&reason.kind));
-            let calls: Vec<_> = calls.unique().collect();
+            // The runtime's own functions say the most.
+            let calls: Vec<_> = calls.unique().sorted_by_key(|call| !call.contains("jl_")).collect();
             let more = calls.len().saturating_sub(CALLS_SHOWN);
             lines.push(format!(
                 "{place}: {}{} reaches {}{}",
@@ -129,6 +130,11 @@ impl InvalidIr {
 }
 
 impl Reason {
+    /// GPUCompiler ends a trace early at a function that is called from several places.
+    fn is_traced(&self) -> bool {
+        self.frames.last().is_some_and(|(function, _)| function != "multiple call sites")
+    }
+
     /// The innermost frame in the kernel's own file, which is the file of the outermost frame that is
     /// neither in Base nor in a package.
     fn own_frame(&self) -> Option<usize> {
@@ -173,6 +179,7 @@ impl Reason {
     }
 }
 
+/// A function without its parameters and its place.
 fn name(function: &str) -> &str {
-    function.split_once('(').map_or(function, |(name, _)| name)
+    function.split_once('(').map_or(function, |(name, _)| if name.is_empty() { function } else { name })
 }

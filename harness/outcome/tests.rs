@@ -190,7 +190,10 @@ fn an_invalid_ir_error_comes_down_to_its_causes() {
     ] {
         let details = first(case, Outcome::Rejected).finding().unwrap().details;
         let text = details.join("\n");
-        assert!(details.len() <= 6 && text.contains(cause) && text.contains(cure), "{case}:\n{text}");
+        assert!(
+            details.len() <= 4 && text.len() < 500 && text.contains(cause) && text.contains(cure),
+            "{case}:\n{text}"
+        );
     }
 }
 

@@ -46,6 +46,7 @@ impl Mistake {
     pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<_> = known.into_iter().unique().collect();
         let help = match nearest(name, known.iter().copied()) {
+            _ if name.contains('\u{a0}') => "it holds a no-break space; type an ordinary one".to_owned(),
             Some(near) => format!("did you mean `{near}`?"),
             None if known.is_empty() => "there are none".to_owned(),
             None => format!("expected one of: {}", known.iter().take(40).join(", ")),

@@ -66,9 +66,15 @@ impl Default for Page {
     fn default() -> Self {
         let term = Term::stdout();
         let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        let window = term.size_checked().map(|(_, columns)| usize::from(columns)).filter(|_| term.is_term()).or(given);
+        let window =
+            term.size_checked().map(|(_, columns)| usize::from(columns)).filter(|_| term.is_term()).or(given);
         let width = window.unwrap_or(120).max(30);
-        Self { text: String::new(), colour: is_interactive(&term), width, prose_width: window.map_or(UNWRAPPED, |_| width) }
+        Self {
+            text: String::new(),
+            colour: is_interactive(&term),
+            width,
+            prose_width: window.map_or(UNWRAPPED, |_| width),
+        }
     }
 }
 

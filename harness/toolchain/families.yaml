@@ -320,7 +320,6 @@ oneapi:
     program: ocloc
     version:
       - { run: ocloc query OCL_DRIVER_VERSION, pattern: '(?m)^(\d+\.\d+)' }
-      - { run: ocloc --version, pattern: '(?m)^(\d+\.\d+)' }
   tools:
     ocloc:
       probes: cl

@@ -113,10 +113,12 @@ impl Toolchains {
                 if let Some((program, args)) =
                     probe.run.0.split_first().and_then(|(name, args)| Some((install.program(name)?, args)))
                 {
-                    // Some tools leave files where they run.
+                    // ocloc writes its answer to a file where it runs.
                     let scratch = self.workers.scratch().ok()?;
                     let job = Job { folder: Some(scratch.0.clone()), ..Job::new(program, args) };
                     texts.extend(self.workers.run(&job).await.map(|ended| ended.output()));
+                    let left = glob::paths(&scratch.0, "*").unwrap_or_default();
+                    texts.extend(left.iter().filter_map(|path| std::fs::read_to_string(path).ok()));
                 }
                 let version = |text: &String| {
                     probe

@@ -104,7 +104,7 @@ impl Toolchains {
                 break;
             }
             match self.versions(&spec.family, source).await {
-                Err(reason) => unreachable = Some(reason),
+                Err(reason) => unreachable = unreachable.or(Some(reason)),
                 Ok(versions) => {
                     for version in versions.iter().filter(|version| range.contains(version)) {
                         found.entry(version.clone()).or_insert_with(|| (in_store(version), tool_of(source)));

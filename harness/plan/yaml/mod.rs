@@ -82,6 +82,8 @@ impl Document {
                 let mistake = Mistake::new(format!("{file} is not valid YAML: {text}"));
                 return Err(match place.as_ref().map(|place| place.text.as_str()) {
                     _ if error.budget_breach().is_some() => mistake.help("docs/limits.md lists the limits"),
+                    Some(line) if line.contains(['\u{a0}', '\0', '\r']) => mistake
+                        .help("the line holds an invisible character: a no-break space, a NUL or a lone carriage return"),
                     Some(line) if line.starts_with('\t') => mistake.help("indent with spaces, not tabs"),
                     Some(line) if line.contains(['*', '{']) || line.matches(": ").count() > 1 => {
                         mistake.help("quote a value that starts with `*` or `{`, or that holds `: `")

@@ -55,7 +55,10 @@ impl Node {
 
     fn wrong<T>(&self, expected: &str) -> Result<T, Error> {
         let mistake = match &self.value {
-            Value::Text(text) => Mistake::new(format!("expected {expected}, found `{text}`")),
+            Value::Text(text) => Mistake::new(format!(
+                "expected {expected}, found `{}`",
+                text.replace('\u{a0}', "<no-break space>")
+            )),
             Value::List(_) => Mistake::new(format!("expected {expected}, found a list")),
             Value::Map(_) => Mistake::new(format!("expected {expected}, found keys and values"))
                 .help("quote a value that starts with `{` or that holds `: `"),

@@ -59,7 +59,10 @@ pub fn diff(
     fact_table(page, "Facts that differ, likeliest cause first", &others[..shown], all);
     let (unlikely, noise) = (others.len() - shown, facts.len() - separating.len() - others.len());
     if unlikely + noise > 0 {
-        let folded = format!("{} folded away as noise or unlikely; --all shows them", count(unlikely + noise, "more fact"));
+        let folded = format!(
+            "{} folded away as noise or unlikely; --all shows them",
+            count(unlikely + noise, "more fact")
+        );
         page.wrapped(Tone::Faint, 0, folded);
     } else if facts.is_empty() {
         page.line(Tone::Plain, "No fact differs.");
