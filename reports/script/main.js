@@ -31,6 +31,8 @@ function drawView() {
   byId('filters').hidden = true;
   replace(byId('view'), current.draw());
   lists().forEach((list, index) => (list.scrollTop = scrolled[index] ?? 0));
+  // Where the nights do not all fit, the latest are the ones to see.
+  if (current.name === 'history') document.querySelectorAll('.scroll').forEach(box => (box.scrollLeft = box.scrollWidth));
   if (focused) byId(focused)?.focus({ preventScroll: true });
   scrollTo(0, top);
 }
