@@ -87,7 +87,7 @@ async fn serve(context: &Context, matrix: &Path, arguments: Arguments) -> Result
         let _ =
             reply.send(result.unwrap_or_else(|error| Err(engine.mask.text(&format!("{error:#}")).into())));
     };
-    ordered.for_each_concurrent(None, |order| answer(order)).await;
+    ordered.for_each_concurrent(None, answer).await;
     Ok(tests.join().unwrap_or(ExitCode::from(TROUBLE)))
 }
 

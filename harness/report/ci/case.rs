@@ -72,12 +72,13 @@ pub fn clip(text: &str, limit: usize) -> String {
     }
 }
 
-/// Why a run is red although none of its cells is.
+/// What makes a run red that none of its cells tells: a shard is missing, or nothing ran.
 pub fn silent_failure(run: &Run) -> Option<String> {
     let is_told = run.cells.iter().any(|recorded| recorded.verdict().is_none_or(Verdict::is_red));
     let cause = if run.is_complete() { "nothing ran" } else { "the run is incomplete" };
     let words = std::iter::once(cause.to_owned()).chain(run.notes()).join("; ");
-    (!run.is_green() && !is_told).then(|| text::plain(&words).into_owned())
+    (!run.is_green() && !is_told || !run.missing_shards().is_empty())
+        .then(|| text::plain(&words).into_owned())
 }
 
 #[cfg(test)]

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indexmap::IndexMap;
+use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::case;
 use crate::outcome::{Outcome, Verdict};
 use crate::record::{Recorded, Run};
-use crate::report::text::plain;
+use crate::report::text::{count, plain};
 
 /// The bytes of output that one case may hold, and that all of them may.
 const CASE_OUTPUT: usize = 32 << 10;
@@ -17,16 +18,33 @@ const ALL_OUTPUT: usize = 8 << 20;
 
 /// The report holds a failure or an error exactly when some run is not green.
 pub fn render(runs: &[Run]) -> Result<String> {
+    render_within(runs, usize::MAX)
+}
+
+/// At most `limit` test cases of each run. The calmest cells are cut first, and a case says so.
+pub fn render_within(runs: &[Run], limit: usize) -> Result<String> {
     let cells = runs.iter().flat_map(|run| &run.cells);
     let red = cells.filter(|recorded| recorded.verdict().is_some_and(Verdict::is_red)).count();
     let room = (ALL_OUTPUT / red.max(1)).clamp(512, CASE_OUTPUT);
     let mut report = Report::new("crossprobe");
     for run in runs {
         let mut columns: IndexMap<String, Vec<TestCase>> = IndexMap::new();
-        for recorded in &run.cells {
+        let kept = kept(run, limit);
+        let cut = Some(run.cells.len() - kept.len()).filter(|cut| *cut > 0);
+        for recorded in kept {
             columns.entry(recorded.cell.column()).or_default().push(test_case(run, recorded, room));
         }
-        columns.extend(case::silent_failure(run).map(|reason| ("run".to_owned(), vec![whole_run(&reason)])));
+        let failure = case::silent_failure(run).map(|reason| {
+            about_run("the run as a whole", TestCaseStatus::non_success(NonSuccessKind::Error), &reason)
+        });
+        let cut = cut.map(|cut| {
+            let reason = format!("{} cut, to stay within {limit} test cases", count(cut, "cell"));
+            about_run("cells that were cut", TestCaseStatus::skipped(), &reason)
+        });
+        failure
+            .into_iter()
+            .chain(cut)
+            .for_each(|case| columns.entry("run".to_owned()).or_default().push(case));
         for (column, cases) in columns {
             let title = if runs.len() > 1 { &run.name } else { &run.header.name };
             let mut suite = TestSuite::new(&*plain(&format!("{title} {column}")));
@@ -65,10 +83,17 @@ fn test_case(run: &Run, recorded: &Recorded, room: usize) -> TestCase {
     test
 }
 
-fn whole_run(reason: &str) -> TestCase {
-    let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+fn about_run(name: &str, mut status: TestCaseStatus, reason: &str) -> TestCase {
     status.set_message(reason);
-    let mut test = TestCase::new("the run as a whole", status);
+    let mut test = TestCase::new(name, status);
     test.set_classname("crossprobe");
     test
+}
+
+/// The cells that fit, in their own order. Two cases may be needed to speak of the run itself.
+fn kept(run: &Run, limit: usize) -> Vec<&Recorded> {
+    let gravest = run.cells.iter().enumerate().sorted_by_key(|(_, recorded)| {
+        (!recorded.verdict().is_some_and(Verdict::is_red), recorded.verdict())
+    });
+    gravest.take(limit.saturating_sub(2)).sorted_by_key(|(at, _)| *at).map(|(_, recorded)| recorded).collect()
 }

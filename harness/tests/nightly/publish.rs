@@ -79,7 +79,7 @@ fn a_compiler_s_output_cannot_act() {
 }
 
 #[test]
-fn test_engine_gets_at_most_5000_results_at_a_time() {
+fn buildkite_gets_at_most_5000_results_at_a_time() {
     let sandbox = scripts(&[("a", "echo error: no; exit 1")]);
     sandbox.run("run m.yaml --out run").exits(1);
     // The further cells are planned and not run, which is quick.
@@ -109,6 +109,12 @@ fn test_engine_gets_at_most_5000_results_at_a_time() {
     assert!(asked[1].body.contains("name=\"run_env[key]\"") && asked[1].body.contains("unexpected rejected"));
     server.on("/", [Reply::json(json!({ "skipped": 2, "errors": ["bad"] }))]);
     publish().exits(2).says("dropped 2");
+
+    sandbox.write("bin/buildkite-agent", "#!/bin/sh\n");
+    sandbox.shell("chmod +x bin/*; PATH=$PWD/bin:$PATH crossprobe ci report run --to buildkite").exits(1);
+    let junit = sandbox.read("crossprobe-out/junit.xml");
+    assert_eq!(junit.matches("<testcase ").count(), 4999);
+    assert!(junit.contains("3 cells cut") && junit.contains("<failure"));
 }
 
 #[test]

@@ -47,8 +47,12 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
 }
 
 impl Publisher {
+    pub fn service(&self) -> Option<Service> {
+        self.to.or_else(Service::running)
+    }
+
     fn log(&self, context: &Context) -> Option<Log> {
-        Some(Log { service: self.to.or_else(Service::running)?, on_stderr: context.json })
+        Some(Log { service: self.service()?, on_stderr: context.json })
     }
 
     /// Prints the run and hands it to the service. One way failing does not stop the others.

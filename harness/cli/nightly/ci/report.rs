@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::publish::Publisher;
@@ -11,8 +11,11 @@ use crate::cli::Context;
 use crate::record::{Merger, Run, archive};
 use crate::report::ci::junit;
 use crate::report::html;
+use crate::service::Service;
 use crate::toolchain::write_whole;
 
+/// The most that Buildkite imports from one JUnit file.
+const MAX_CASES: usize = 5000;
 const FILES: [&str; 3] = ["run.zip", "junit.xml", "report.html"];
 
 #[derive(clap::Args)]
@@ -53,6 +56,7 @@ impl Args {
             None if self.no_baseline => Err(anyhow::anyhow!("--no-baseline was given")),
             None => super::last_green(context, merger.name()).await,
         };
+        ensure!(context.cancel.signal().is_none(), "the job was cancelled");
         if let Err(reason) = &baseline {
             merger.notes.push(format!("there is no baseline, so the expectations decide: {reason:#}"));
         }
@@ -62,8 +66,9 @@ impl Args {
         merger.write(&folder, baseline.as_ref())?;
         let run = Run::open(&folder)?;
         let runs = std::slice::from_ref(&run);
+        let cases = if self.publisher.service() == Some(Service::Buildkite) { MAX_CASES } else { usize::MAX };
         run.zip_to(&zip)?;
-        write_whole(&junit, junit::render(runs)?.as_bytes())?;
+        write_whole(&junit, junit::render_within(runs, cases)?.as_bytes())?;
         write_whole(&html, html::render(runs, baseline.as_ref(), &[])?.as_bytes())?;
         Ok((run, baseline))
     }
