@@ -28,7 +28,7 @@ fn headers() -> BTreeMap<String, serde_json::Value> {
     };
     let probes = files(&repository("probes")).into_iter();
     probes
-        .filter(|(path, _)| path.extension().is_some_and(|kind| kind != "toml"))
+        .filter(|(path, _)| path.extension().is_some_and(|kind| kind != "toml" && kind != "cuh"))
         .map(|(path, text)| (format!("probes/{}", path.display()), header(&text)))
         .collect()
 }
