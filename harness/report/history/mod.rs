@@ -53,10 +53,12 @@ pub struct Change {
     pub after: Option<String>,
 }
 
+type Nights = (usize, usize);
+
 /// The facts that changed between two nights, worked out once for each pair that is asked about.
 struct Changes<'r> {
     runs: Vec<&'r Run>,
-    known: RefCell<HashMap<(usize, usize), Rc<[Change]>>>,
+    known: RefCell<HashMap<Nights, Rc<[Change]>>>,
 }
 
 impl Changes<'_> {

@@ -33,8 +33,8 @@ impl Browser {
             assert!(std::env::var_os("CROSSPROBE_TEST_ALL").is_none(), "{lack}");
             // The test runner hides what `eprintln!` prints.
             let test = std::thread::current();
-            writeln!(std::io::stderr(), "\ntest {} ... SKIPPED: {lack}", test.name().unwrap_or_default())
-                .unwrap();
+            let _ =
+                writeln!(std::io::stderr(), "\ntest {} ... SKIPPED: {lack}", test.name().unwrap_or_default());
             return None;
         };
         let scratch = tempfile::tempdir().unwrap();
