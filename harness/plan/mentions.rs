@@ -14,7 +14,7 @@ fn split_option(word: &str) -> (&str, &str) {
 }
 
 /// The texts in the words that could be paths, outputs apart.
-fn candidates<'w>(words: &'w [String]) -> impl Iterator<Item = &'w str> {
+fn candidates(words: &[String]) -> impl Iterator<Item = &str> {
     let is_output = |before: &str| ["-o", ">", "--output", "-output"].contains(&before);
     let befores = std::iter::once("").chain(words.iter().map(String::as_str));
     words.iter().zip(befores).filter(move |(_, before)| !is_output(before)).flat_map(move |(word, _)| {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 pub struct Mistake {
     message: String,
     help: Option<String>,
-    place: Option<Place>,
+    place: Option<Box<Place>>,
 }
 
 /// A stretch of one line of a file.
@@ -35,7 +35,7 @@ impl Mistake {
 
     /// Keeps a place that it already has, which is the more exact one.
     pub fn at(self, place: Option<Place>) -> Self {
-        Self { place: self.place.or(place), ..self }
+        Self { place: self.place.or(place.map(Box::new)), ..self }
     }
 
     pub fn without_place(self) -> Self {
@@ -65,7 +65,7 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 impl fmt::Display for Mistake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        if let Some(Place { file, line, text, columns }) = &self.place {
+        if let Some(Place { file, line, text, columns }) = self.place.as_deref() {
             let byte = |column| text.char_indices().nth(column).map_or(text.len(), |(at, _)| at);
             let span = AnnotationKind::Primary.span(byte(columns.start)..byte(columns.end));
             let snippet =

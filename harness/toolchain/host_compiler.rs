@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -16,7 +17,7 @@ pub enum HostCompiler {
     /// The machine's own `gcc` will do; this is its version.
     Own(String),
     /// One from the store, which brings its own C headers.
-    Provided(Toolchain, Rc<Install>),
+    Provided(Arc<Toolchain>, Rc<Install>),
 }
 
 fn number_after(text: &str, start: &str) -> Option<u32> {
@@ -49,7 +50,7 @@ impl Toolchains {
         match newest_accepted(cuda) {
             Some(newest) if major.is_none_or(|major| major > newest) || glibc > Some(NEWEST_GLIBC_MINOR) => {
                 let (toolchain, install) = self.provide_newest(&up_to(newest)?).await?;
-                Ok(HostCompiler::Provided(toolchain, install))
+                Ok(HostCompiler::Provided(Arc::new(toolchain), install))
             }
             _ => Ok(own),
         }

@@ -256,7 +256,7 @@ impl Engine {
                 {
                     HostCompiler::Own(version) => version,
                     HostCompiler::Provided(gcc, install) => {
-                        outfit.add(&Arc::new(gcc.clone()), install);
+                        outfit.add(&gcc, install);
                         gcc.label.replace('@', " ")
                     }
                 },
