@@ -40,7 +40,8 @@ impl Sample {
 
     /// The gravest outcome: a version that crashed once has the bug, however often it passed.
     pub fn outcome(&self) -> Option<Outcome> {
-        self.outcomes().min_by_key(|outcome| outcome.precedence())
+        let failures = self.ends.iter().flatten().map(|finding| finding.outcome).dedup();
+        failures.min_by_key(|outcome| outcome.precedence()).or(self.outcomes().next())
     }
 
     /// The attempts that ended in [`Self::outcome`].
@@ -75,12 +76,12 @@ impl Sample {
 
     /// The same outcome and, where signatures can tell, the same signature.
     fn is_like(&self, other: &Self) -> bool {
-        let signature = |sample: &Self| sample.finding().map(|finding| finding.signature.clone());
+        let signature = |sample: &Self| sample.findings().next().map(|finding| finding.signature.clone());
         self.outcome() == other.outcome()
             && (self.outcome() == Some(Outcome::Unsupported)
+                || signature(self) == signature(other)
                 || self.wanders()
-                || other.wanders()
-                || signature(self) == signature(other))
+                || other.wanders())
     }
 }
 
@@ -208,7 +209,7 @@ impl Search {
         let beside = |boundary: &Boundary| {
             [boundary.before, boundary.after]
                 .into_iter()
-                .filter(|side| history[*side].finding().is_some())
+                .filter(|side| history[*side].findings().next().is_some())
                 .find_map(|side| lacks(side, CONFIRMATIONS))
                 .or_else(|| unsure(boundary.sides(history)?))
         };

@@ -30,12 +30,17 @@ impl Rate {
     /// The chance that a version with this failure passes so many attempts in a row. The rate is itself only
     /// an estimate, so this is Laplace's rule of succession, applied once per attempt.
     pub fn chance_of_missing(self, attempts: usize) -> f64 {
-        let next = |done| (self.misses + done + 1) as f64 / (self.hits + self.misses + done + 2) as f64;
-        (0..attempts).map(next).product()
+        self.chances().nth(attempts).unwrap_or_default()
+    }
+
+    /// That chance for no attempt, for one, and so on.
+    fn chances(self) -> impl Iterator<Item = f64> {
+        let next = move |done| (self.misses + done + 1) as f64 / (self.hits + self.misses + done + 2) as f64;
+        (0..).scan(1.0, move |chance, done| Some(std::mem::replace(chance, *chance * next(done))))
     }
 
     /// The fewest attempts, up to `most`, that bring that chance down to `risk`.
     pub fn attempts_for(self, risk: f64, most: usize) -> usize {
-        (1..most).find(|attempts| self.chance_of_missing(*attempts) <= risk).unwrap_or(most)
+        self.chances().take(most).position(|chance| chance <= risk).unwrap_or(most)
     }
 }

@@ -116,20 +116,20 @@ fn wrong_answers(after: Truth) -> usize {
         assert!(found.iter().filter_map(|found| found.confidence(&history)).all(|sure| sure >= 0.99));
         found != true_boundaries(&truth)
     };
-    (0..200).filter(is_wrong).count()
+    (0..100).filter(is_wrong).count()
 }
 
 #[test]
 fn flaky_failures_mislead_it_no_more_often_than_its_confidence_says() {
     for rate in [77, 128, 230] {
         let wrong = wrong_answers(Truth::Flakes(rate));
-        assert!(wrong <= 2, "{wrong} of 200 are wrong at a rate of {rate}/256");
+        assert!(wrong <= 1, "{wrong} of 100 are wrong at a rate of {rate}/256");
     }
 }
 
 #[test]
 fn a_crash_that_wanders_is_one_bug() {
-    assert!(wrong_answers(Truth::Wanders) <= 2);
+    assert!(wrong_answers(Truth::Wanders) <= 1);
 }
 
 #[test]

@@ -101,7 +101,7 @@ mod tests {
             let code = text.replace("// }", "");
             is_balanced(&code, "{", "}") && code.contains("void k() {") && code.contains("bug();")
         };
-        assert_eq!(shrunk(text, 2, test), "void k() {\n    bug();\n}\n");
+        assert_eq!(shrunk(text, 2, test), "void k() { bug();\n}\n");
     }
 
     #[test]

@@ -4,7 +4,6 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use itertools::Itertools;
 use regex::Regex;
 
 /// Lines that choose the target. A command line may make up for them, but the next reader's will not.
@@ -155,16 +154,6 @@ fn items(text: &str, depth: usize) -> Option<Vec<Range<usize>>> {
             }
         }
     }
-    // An item that starts a line leaves the line's indentation to the next one.
-    let tidy = |item: Range<usize>| {
-        let own = &text[item.clone()];
-        let lead = own.len() - own.trim_start().len();
-        let moved = if own[..lead].contains('\n') { lead } else { 0 };
-        let blank = usize::from(moved > 0 && text[item.end..].starts_with(' '));
-        item.start + moved..item.end + blank
-    };
-    let items =
-        items.into_iter().filter(|item| !text[item.clone()].trim().is_empty()).map(tidy).collect_vec();
-    let starts = items.iter().skip(1).map(|next| next.start).chain([text.len()]);
-    is_reached.then(|| items.iter().zip(starts).map(|(item, next)| item.start..item.end.min(next)).collect())
+    items.retain(|item| !text[item.clone()].trim().is_empty());
+    is_reached.then_some(items)
 }

@@ -156,7 +156,7 @@ impl BugReport<'_> {
 
     fn environment(&self) -> String {
         let is_wanted = |(kind, name, _): &(Kind, &str, &str)| match kind {
-            Kind::Toolchain => !name.contains(" build ("),
+            Kind::Toolchain => !name.contains(" build (") && *name != "llvm LLVM version",
             Kind::Tool => *name == "host compiler",
             Kind::Package => true,
             Kind::Host => name.to_lowercase().split(' ').any(|word| HOST_FACTS.contains(&word)),

@@ -18,6 +18,8 @@ fn reproduce(sandbox: &Sandbox, variable: &str, spec: &str) -> Ran {
 #[test]
 fn a_reduced_crash_becomes_a_report_with_its_boundary_and_a_script() {
     let sandbox = Sandbox::with(&[ADD]);
+    // The store keeps the latest answer for a probe's content, and other tests bisect this one.
+    sandbox.write(ADD, format!("; for a bundle\n{}", sandbox.read(ADD)));
     sandbox.run(&format!("bisect {ADD} --on llvm@17.0.6,llvm@18.1.8 --target sm_70")).exits(0);
     sandbox.run(&format!("reduce {ADD} --on llvm@18.1.8 --target sm_70 --out small.ll --bundle b")).exits(0);
     assert_eq!(sandbox.read(&format!("b/input/{ADD}")), sandbox.read("small.ll"));
@@ -44,7 +46,7 @@ fn a_library_gets_a_c_program() {
 #[test]
 fn the_c_program_of_each_library_fails_as_crossprobe_does() {
     for (case, on) in [
-        ("cu-no-unique-address-padding.cu", "cuda@12.6.85 --tool nvrtc"),
+        ("cu-no-unique-address-padding.cu", "cuda@12.6.85 --tool nvrtc --flags=-std=c++20"),
         ("hip-cannot-select.hip", "rocm@6.3.3"),
         ("amdir-generic-alloca.ll", "rocm@6.3.3 --tool comgr"),
     ] {

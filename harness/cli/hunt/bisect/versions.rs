@@ -90,7 +90,9 @@ pub fn recall(context: &Context, cell: &Cell) -> Option<Bisected> {
     let covers = |found: &Bisected| {
         found.versions.iter().any(|version| cell.toolchains().any(|own| own.label == version.toolchain))
     };
-    context.store.recall(answer_note(cell)).filter(covers)
+    // A folder may have been rebuilt since.
+    let is_fixed = cell.toolchains().all(|own| matches!(own.origin, Origin::Store | Origin::Host));
+    context.store.recall(answer_note(cell)).filter(|found| is_fixed && covers(found))
 }
 
 /// Adds an attempt. A version that does not know the target has given an answer; one that is broken, or lacks
