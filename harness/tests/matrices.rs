@@ -74,7 +74,8 @@ fn files_give_the_same_result_however_they_were_saved() {
     let matrix =
         "x-all: &all { timeout: 5m }\ntoolchains: llvm@18\nprobes:\n  - { <<: *all, file: 'é b/*' }\n";
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', " \r\n"));
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 3] = [&|text| text.into(), &|text| windows(text).into(), &|text| {
+    type Form<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let forms: [Form; 3] = [&|text| text.into(), &|text| windows(text).into(), &|text| {
         windows(text).encode_utf16().flat_map(u16::to_le_bytes).collect()
     }];
     let signatures = forms.map(|form| {

@@ -127,6 +127,8 @@ cuda:
         # From 13.3 on, CCCL's versions no longer follow the toolkit's.
         - nvidia-cuda-cccl<{next_series}
       strip: 2
+      # 13.0.48 has cicc where its own nvcc does not look.
+      links: { nvvm/bin/cicc: ../../bin/cicc }
       provides: &nvcc-programs [nvcc, ptxas, libnvvm, nvlink, fatbinary]
     - name: nvrtc-wheels
       versions: 13..

@@ -66,7 +66,7 @@ pub struct Source {
     pub strip: u32,
     /// Unpack only the files that match this glob.
     pub only: Option<String>,
-    /// Symbolic links to add.
+    /// Symbolic links to add, where the files have nothing of that name.
     pub links: BTreeMap<String, String>,
     /// Files to write from data that a library exports, as `SYMBOL` and `SYMBOL_size`.
     pub symbols: BTreeMap<String, Symbol>,

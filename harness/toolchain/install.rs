@@ -283,7 +283,7 @@ fn solved_note(family: &str, source: &Source, version: &Version) -> String {
 
 /// Adds the links and files that the source declares.
 fn finish(source: &Source, root: &Path) -> Result<()> {
-    for (link, target) in &source.links {
+    for (link, target) in source.links.iter().filter(|(link, _)| !root.join(link).exists()) {
         fs_err::create_dir_all(root.join(link).with_file_name(""))?;
         fs_err::os::unix::fs::symlink(target, root.join(link))?;
     }

@@ -57,7 +57,8 @@ pub fn likelihood(kind: Kind, name: &str, values: &[Option<&str>]) -> u8 {
 }
 
 /// A fact's value in each run, and which runs could have had it.
-type Table = BTreeMap<(Kind, String), (Vec<Option<String>>, Vec<bool>)>;
+type Values = (Vec<Option<String>>, Vec<bool>);
+type Table = BTreeMap<(Kind, String), Values>;
 
 /// Noise comes last, and is marked.
 pub fn facts(runs: &[&Run]) -> Vec<Difference> {
@@ -72,14 +73,13 @@ pub fn facts_in(runs: &[&Run], rows: &[Row]) -> Vec<Difference> {
     axes(&mut table, rows);
 
     let splits: BTreeSet<_> = changes_in(rows).iter().map(|change| split(&change.cells)).collect();
-    let difference =
-        |((kind, name), (values, comparable)): ((Kind, String), (Vec<Option<String>>, Vec<bool>))| {
-            let compared =
-                values.iter().zip(&comparable).filter(|(_, comparable)| **comparable).map(|(value, _)| value);
-            let noise = is_noise(kind, &name);
-            let separates = !noise && splits.iter().any(|split| separates(&values, split));
-            (!compared.into_iter().all_equal()).then_some(Difference { kind, name, values, noise, separates })
-        };
+    let difference = |((kind, name), (values, comparable)): ((Kind, String), Values)| {
+        let compared =
+            values.iter().zip(&comparable).filter(|(_, comparable)| **comparable).map(|(value, _)| value);
+        let noise = is_noise(kind, &name);
+        let separates = !noise && splits.iter().any(|split| separates(&values, split));
+        (!compared.into_iter().all_equal()).then_some(Difference { kind, name, values, noise, separates })
+    };
     let rank = |difference: &Difference| {
         let values = difference.values.iter().map(Option::as_deref).collect_vec();
         std::cmp::Reverse((difference.separates, likelihood(difference.kind, &difference.name, &values)))

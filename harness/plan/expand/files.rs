@@ -26,11 +26,8 @@ pub fn find<'m>(
                 entry.file.as_ref().is_some_and(|name| glob::tidy(&file.root.join(name)) == path)
             };
             match chosen.get(&(path.clone(), entry.name.as_ref())) {
-                Some(earlier) if spelled(earlier) != spelled(entry) => {
-                    if spelled(earlier) {
-                        continue;
-                    }
-                }
+                Some(earlier) if spelled(earlier) && !spelled(entry) => continue,
+                Some(earlier) if spelled(entry) && !spelled(earlier) => {}
                 Some(earlier)
                     if spelled(entry) || Keys::default().then(earlier) != Keys::default().then(entry) =>
                 {

@@ -71,7 +71,7 @@ impl Course<'_> {
     }
 
     /// The job for an action, or the reason why there can be none.
-    pub(super) fn job(&self, action: &Action, is_first: bool) -> Result<Job, Finding> {
+    pub(super) fn job(&self, action: &Action, is_first: bool) -> Result<Job, Box<Finding>> {
         let Values { cell, outfit, scratch, .. } = self.values;
         let (keys, variant, on) = (&cell.probe.keys, cell.variant.as_deref(), action.step.on.as_ref());
         let env = command::environment(self.engine, cell, outfit, self.overlay, on);
@@ -120,28 +120,27 @@ impl Course<'_> {
     }
 
     /// A toolchain's program is never taken from `PATH`: the cell would be about another compiler.
-    fn program(&self, action: &Action, search: Option<&str>) -> Result<PathBuf, Finding> {
+    fn program(&self, action: &Action, search: Option<&str>) -> Result<PathBuf, Box<Finding>> {
         let Values { cell, outfit, scratch, .. } = self.values;
         let (name, on) = (action.words.first().map_or("", String::as_str), action.step.on.as_ref());
         if name.contains('/') {
             return Ok(scratch.join(name));
         }
-        let owners = cell.toolchains().filter(|toolchain| {
-            toolchain.origin != Origin::Host && on.is_none_or(|spec| spec.selects(toolchain))
+        let families = &self.engine.toolchains.families;
+        let owner = cell.toolchains().find(|toolchain| {
+            let is_selected =
+                toolchain.origin != Origin::Host && on.is_none_or(|spec| spec.selects(toolchain));
+            is_selected && families[&toolchain.family].knows(name)
         });
-        match (
-            outfit.program(name, on),
-            owners
-                .into_iter()
-                .find(|toolchain| self.engine.toolchains.families[&toolchain.family].knows(name)),
-        ) {
+        match (outfit.program(name, on), owner) {
             (Some(program), _) => Ok(program),
             (None, Some(owner)) => {
-                Err(Finding::stated(Outcome::Unsupported, format!("{} has no {name}", owner.label)))
+                Err(Finding::stated(Outcome::Unsupported, format!("{} has no {name}", owner.label)).into())
             }
             (None, None) => {
                 which::which_in(name, Some(search.unwrap_or("/usr/bin:/bin")), scratch).map_err(|_| {
                     Finding::stated(Outcome::Broken, format!("cannot start `{name}`: it is not on PATH"))
+                        .into()
                 })
             }
         }
@@ -161,7 +160,7 @@ impl Course<'_> {
             }
             Err(missing) => {
                 self.attempt.classified = false;
-                self.attempt.set_finding(Some(missing));
+                self.attempt.set_finding(Some(*missing));
                 return Ok(());
             }
         };
