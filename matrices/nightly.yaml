@@ -6,8 +6,6 @@ exclude:
   # The packages of ROCm have no llc or opt, and of these versions only 6.3 has hiprtc and comgr.
   - { on: rocm, tool: [llc, opt] }
   - { on: [rocm@6.2, rocm@6.4..7.2], tool: [hiprtc, comgr] }
-  # conda has no cuda-crt package for these, so their NVRTC cannot be installed.
-  - { on: cuda@12.0..12.1, tool: nvrtc }
 probes:
   - ../probes/heap-escape/*
   - ../probes/error-string/*

@@ -3,8 +3,6 @@ toolchains: [llvm@12..22, cuda@12.0..13.5]
 targets: [gfx90a, sm_80]
 exclude:
   - { target: [gfx90a, gfx940, gfx942, gfx950, gfx1036] }
-  # conda has no cuda-crt package for these, so their NVRTC cannot be installed.
-  - { on: cuda@12.0..12.1, tool: nvrtc }
 probes:
   - ../probes/heap-escape/*.{ll,cu,ptx}
   - ../probes/error-string/*.{ll,cu,ptx}

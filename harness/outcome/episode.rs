@@ -166,6 +166,13 @@ impl<'r> Episode<'r> {
         if self.is("rust-panic") && self.line == Some(number - 1) {
             self.message = Some(format!("panicked: {line}"));
             self.mark(number);
+        } else if self.gap == 0 && self.message.as_ref().is_some_and(|said| said.contains("' Basic Block `"))
+        {
+            // libNVVM says where, then quotes the instruction, and only then says what.
+            if !line.starts_with("context:") {
+                self.message = Some(line.to_owned());
+            }
+            self.mark(number);
         } else if continues.is_match(line) {
             self.gap = 0;
             self.ended |= self.role() == Some(Role::Exception) && line.starts_with("in expression");

@@ -182,6 +182,16 @@ fn a_failure_is_understood() {
 }
 
 #[test]
+fn libnvvms_reason_is_the_summary() {
+    let log = "error: Error: :  Function `k' Basic Block `':\n  context:   %y = call float @llvm.pow.f32(float %x)\n  \
+        Unsupported intrinsic: llvm.pow.f32\ncrossprobe: rejected: NVVM_ERROR_INVALID_IR\n";
+    assert_eq!(
+        read(log, Some(Status::Exit(1))).gravest.unwrap().summary,
+        "Unsupported intrinsic: llvm.pow.f32"
+    );
+}
+
+#[test]
 fn an_invalid_ir_error_comes_down_to_its_causes() {
     for (case, cause, cure) in [
         ("julia-ptx-slice-assign", "an error path that formats a string", "@inbounds"),

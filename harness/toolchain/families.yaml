@@ -141,8 +141,15 @@ cuda:
       versions: "12"
       conda: "cuda-nvcc-impl=={version}"
       provides: *nvcc-programs
+    # Before 12.2, the headers in crt/ were not a package of their own.
+    - name: nvrtc-early
+      versions: 12.0..12.1
+      extra: true
+      index: cuda-nvcc-impl
+      conda: ["cuda-nvrtc {series}.*,<={version}", "cuda-cudart-dev_linux-64={series}", "cuda-nvcc-dev_linux-64={series}"]
+      provides: nvrtc
     - name: nvrtc
-      versions: "12"
+      versions: 12.2..12
       extra: true
       index: cuda-nvcc-impl
       conda: ["cuda-nvrtc {series}.*,<={version}", "cuda-cudart-dev_linux-64={series}", "cuda-crt-dev_linux-64={series}"]
