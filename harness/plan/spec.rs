@@ -75,19 +75,21 @@ impl FromStr for Spec {
         let labelled = pick
             .and_then(|pick| pick.split_once('='))
             .filter(|(version, _)| version.parse::<Version>().is_ok());
-        let pick =
-            match labelled.map(|(version, place)| if place == "store" { version } else { place }).or(pick) {
-                None => Pick::Any,
-                Some(_) if family == Self::HOST => {
-                    return Err("`host` has no versions; write just `host`".to_owned());
-                }
-                Some(pick) if pick.eq_ignore_ascii_case("system") => Pick::System,
-                Some(pick) if pick.contains('/') || pick == "." => Pick::Folder(pick.to_owned()),
-                Some(pick) if pick.contains("..") => Pick::Range(pick.parse()?),
-                Some(pick) => Pick::Version(pick.parse().map_err(|problem| {
-                    format!("{problem}; a range is {family}@A..B, and a folder is {family}@./{pick}")
-                })?),
-            };
+        let pick = match labelled
+            .map(|(version, place)| if place == "store" { version } else { place.trim() })
+            .or(pick)
+        {
+            None => Pick::Any,
+            Some(_) if family == Self::HOST => {
+                return Err("`host` has no versions; write just `host`".to_owned());
+            }
+            Some(pick) if pick.eq_ignore_ascii_case("system") => Pick::System,
+            Some(pick) if pick.contains('/') || pick == "." => Pick::Folder(pick.to_owned()),
+            Some(pick) if pick.contains("..") => Pick::Range(pick.parse()?),
+            Some(pick) => Pick::Version(pick.parse().map_err(|problem| {
+                format!("{problem}; a range is {family}@A..B, and a folder is {family}@./{pick}")
+            })?),
+        };
         Ok(Self { family, pick })
     }
 }

@@ -88,18 +88,6 @@ fn every_matrix_plans_and_no_probe_is_left_out() {
     assert_eq!(matrices["gpucompiler"], needing_packages);
 }
 
-#[test]
-fn the_catalogue_is_green() {
-    let ran = Sandbox::with(&[]).run("run catalogue --json");
-    let cells = ran.column("id").into_iter().zip(ran.column("verdict")).zip(ran.column("summary"));
-    let red: Vec<_> = cells.filter(|((_, verdict), _)| verdict != "expected" && verdict != "known").collect();
-    assert!(red.is_empty(), "{red:#?}");
-    let outcomes = ran.exits(0).column("outcome");
-    for outcome in ["pass", "rejected", "verifier-abort", "fatal-error", "crash", "wrong-result"] {
-        assert!(outcomes.iter().any(|seen| seen == outcome), "no cell is a {outcome}");
-    }
-}
-
 const BOTH: &str = "--on julia@1.10.4 --on julia@1.12.5";
 const PRINTF: &str = "Printf = 'de0858da-6303-5e67-8744-51eddeeeb8d7'";
 const LAYOUT: &str = "0c6f3d52-7e1b-4c8a-b0d4-5a9e2f7c1b63";

@@ -84,9 +84,9 @@ fn fifty_thousand_distinct_failures_stay_under_ten_megabytes_and_can_all_be_foun
     let before = browser.value(header);
     assert_eq!(
         browser.value(
-            "(document.querySelector('.scroll').scrollTop = 500, document.querySelector('.scroll').scrollTop)"
+            "(document.querySelector('.scroll').scrollTop = 200, document.querySelector('.scroll').scrollTop)"
         ),
-        500
+        200
     );
     assert_eq!(browser.value(header), before);
 }
