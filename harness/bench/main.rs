@@ -34,11 +34,12 @@ impl Bench {
     fn shell(&self, script: &str) -> Command {
         let path =
             format!("{}:{}", Path::new(PROGRAM).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        // As a variable it would differ from run to run, and rightly keep `--reuse` from reusing anything.
+        let script = script.replace("$OUT", &format!("runs/{}", self.runs.replace(self.runs.get() + 1)));
         let mut command = Command::new("sh");
-        command.args(["-c", script]).current_dir(self.folder.path()).stdin(Stdio::null()).env("PATH", path);
+        command.args(["-c", &script]).current_dir(self.folder.path()).stdin(Stdio::null()).env("PATH", path);
         // Cargo's own search path would slow every program's start, the peers' too.
         command.env_remove("LD_LIBRARY_PATH").env("JOBS", self.jobs.to_string());
-        command.env("OUT", format!("runs/{}", self.runs.replace(self.runs.get() + 1)));
         command
     }
 
