@@ -53,7 +53,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let before = run.cell(&args.cell)?;
     args.recorded.confirm(context, &run, &[&before.cell], &[])?;
     let toolchains = context.toolchains(&run.header.settings.families, None)?;
-    let sources = toolchains.workers.scratch()?;
+    let sources = toolchains.workers.folders.scratch()?;
     let cell = args.recorded.exactly(context, &run, before, &toolchains, &sources.0).await?;
     let mut cell = args.axes.applied(cell, &toolchains).await?;
     args.axes.check_used(std::slice::from_ref(&cell))?;

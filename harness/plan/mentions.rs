@@ -5,6 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::glob;
 
 /// Splits `-Iinclude` and `--project=.` into the option and its value.
@@ -28,7 +30,8 @@ fn candidates(words: &[String]) -> impl Iterator<Item = &str> {
         std::iter::once(word.as_str())
             .chain(pieces)
             .map(|piece| split_option(piece).1)
-            .filter(|path| !path.is_empty())
+            .filter(|path| !path.is_empty() && !["{file}", "{out}"].contains(path))
+            .dedup()
     })
 }
 
@@ -70,12 +73,12 @@ pub fn anchor(word: &str, bases: &[&Path; 2]) -> String {
     }
 }
 
-/// The files and folders that the words name by an absolute path, the system's own apart.
+/// The absolute paths in the words, the system's own apart.
 pub fn absolute(words: &[String]) -> impl Iterator<Item = PathBuf> {
     let is_own = |text: &&str| {
         text.len() > 1
             && text.starts_with('/')
             && !["/dev/", "/proc/", "/sys/"].iter().any(|system| text.starts_with(system))
     };
-    candidates(words).filter(is_own).map(PathBuf::from).filter(|path| path.exists())
+    candidates(words).filter(is_own).map(PathBuf::from)
 }

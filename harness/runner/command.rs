@@ -10,7 +10,7 @@ use super::{Engine, Outfit, Overlay};
 use crate::plan::keys::Step;
 use crate::plan::values::Env;
 use crate::plan::{Cell, Probe, Spec, Target, mentions};
-use crate::worker::secrets;
+use crate::worker::{TEMPORARY, secrets};
 
 /// What `env: clean` keeps: no program starts without them.
 const ESSENTIAL: [&str; 2] = ["PATH", "HOME"];
@@ -118,9 +118,6 @@ pub fn private_environment(scratch: &Path) -> impl Iterator<Item = (String, Opti
         .chain([("TMPDIR", temporary), ("PWD", scratch.to_owned())])
         .map(|(name, folder)| (name.to_owned(), Some(folder.display().to_string())))
 }
-
-/// The name of `TMPDIR` in the working folder.
-pub const TEMPORARY: &str = ".tmp";
 
 /// The values of the placeholders for one attempt.
 pub struct Values<'a> {

@@ -123,7 +123,7 @@ impl Engine {
     async fn set_up(&self, project: &Project, instantiate: Job, precompile: Job) -> Result<Ended> {
         let workers = &self.toolchains.workers;
         let _lock = self.toolchains.store.lock(&project.name).await?;
-        let scratch = workers.scratch()?;
+        let scratch = workers.folders.scratch()?;
         let [instantiate, precompile] =
             [instantiate, precompile].map(|job| Job { folder: Some(scratch.0.clone()), ..job });
         project.lay_out()?;

@@ -139,7 +139,7 @@ impl Engine {
 
     /// How the first known-good probe failed, if all of them did.
     async fn try_known_good(&self, known: &Cell, used: &Use, overlay: &Overlay) -> Result<Option<Finding>> {
-        let folder = self.toolchains.workers.scratch()?;
+        let folder = self.toolchains.workers.folders.scratch()?;
         let known = Cell {
             probe: Arc::new(Probe { root: folder.0.as_path().into(), ..(*known.probe).clone() }),
             ..known.clone()

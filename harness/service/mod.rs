@@ -41,7 +41,7 @@ pub fn slug(name: &str) -> String {
 
 /// Shows Markdown on the page of this Buildkite build, in place of what `context` showed before.
 pub async fn annotate(workers: &Workers, context: &str, style: &str, markdown: &str) -> Result<()> {
-    let scratch = workers.scratch()?;
+    let scratch = workers.folders.scratch()?;
     let body = scratch.0.join("annotation.md");
     fs_err::write(&body, markdown)?;
     let agent = which::which("buildkite-agent").unwrap_or_else(|_| Path::new("buildkite-agent").into());

@@ -114,7 +114,7 @@ impl Toolchains {
                     probe.run.0.split_first().and_then(|(name, args)| Some((install.program(name)?, args)))
                 {
                     // ocloc writes its answer to a file where it runs.
-                    let scratch = self.workers.scratch().ok()?;
+                    let scratch = self.workers.folders.scratch().ok()?;
                     let job = Job { folder: Some(scratch.0.clone()), ..Job::new(program, args) };
                     texts.extend(self.workers.run(&job).await.map(|ended| ended.output()));
                     let left = glob::paths(&scratch.0, "*").unwrap_or_default();

@@ -11,6 +11,7 @@ pub mod gpu;
 mod job;
 pub mod library;
 mod pool;
+mod scratch;
 pub mod secrets;
 mod spawn;
 mod supervisor;
@@ -20,7 +21,8 @@ mod tree;
 use std::process::ExitCode;
 
 pub use job::{End, Ended, Job};
-pub use pool::{Scratch, Workers};
+pub use pool::Workers;
+pub use scratch::{Scratch, TEMPORARY};
 pub use spawn::current_limit;
 
 /// Takes over the process if it was started as one of crossprobe's own helpers.

@@ -1,10 +1,8 @@
 //! The runner's side of the supervisors.
 
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -15,6 +13,7 @@ use tokio::sync::OnceCell;
 
 use super::cgroup::{self, Cgroup};
 use super::gpu::{self, Gpu};
+use super::scratch::{Folders, remove_tree};
 use super::{End, Ended, Job, secrets, supervisor, symbolizer, tree};
 
 /// How long the supervisors get to kill their trees and leave.
@@ -26,11 +25,10 @@ const SPARE_LOADED: usize = 4;
 pub struct Workers {
     /// This program, which is also the supervisor and the library worker.
     pub program: PathBuf,
-    scratch: tempfile::TempDir,
+    pub folders: Folders,
     cgroup: Option<PathBuf>,
     idle: Mutex<Vec<Link>>,
     children: Mutex<Vec<Child>>,
-    folders: AtomicU64,
     gpus: OnceCell<Vec<Gpu>>,
 }
 
@@ -42,34 +40,20 @@ struct Link {
     preload: Option<PathBuf>,
 }
 
-/// A private folder, removed when it is dropped.
-pub struct Scratch(pub PathBuf);
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        remove_tree(&self.0);
-    }
-}
-
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Workers {
     pub fn new() -> Result<Self> {
-        let scratch = tempfile::Builder::new()
-            .prefix("crossprobe-")
-            .permissions(PermissionsExt::from_mode(0o700))
-            .tempdir();
         // The workers of a supervisor that gets killed then come here, instead of to init.
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         Ok(Self {
             program: std::env::current_exe().context("cannot find this program's own file")?,
-            scratch: scratch.context("cannot make a scratch folder; check TMPDIR")?,
+            folders: Folders::new()?,
             cgroup: cgroup::delegated(),
             idle: Mutex::default(),
             children: Mutex::default(),
-            folders: AtomicU64::new(0),
             gpus: OnceCell::new(),
         })
     }
@@ -79,20 +63,9 @@ impl Workers {
         if self.cgroup.is_some() { "subreaper and cgroup v2" } else { "subreaper" }
     }
 
-    /// The folder that holds every scratch folder.
-    pub fn scratch_root(&self) -> &Path {
-        self.scratch.path()
-    }
-
-    pub fn scratch(&self) -> Result<Scratch> {
-        let folder = self.scratch_root().join(self.folders.fetch_add(1, Ordering::Relaxed).to_string());
-        fs_err::create_dir(&folder)?;
-        Ok(Scratch(folder))
-    }
-
     /// A stand-in for this `llvm-symbolizer` that runs it once for each distinct stack.
     pub fn caching_symbolizer(&self, real: &Path) -> Result<PathBuf> {
-        Ok(symbolizer::install(self.scratch_root(), &self.program, real)?)
+        Ok(symbolizer::install(self.folders.root(), &self.program, real)?)
     }
 
     /// The GPUs that workers can use.
@@ -137,7 +110,7 @@ impl Workers {
             return Ok((idle.remove(index), false));
         }
         let mut command = Command::new(&self.program);
-        command.arg(supervisor::MODE).arg(self.scratch_root()).args(&self.cgroup);
+        command.arg(supervisor::MODE).arg(self.folders.root()).args(&self.cgroup);
         for (name, _) in secrets::in_environment() {
             command.env_remove(name);
         }
@@ -204,7 +177,7 @@ impl Workers {
         };
         let failed: Vec<_> = locked(&self.children).iter_mut().filter_map(failed).collect();
         failed.into_iter().for_each(|pid| self.bury(pid));
-        remove_tree(self.scratch_root());
+        remove_tree(self.folders.root());
     }
 }
 
@@ -218,24 +191,5 @@ impl Link {
     fn dismiss(self) {
         // If this fails, the closing of the pipe says the same.
         let _ = rustix::io::write(&self.jobs, b"\n");
-    }
-}
-
-/// Removes a folder, even one in which a probe took its own permissions away.
-pub fn remove_tree(folder: &Path) {
-    if std::fs::remove_dir_all(folder)
-        .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
-    {
-        let mut pending = vec![folder.to_owned()];
-        while let Some(next) = pending.pop() {
-            let _ = std::fs::set_permissions(&next, PermissionsExt::from_mode(0o700));
-            let entries = std::fs::read_dir(next).into_iter().flatten().flatten();
-            pending.extend(
-                entries
-                    .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                    .map(|entry| entry.path()),
-            );
-        }
-        let _ = std::fs::remove_dir_all(folder);
     }
 }

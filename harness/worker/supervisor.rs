@@ -53,7 +53,7 @@ pub fn main(arguments: &[String]) -> ExitCode {
             process::getppid() != runner
         });
         if let Some(scratch) = arguments.first().filter(|_| orphaned) {
-            super::pool::remove_tree(Path::new(scratch));
+            super::scratch::remove_tree(Path::new(scratch));
         }
     }
     ExitCode::SUCCESS

@@ -70,7 +70,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     args.recorded.confirm(context, &run, &cells, &differences::preview(&run, &facts))?;
 
     let toolchains = context.toolchains(&run.header.settings.families, None)?;
-    let sources = toolchains.workers.scratch()?;
+    let sources = toolchains.workers.folders.scratch()?;
     let (mut probes, mut cells) = (std::collections::HashMap::new(), Vec::new());
     for (recorded, _) in &chosen {
         let name = &recorded.cell.probe.name;

@@ -99,7 +99,7 @@ impl Args {
         };
         self.recorded.confirm(context, &run, &[&recorded.cell], &[plan.to_owned()])?;
         let toolchains = context.toolchains(&run.header.settings.families, None)?;
-        let sources = toolchains.workers.scratch()?;
+        let sources = toolchains.workers.folders.scratch()?;
         let mut cell = self.recorded.exactly(context, &run, recorded, &toolchains, &sources.0).await?;
         for spec in self.on.iter().chain(&self.probe.with) {
             let toolchain = newest(&toolchains, spec, &cell).await?;

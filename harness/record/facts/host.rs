@@ -29,7 +29,7 @@ pub async fn gather(facts: &mut Facts, workers: &Workers) {
     let cpu = std::fs::File::open("/proc/cpuinfo")
         .and_then(|file| std::io::read_to_string(std::io::Read::take(file, 4096)))
         .unwrap_or_default();
-    let free = rustix::fs::statvfs(workers.scratch_root())
+    let free = rustix::fs::statvfs(workers.folders.root())
         .ok()
         .map(|disk| bytesize::ByteSize(disk.f_bavail * disk.f_frsize).to_string());
     let shell = Path::new("/bin/sh")

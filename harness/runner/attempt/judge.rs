@@ -18,9 +18,7 @@ impl Course<'_> {
         attempt.seconds += ended.seconds;
         attempt.cpu_seconds += ended.cpu_seconds;
         attempt.peak_memory = attempt.peak_memory.max(ended.peak_memory);
-        attempt.notes.extend(
-            ended.stuck.then(|| "a process survived SIGKILL; it may be stuck in a driver".to_owned()),
-        );
+        self.stuck |= ended.stuck;
         let raw = ended.output();
         let output = engine.mask.text(&raw);
         let status = match ended.end {

@@ -48,6 +48,8 @@ pub(super) struct Course<'a> {
     pub attempt: Attempt,
     pub output: String,
     pub starved: bool,
+    /// A process of it may still be alive.
+    stuck: bool,
     jobs: Vec<Job>,
     timeout: Duration,
 }
@@ -112,8 +114,7 @@ impl Engine {
         manner: Manner,
     ) -> Result<(Tried, bool)> {
         let workers = &self.toolchains.workers;
-        let scratch = workers.scratch()?;
-        fs_err::create_dir(scratch.0.join(command::TEMPORARY))?;
+        let scratch = workers.folders.working()?;
         let cleaned = cell
             .probe
             .needs_cleaning
@@ -154,11 +155,12 @@ impl Engine {
             attempt: Attempt { notes: cell.probe.notes.clone(), ..Attempt::new(&cell.id, None) },
             output: String::new(),
             starved: false,
+            stuck: false,
             jobs: Vec::new(),
             timeout: timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
         };
         course.run().await?;
-        let Course { mut attempt, output, starved, jobs, .. } = course;
+        let Course { mut attempt, output, starved, stuck, jobs, .. } = course;
         let mut shell = command::shell(&jobs.iter().collect_vec(), &links, &scratch.0, outfit);
         if let Some(cleaned) = &cleaned {
             let copy =
@@ -168,6 +170,11 @@ impl Engine {
         }
         attempt.command = self.mask.text(&shell).into_owned();
         attempt.notes = attempt.notes.into_iter().unique().collect();
+        if stuck {
+            attempt.notes.push("a process survived SIGKILL; it may be stuck in a driver".to_owned());
+        } else {
+            workers.folders.recycle(scratch);
+        }
         [attempt.seconds, attempt.cpu_seconds] =
             [attempt.seconds, attempt.cpu_seconds].map(|seconds| (seconds * 1e4).round() / 1e4);
         Ok((Tried { attempt, output, discarded: None }, starved))

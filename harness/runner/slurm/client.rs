@@ -96,7 +96,7 @@ impl Slurm {
             name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") || name == "SBATCH_WAIT"
         });
         let env = needed.map(|(name, value)| (name, Some(value))).chain(filters.map(|name| (name, None)));
-        let unique = workers.scratch_root().file_name().unwrap_or_default().to_string_lossy();
+        let unique = workers.folders.root().file_name().unwrap_or_default().to_string_lossy();
         Ok(Self { env: env.collect(), job_name: format!("{unique}-{}", std::process::id()), workers })
     }
 

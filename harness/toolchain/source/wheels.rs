@@ -58,7 +58,7 @@ impl Toolchains {
     }
 
     pub(super) async fn wheel_versions(&self, package: &str) -> Result<Vec<Version>> {
-        let scratch = self.workers.scratch()?;
+        let scratch = self.workers.folders.scratch()?;
         let ended = self
             .run_pip(&self.pip().await?, &["index", "versions", "--retries", "2", package], &scratch.0)
             .await?;

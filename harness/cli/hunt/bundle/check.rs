@@ -41,7 +41,7 @@ pub async fn script(
     let (rules, wanted) = (Rules::with(&engine.settings.rules)?, &tried.attempt);
     let spare = if wanted.outcome == Outcome::Timeout { SPARE_TIME_FOR_A_HANG } else { SPARE_TIME };
     let run = async |kept: Vec<usize>| {
-        let scratch = engine.toolchains.workers.scratch()?;
+        let scratch = engine.toolchains.workers.folders.scratch()?;
         let places = script.places().map(|(name, root)| (name.to_owned(), root.display().to_string()));
         let variables = basic.iter().chain(kept.iter().map(|index| &own[*index])).cloned().chain(places);
         let variables = variables.chain([("TMPDIR".to_owned(), scratch.0.display().to_string())]);

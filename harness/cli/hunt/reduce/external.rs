@@ -69,7 +69,7 @@ impl Reducer {
     /// Returns the reducer's complaint if it gave up.
     pub async fn run(&self, judge: &Judge<'_>) -> Result<Option<String>> {
         let workers = &judge.engine.toolchains.workers;
-        let scratch = workers.scratch()?;
+        let scratch = workers.folders.scratch()?;
         let (folder, best) = (&scratch.0, judge.best.borrow().clone());
         let (header, body) = match std::str::from_utf8(&best).map(split_header) {
             Ok((header, body)) => (header, body.into_bytes()),

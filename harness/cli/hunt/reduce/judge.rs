@@ -129,7 +129,7 @@ impl<'a> Judge<'a> {
     /// Whether the content, run with these keys, fails as the input does and passes where it must.
     pub async fn test(&self, content: &[u8], keys: &Keys, attempts: usize) -> Result<bool> {
         self.tests.set(self.tests.get() + 1);
-        let folder = self.engine.toolchains.workers.scratch()?;
+        let folder = self.engine.toolchains.workers.folders.scratch()?;
         let cell = with_content(&with_keys(&self.cell, keys.clone()), content, &folder.0)?;
         let hasty = with_keys(&cell, Keys { timeout: self.timeout, ..keys.clone() });
         for _ in 0..attempts {

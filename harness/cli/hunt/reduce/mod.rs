@@ -96,7 +96,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let result = with_keys(&cell, keys);
     let bundle = match args.bundle.as_ref().filter(|_| verified) {
         Some(folder) => {
-            let scratch = subject.engine.toolchains.workers.scratch()?;
+            let scratch = subject.engine.toolchains.workers.folders.scratch()?;
             let cell = judge::with_content(&result, &best, &scratch.0)?;
             let passes_on = judge.passing.iter().map(Cell::column).collect();
             let extras = bundle::Extras { content: best.clone(), boundary, passes_on, is_reduced: true };
