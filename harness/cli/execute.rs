@@ -216,6 +216,17 @@ impl Args {
         };
 
         let facts = Facts::of_machine(&toolchains.workers, &header.settings.record).await;
+        let reuse = reuse.map(Earlier::new);
+        match reuse.as_ref().map(|earlier| earlier.obstacles(&facts)).as_deref() {
+            None if self.reuse.is_some() => context
+                .progress
+                .say("note: nothing is reused, since this store knows no earlier run of the matrix"),
+            Some(differing @ [_, ..]) => context.progress.say(format!(
+                "note: nothing is reused, since these differ from the earlier run: {}",
+                differing.join(", ")
+            )),
+            _ => {}
+        }
         let engine = Engine::new(toolchains, header.settings.clone(), jobs(self.jobs), &cells)?;
         let folder = self.folder(context, &header);
         let known_machines = begun.as_ref().map_or(&[][..], |run| &run.machines);
@@ -239,7 +250,7 @@ impl Args {
             options: &header.options,
             blessed: &blessed,
             baseline: baseline.as_ref(),
-            reuse: reuse.map(Earlier::new),
+            reuse,
             times: &times,
             done: begun
                 .into_iter()

@@ -126,7 +126,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     if args.running.resumes() {
         return args.running.finish(context, None).await;
     }
-    let expect = (!args.expect.is_empty()).then(|| Expect { outcome: args.expect.clone(), message: None });
+    let expect = (!args.expect.is_empty()).then(|| Expect::of(args.expect.clone()));
     // `--on` takes several specs, so it also takes the files that are typed after it.
     let is_file = |word: &&String| word.parse::<Spec>().is_err() && std::path::Path::new(word).exists();
     let (late, specs): (Vec<_>, Vec<_>) = args.on.iter().partition(is_file);

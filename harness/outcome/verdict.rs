@@ -87,6 +87,8 @@ pub struct Seen<'a> {
     pub signature: Option<&'a str>,
     pub summary: &'a str,
     pub output: &'a str,
+    /// The step that decided, counted from 1.
+    pub step: u32,
 }
 
 /// A description that an attempt may fit: an expectation, or a known bug.
@@ -97,12 +99,14 @@ pub struct Shape<'a> {
     /// Text that a failure's output must hold.
     pub message: Option<&'a str>,
     pub signature: Option<&'a str>,
+    /// The step at which a failure must come.
+    pub step: Option<u32>,
     /// The bug does not show every time, so its absence is no fix.
     pub flaky: bool,
 }
 
 impl Shape<'_> {
-    fn fits(&self, seen: &Seen) -> bool {
+    pub fn fits(&self, seen: &Seen) -> bool {
         let outcome = match self.outcomes {
             [] => seen.outcome != Outcome::Pass && seen.outcome.is_tested(),
             wanted => wanted.iter().any(|wanted| wanted.admits(seen.outcome)),
@@ -113,6 +117,7 @@ impl Shape<'_> {
             |text: &str| seen.summary.contains(text) || unquoted(seen.output).any(|line| line.contains(text));
         outcome
             && (exempt || self.message.is_none_or(says))
+            && (seen.outcome == Outcome::Pass || self.step.is_none_or(|step| step == seen.step))
             && self.signature.is_none_or(|signature| seen.signature == Some(signature))
     }
 }
@@ -198,7 +203,7 @@ mod tests {
     use super::*;
 
     fn seen(outcome: Outcome, output: &str) -> Seen<'_> {
-        Seen { outcome, signature: (outcome != Pass).then_some("sig"), summary: "", output }
+        Seen { outcome, signature: (outcome != Pass).then_some("sig"), summary: "", output, step: 1 }
     }
 
     fn expecting(outcomes: &[Wanted]) -> Standard<'_> {

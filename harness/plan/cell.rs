@@ -61,9 +61,12 @@ impl Cell {
     pub fn standard<'a>(&'a self, blessed: &'a [Known], lacks_device: bool) -> Standard<'a> {
         let keys = &self.probe.keys;
         let expect = match &keys.expect {
-            Some(expect) => {
-                Shape { outcomes: &expect.outcome, message: expect.message.as_deref(), ..Shape::default() }
-            }
+            Some(expect) => Shape {
+                outcomes: &expect.outcome,
+                message: expect.message.as_deref(),
+                step: expect.step,
+                ..Shape::default()
+            },
             None => Shape { outcomes: &[Wanted::Pass], ..Shape::default() },
         };
         let known = keys.known.iter().chain(blessed).filter(|known| known.selector().selects(self));

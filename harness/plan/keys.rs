@@ -67,6 +67,9 @@ pub struct Keys {
     pub device: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub require: Vec<Requirement>,
+    /// The probe needs an LLVM that was built with assertions, and is `unsupported` on any other.
+    #[serde(skip_serializing_if = "is_default")]
+    pub assertions: bool,
 }
 
 /// Something whose absence is unexpected, instead of a reason to skip.
@@ -90,9 +93,9 @@ pub struct Step {
     /// A file in the working folder that takes the standard output.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stdout: Option<String>,
-    /// That file takes the standard error as well.
+    /// A file that takes the standard error, which may be the same one. It is classified all the same.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub merge: bool,
+    pub stderr: Option<String>,
     /// The step checks what earlier ones wrote, so its failure is a `wrong-result`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checks: bool,
@@ -114,6 +117,15 @@ pub struct Expect {
     /// Text that the output must hold.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: Option<String>,
+    /// The step that must be the one to fail, counted from 1. The `checks` steps after it then still run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub step: Option<u32>,
+}
+
+impl Expect {
+    pub fn of(outcome: impl Into<Vec<Wanted>>) -> Self {
+        Self { outcome: outcome.into(), message: None, step: None }
+    }
 }
 
 /// A declared bug: where it shows, and how.
@@ -155,7 +167,7 @@ impl Known {
 
     pub fn shape(&self) -> Shape<'_> {
         let (message, signature) = (self.message.as_deref(), self.signature.as_deref());
-        Shape { outcomes: &self.outcome, message, signature, flaky: self.flaky }
+        Shape { outcomes: &self.outcome, message, signature, step: None, flaky: self.flaky }
     }
 }
 
@@ -229,6 +241,7 @@ impl Keys {
             launch: either(&self.launch, &later.launch),
             device: self.device || later.device,
             require: both(&self.require, &later.require),
+            assertions: self.assertions || later.assertions,
         }
     }
 
@@ -263,6 +276,12 @@ impl Keys {
         }
         if self.expect.as_ref().is_some_and(|expect| expect.outcome.is_empty()) {
             return at("expect", Mistake::new("`expect` names no outcome"));
+        }
+        let step = self.expect.as_ref().and_then(|expect| expect.step);
+        if let Some(step) =
+            step.filter(|step| *step == 0 || !self.run.is_empty() && *step as usize > self.run.len())
+        {
+            return at("step", Mistake::new(format!("there is no step {step}; steps are counted from 1")));
         }
         let bare = Check::default();
         if self

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 use regex::Regex;
 use schemars::JsonSchema;
@@ -86,6 +86,11 @@ pub fn kind(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// Whether the file is one that runs, and so may read variables.
+pub fn is_program(path: &Path) -> bool {
+    ["sh", "bash", "py", "jl", ""].contains(&kind(path).as_str())
+}
+
 /// Every word that a user gave for the probe's commands and variables.
 pub fn typed_words(keys: &Keys) -> Vec<String> {
     let steps = keys.run.iter().flat_map(|step| step.run.0.iter().chain(&step.stdin));
@@ -113,7 +118,9 @@ impl Loader<'_> {
         let lines = header::lines(&source);
         let from_run_lines = lines.is_empty() && given.run.is_empty() && given.tools.is_empty();
         let own = self.header(path, lines)?;
-        let (tests, notes) = if from_run_lines { lit::read(&source) } else { Default::default() };
+        let run_lines = lit::read(if from_run_lines { &source } else { "" });
+        let (tests, notes) =
+            run_lines.with_context(|| format!("cannot use {}", super::matrix::shown(path)))?;
         let tests = if tests.is_empty() { vec![(None, own)] } else { tests };
         let hints = hints(&kind, &source, &bytes);
         let tolerant =
@@ -181,9 +188,9 @@ impl Loader<'_> {
             .chain(commands.map(String::as_str));
         let words =
             code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"-_+./".contains(c))).unique();
-        // These two are everyday words.
+        // These are everyday words.
         words
-            .filter(|word| !["count", "jit"].contains(word) && self.families.knows(word))
+            .filter(|word| !["count", "jit", "not"].contains(word) && self.families.knows(word))
             .map(str::to_owned)
             .collect()
     }

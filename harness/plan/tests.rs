@@ -1,4 +1,4 @@
-//! The parsers of specs, headers and `RUN:` lines.
+//! The parsers of specs and headers.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -72,27 +72,6 @@ fn a_mistake_in_a_header_points_at_the_files_own_line() {
 }
 
 #[test]
-fn run_lines_become_probes() {
-    let source = "; RUN: llc -mcpu=gfx90a \\\n; RUN:   <%s|FileCheck %s\n; RUN: not --crash opt %s -o %t.bc\n; RUN: %if ptxas %{ x %}\n\
-        ; RUN: opt %s -o %t\n; RUN: not llc %t 2>&1 | FileCheck %s\n";
-    let (tests, notes) = lit::read(source);
-    let shape = |(line, keys): &lit::Test| {
-        let steps: Vec<_> = keys.run.iter().map(|step| step.run.0.join(" ")).collect();
-        (line.unwrap(), steps.join("; "), keys.expect.as_ref().map(|expect| expect.outcome[0]))
-    };
-    assert_eq!(
-        tests.iter().map(shape).collect::<Vec<_>>(),
-        [
-            (1, "llc -mcpu=gfx90a; FileCheck {file}".to_owned(), None),
-            (3, "opt {file} -o {out}.bc".to_owned(), Some(Wanted::Abnormal)),
-            (5, "opt {file} -o {out}; llc {out}; FileCheck {file}".to_owned(), Some(Wanted::Rejected)),
-        ]
-    );
-    assert_eq!(tests[0].1.run[0].stdin.as_deref(), Some("{file}"));
-    assert_eq!(notes, ["the RUN line on line 4 was not run: `%if` is not known outside lit"]);
-}
-
-#[test]
 fn a_launch_compares_within_its_tolerance() {
     let read = keys(
         "// probe: launch: { kernel: k, args: [{ type: f32, len: 4, expect: [1, 2], tolerance: 0.01 }] }",
@@ -133,12 +112,5 @@ proptest! {
             Ok(read) => prop_assert_eq!(serde_json::from_value::<Keys>(serde_json::to_value(&read).unwrap()).unwrap(), read),
             Err(message) => prop_assert!(!message.is_empty()),
         }
-    }
-
-    #[test]
-    fn any_run_line_gives_steps_with_programs_or_a_note(line in r#"((llc|not|--crash|FileCheck|%s|%t|%%|2>&1|[|<>&;\\'"%é]) ?){0,10}"#) {
-        let (tests, notes) = lit::read(&format!("; RUN: {line}\n"));
-        prop_assert_eq!(tests.len() + notes.len(), 1);
-        prop_assert!(tests.iter().flat_map(|(_, keys)| &keys.run).all(|step| !step.run.0.is_empty()));
     }
 }

@@ -110,6 +110,10 @@ impl Attempt {
     }
 
     pub fn seen<'a>(&'a self, output: &'a str) -> Seen<'a> {
-        Seen { outcome: self.outcome, signature: self.signature(), summary: self.summary(), output }
+        let step = self
+            .step
+            .as_ref()
+            .map_or(1, |step| step.split(':').next().and_then(|number| number.parse().ok()).unwrap_or(0));
+        Seen { outcome: self.outcome, signature: self.signature(), summary: self.summary(), output, step }
     }
 }

@@ -92,7 +92,9 @@ pub fn expectation(recorded: &Recorded) -> String {
         .iter()
         .filter_map(|wanted| serde_json::to_value(wanted).ok()?.as_str().map(str::to_owned));
     let message = expect.message.as_ref().map(|message| format!(" with \"{message}\"")).unwrap_or_default();
-    format!("{}{message}", names.collect::<Vec<_>>().join(" or "))
+    let steps = recorded.cell.probe.keys.run.len();
+    let step = expect.step.filter(|_| steps > 1).map(|step| format!(" at step {step}")).unwrap_or_default();
+    format!("{}{message}{step}", names.collect::<Vec<_>>().join(" or "))
 }
 
 #[cfg(test)]

@@ -300,7 +300,11 @@ pub fn shell(
             .stdin
             .iter()
             .map(|file| format!("< {}", path(file)))
-            .chain(job.stdout.iter().map(|file| format!("> {}", path(file))));
+            .chain(job.stdout.iter().map(|file| format!("> {}", path(file))))
+            .chain(job.stderr.iter().map(|file| match job.stderr == job.stdout {
+                true => "2>&1".to_owned(),
+                false => format!("2> {}", path(file)),
+            }));
         env.chain([path(&job.program)])
             .chain(job.args.iter().map(|argument| word(argument)))
             .chain(redirections)

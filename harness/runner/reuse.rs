@@ -4,11 +4,14 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::{Engine, Outfit, Tried};
 use crate::outcome::{Outcome, Verdict, rules};
 use crate::plan::{Cell, mentions, probe, text};
-use crate::record::facts::{Facts, stamp};
-use crate::record::{Attempt, Run};
+use crate::record::facts::{self, Facts, env, stamp};
+use crate::record::{Attempt, Run, Writer};
+use crate::worker::secrets;
 
 /// A folder that a command names is watched if it holds no more files than this.
 const MAX_WATCHED: usize = 5000;
@@ -18,6 +21,8 @@ pub struct Keyring {
     /// None, if nothing may be reused.
     common: Option<String>,
     folders: RefCell<HashMap<PathBuf, Option<String>>>,
+    /// The variables that differ from job to job, such as `GITHUB_SHA`. Each counts only for a probe that names it.
+    passing: Vec<(String, String)>,
     /// The digest of the latest keys, which the next cell mostly shares.
     latest: RefCell<(usize, String)>,
 }
@@ -33,16 +38,18 @@ impl Keyring {
         );
         // No digest of a secret is ever recorded, so a change in one could not be seen.
         let common = engine.settings.secrets.is_empty().then(|| text::digest(common.as_bytes()));
-        Self { common, folders: RefCell::default(), latest: RefCell::default() }
+        let passing = secrets::variables().filter(|(name, value)| {
+            env::is_noise(name) && !["_", "PWD"].contains(&name.as_str()) && !secrets::is_secret(name, value)
+        });
+        Self { common, passing: passing.collect(), folders: RefCell::default(), latest: RefCell::default() }
     }
 
     /// Covers the probe and its includes, its command, the toolchains' hashes, the variables and the facts.
     pub fn key(&self, cell: &Cell, outfit: &Outfit) -> Option<String> {
         let (keys, variant) = (&cell.probe.keys, cell.variant.as_deref());
         let envs = || keys.env.set.iter().chain(variant.iter().flat_map(|variant| &variant.env.set));
-        let spells_secret = envs().any(|(name, value)| {
-            crate::worker::secrets::is_secret(name, value.as_deref().unwrap_or_default())
-        });
+        let spells_secret =
+            envs().any(|(name, value)| secrets::is_secret(name, value.as_deref().unwrap_or_default()));
         if cell.needs_device() || outfit.stop.is_some() || spells_secret {
             return None;
         }
@@ -74,7 +81,17 @@ impl Keyring {
         named.extend(mentions::absolute(&words));
         let watched: Option<Vec<_>> = named.iter().map(|path| self.watch(path)).collect();
         let parts = [self.common.as_ref()?, &cell.id, &cell.probe.digest(), &latest.1, &outfit.fingerprint];
-        Some(text::digest(format!("{parts:?} {variant:?} {:?}", watched?).as_bytes()))
+        let read = self.variables_read(cell, words)?;
+        Some(text::digest(format!("{parts:?} {variant:?} {:?} {read:?}", watched?).as_bytes()))
+    }
+
+    /// Those of the passing variables that the command or the script names.
+    fn variables_read(&self, cell: &Cell, mut texts: Vec<String>) -> Option<Vec<&(String, String)>> {
+        let probe = &cell.probe;
+        for file in probe.files.iter().filter(|file| probe::is_program(Path::new(&file.path))) {
+            texts.push(text::decode(&Writer::from_disk(probe, file).ok()?).into_owned());
+        }
+        Some(self.passing.iter().filter(|(name, _)| texts.iter().any(|text| text.contains(name))).collect())
     }
 
     /// Changes when the file, or anything in the folder, does.
@@ -108,6 +125,24 @@ impl Earlier {
                 .collect(),
             run,
         }
+    }
+
+    /// The facts in which this machine differs from each of that run's, if any: then nothing can be reused.
+    pub fn obstacles(&self, here: &Facts) -> Vec<String> {
+        let differing = |there: &Facts| {
+            let all = here.iter().chain(there.iter()).map(|(kind, name, _)| (kind, name)).unique();
+            all.filter(|(kind, name)| {
+                !facts::is_noise(*kind, name) && here.get(*kind, name) != there.get(*kind, name)
+            })
+            .map(|(kind, name)| format!("{kind} {name}"))
+            .collect_vec()
+        };
+        self.run
+            .machines
+            .iter()
+            .map(|machine| differing(&machine.facts))
+            .min_by_key(Vec::len)
+            .unwrap_or_default()
     }
 
     /// Timeouts, flakes and failures of the machine are never reused.

@@ -1,5 +1,6 @@
 //! Workers that misbehave, and real signals to the real binary. `misbehave.c` describes the handshake.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -167,6 +168,28 @@ fn each_attempt_has_a_folder_of_its_own_no_input_and_no_core_dumps() {
     let script = "set -e\n[ -z \"$(ls)$(ls $TMPDIR)$(cat)\" ]\n[ $(ulimit -c) = 0 ]\ntouch mine $TMPDIR/mine\n\
         case $CUDA_CACHE_PATH in $PWD/*) ;; *) exit 1; esac\n[ $(ls /proc/self/fd | wc -l) = 4 ]\n";
     Sandbox::with(&[]).write("a.sh", script).shell("echo typed | crossprobe try a.sh --repeat 3").exits(0);
+}
+
+#[test]
+fn nothing_that_a_cell_does_to_its_folder_reaches_the_next() {
+    let sandbox = Sandbox::with(&[]);
+    let look = "echo $(pwd) >> {root}/folders; echo $(find . -printf '%p %m %y\\n' | sort) >> {root}/seen";
+    let deeds = [
+        "touch a .b $TMPDIR/c; mkdir -p d/e $TMPDIR/f; ln -s {root} g",
+        "chmod 500 .",
+        "chmod 1777 $TMPDIR",
+        "rmdir $TMPDIR; ln -s {root} $TMPDIR",
+        "rm -r $(pwd)",
+    ];
+    let entry = |(number, deed)| {
+        format!("- {{ file: a.sh, name: '{number}', run: [[sh, -c, \"{look}; {deed}\"]] }}\n")
+    };
+    let entries: String = deeds.iter().cycle().take(3 * deeds.len()).enumerate().map(entry).collect();
+    sandbox.write("a.sh", "").write("m.yaml", format!("probes:\n{entries}")).run("run m.yaml -j1").exits(0);
+    let distinct = |name| sandbox.read(name).lines().map(str::to_owned).collect::<HashSet<_>>();
+    assert_eq!(distinct("folders").len(), 15);
+    assert_eq!(distinct("seen").len(), 1, "{}", sandbox.read("seen"));
+    assert!(sandbox.path("a.sh").exists());
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod nightly;
 mod paths;
 mod records;
 mod reports;
+mod run_lines;
 mod store;
 mod support;
 mod verdicts;

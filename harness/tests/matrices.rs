@@ -115,35 +115,6 @@ fn both_commands_that_show_prints_repeat_the_cell() {
 }
 
 #[test]
-fn a_reproducer_with_run_lines_works_as_it_is() {
-    let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll", "verifier-clean-llc.ll"]);
-    let crashes = "; RUN: not --crash llc -mtriple=nvptx64 \\\n; RUN:   -mcpu=sm_70 < %s 2>&1 | FileCheck %s\n; RUN: %lli %s\n";
-    sandbox.write("a.ll", format!("{crashes}{}", sandbox.read("nvptx-v2i8-add.ll")));
-    sandbox.write(
-        "b.ll",
-        format!(
-            "; RUN: not llc %s -o /dev/null 2>&1 | FileCheck %s\n{}",
-            sandbox.read("verifier-clean-llc.ll")
-        ),
-    );
-    sandbox.write(
-        "c.ll",
-        format!("; RUN: not llc -mtriple=nvptx64 -mcpu=sm_70 %s -o -\n{}", sandbox.read("nvptx-v2i8-add.ll")),
-    );
-    sandbox.write("d.ll", "; RUN: opt -S < %s | grep nothing-like-it\ndefine void @f() { ret void }\n");
-    let ran = sandbox.run("try a.ll b.ll c.ll d.ll --on llvm@18 --json").ends(&[
-        "crash",
-        "rejected",
-        "crash",
-        "wrong-result",
-    ]);
-    assert_eq!(
-        ran.says("line 3 was not run").says("its checks were not run").column("verdict"),
-        ["expected", "expected", "unexpected", "unexpected"]
-    );
-}
-
-#[test]
 fn input_past_a_limit_is_refused() {
     let sandbox = Sandbox::with(&[]);
     let variants: String = (0..1000).map(|number| format!("  v{number}:\n")).collect();

@@ -115,6 +115,13 @@ fn a_result_is_reused_until_anything_that_it_depends_on_changes() {
         reused("");
         assert_eq!(reused(change), ["false", "false"], "{change}");
     }
+    sandbox.shell("ODD=other crossprobe run m.yaml --reuse").says("differ from the earlier run: env ODD");
+
+    sandbox.write("a.sh", "test $GITHUB_REF = main\n").write("m.yaml", "probes: a.sh\n");
+    let on = |branch| sandbox.shell(&format!("GITHUB_REF={branch} crossprobe run m.yaml --reuse --json"));
+    on("main").ends(&["pass"]);
+    assert_eq!(on("main").column("reused"), ["true"]);
+    on("other").ends(&["rejected"]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ llvm:
       extra: true
       conda: ["clangxx=={version}", "lld={series}"]
       provides: [clang, clang++, ld.lld, lld]
-  programs: [FileCheck, count]
+  programs: [FileCheck, count, not, split-file]
   local:
     program: llc
     others: /usr/lib/llvm-*

@@ -26,6 +26,8 @@ pub struct Job {
     pub stdin: Option<PathBuf>,
     /// A file that takes the standard output, which is then not captured.
     pub stdout: Option<PathBuf>,
+    /// A file that takes the standard error, and may be that same one. What it holds in the end is captured.
+    pub stderr: Option<PathBuf>,
     /// A matrix's own rules, so that the lines which they match survive the cap on output.
     pub rules: Vec<CustomRule>,
     /// For a library worker: load this library once in the supervisor, and fork instead of executing.

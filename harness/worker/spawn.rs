@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, PipeReader};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::process::{self, Rlimit, getrlimit, setrlimit};
@@ -14,7 +14,7 @@ use crate::plan::values::{Limit, Resource};
 
 pub struct Started {
     pub pid: i32,
-    /// The standard output, unless it goes to a file, and the standard error.
+    /// The standard output and the standard error, unless they go to files.
     pub pipes: [Option<PipeReader>; 2],
 }
 
@@ -41,17 +41,21 @@ pub fn start(job: &Job) -> io::Result<Started> {
     let named = |path: &Path, error: io::Error| io::Error::other(format!("{}: {error}", path.display()));
     let input = job.stdin.as_deref().unwrap_or(Path::new("/dev/null"));
     let stdin = File::open(input).map_err(|error| named(input, error))?.into();
-    let (errors, stderr) = io::pipe()?;
-    let (output, stdout) = match &job.stdout {
-        Some(path) => (None, File::create(path).map_err(|error| named(path, error))?.into()),
-        None => io::pipe().map(|(reader, writer)| (Some(reader), writer.into()))?,
+    let sink = |file: &Option<PathBuf>| -> io::Result<(_, OwnedFd)> {
+        match file {
+            Some(path) => Ok((None, File::create(path).map_err(|error| named(path, error))?.into())),
+            None => io::pipe().map(|(reader, writer)| (Some(reader), writer.into())),
+        }
     };
-    let streams = [stdin, stdout, stderr.into()];
+    let (output, stdout) = sink(&job.stdout)?;
+    let is_shared = job.stderr.is_some() && job.stderr == job.stdout;
+    let (errors, stderr) = if is_shared { (None, stdout.try_clone()?) } else { sink(&job.stderr)? };
+    let streams = [stdin, stdout, stderr];
     let pid = match &job.preload {
         Some(path) if library::preload(path) => fork(job, streams)?,
         _ => execute(job, streams).map_err(|error| named(&job.program, error))?,
     };
-    let pipes = [output, Some(errors)];
+    let pipes = [output, errors];
     for pipe in pipes.iter().flatten() {
         rustix::io::ioctl_fionbio(pipe, true)?;
     }

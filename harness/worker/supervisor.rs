@@ -3,6 +3,7 @@
 //! Jobs come as JSON lines on its standard input, and results go back likewise. An empty line asks it to
 //! quit. The end of its input means that the runner has cancelled the job, or is dead.
 
+use std::fs::File;
 use std::io::{self, BufRead, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -126,6 +127,11 @@ impl<'a> Supervisor<'a> {
         let killed = killed?;
         // Nothing that could write is left, so a pipe holds no more than its own size.
         (0..32).take_while(|_| self.read(&mut started.pipes, &mut captures)).count();
+        if let Some(Ok(mut file)) = job.stderr.as_ref().filter(|path| path.is_file()).map(File::open) {
+            while let Ok(count @ 1..) = file.read(&mut self.buffer) {
+                captures[1].push(&self.buffer[..count], &self.rules.1);
+            }
+        }
 
         let over_limit = job.memory.is_some_and(|limit| watch.peak_memory > limit);
         let end = match (killed, watch.status.map(|status| (status.code(), status.signal()))) {

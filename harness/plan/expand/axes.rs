@@ -7,6 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Request, Resolved};
+use crate::plan::keys::Step;
 use crate::plan::matrix::ToolchainEntry;
 use crate::plan::mistake::Mistake;
 use crate::plan::probe::{Hints, KINDS};
@@ -129,7 +130,7 @@ impl Axes<'_> {
             }
             let wanted = tools.iter().filter(|tool| family.knows(tool)).cloned().collect();
             for (toolchain, tool) in self.resolve(&entry.on, wanted).await?.iter() {
-                let tool = match probe.keys.run.iter().find(|step| !step.checks) {
+                let tool = match main_step(&probe.keys, family) {
                     Some(step) => {
                         step.program().rsplit('/').next().unwrap_or_default().trim_matches(['{', '}'])
                     }
@@ -176,12 +177,8 @@ impl Axes<'_> {
             let targeted = hints.reads_target
                 || keys.launch.is_some()
                 || words.any(|word| placeholders.iter().any(|name| word.contains(name)));
-            let first_known = keys
-                .run
-                .iter()
-                .filter(|step| step.on.is_none())
-                .map(|step| step.program())
-                .find(|program| family.knows(program));
+            let first_known = main_step(keys, family).filter(|step| step.on.is_none());
+            let first_known = first_known.map(Step::program).filter(|program| family.knows(program));
             return vec![(
                 first_known.map(str::to_owned).into_iter().collect(),
                 if targeted { all_vendors() } else { Vec::new() },
@@ -355,6 +352,17 @@ impl Axes<'_> {
         };
         format!("{} makes no cell: {reason}", probe.name)
     }
+}
+
+/// The step that a cell's tool is named for: the first compiler, although others may prepare its input.
+fn main_step<'k>(keys: &'k Keys, family: &Family) -> Option<&'k Step> {
+    let rank = |step: &&Step| match step.program() {
+        _ if step.on.is_some() => 2,
+        program if family.tools.contains_key(program) => 0,
+        program if family.knows(program) && program != "split-file" => 1,
+        _ => 2,
+    };
+    keys.run.iter().filter(|step| !step.checks).min_by_key(rank)
 }
 
 /// The programs that the probe's steps start, or that its script names.

@@ -120,7 +120,7 @@ impl Script {
                     self.files.push(("Crossprobe.jl".to_owned(), fs_err::read_to_string(helper)?));
                     format!("\"${HERE}\"/Crossprobe.jl")
                 }
-                _ if word == "<" || word == ">" => word.clone(),
+                _ if ["<", ">", "2>", "2>&1"].contains(&word.as_str()) => word.clone(),
                 _ => self.word(word),
             });
         }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::steps::Flow;
 use super::{Action, Course};
 use crate::outcome::checks::{self, Evidence};
 use crate::outcome::{Finding, Outcome, Status, classify};
@@ -13,7 +14,7 @@ use crate::worker::{End, Ended, Job};
 
 impl Course<'_> {
     /// Adds a step's end to the attempt.
-    pub(super) fn take(&mut self, action: &Action, job: &Job, ended: &Ended) {
+    pub(super) fn take(&mut self, action: &Action, job: &Job, ended: &Ended) -> Flow {
         let (engine, attempt, tool) = (self.engine, &mut self.attempt, &*self.values.cell.tool);
         attempt.seconds += ended.seconds;
         attempt.cpu_seconds += ended.cpu_seconds;
@@ -66,8 +67,15 @@ impl Course<'_> {
                 Finding::stated(Outcome::WrongResult, format!("{}: {}", action.name(), failed.summary));
             finding = Some(Finding { line: failed.line, key_lines: failed.key_lines, ..stated });
         }
-        if finding.is_none() && attempt.finding.is_some() {
-            return;
+        let flow = if finding.is_some() { Flow::Decided } else { Flow::Passed };
+        match (&finding, &attempt.finding) {
+            (None, Some(_)) => return flow,
+            // A crash is never hidden. That its check failed shows in the step, which makes it unexpected.
+            (Some(check), Some(crash)) if failed_check && crash.outcome != Outcome::Rejected => {
+                attempt.notes.push(check.summary.clone());
+                return flow;
+            }
+            _ => {}
         }
         (attempt.exit, attempt.signal) = match (status, &ended.end) {
             (Some(Status::Exit(code)), _) => (Some(code), None),
@@ -82,6 +90,7 @@ impl Course<'_> {
         }
         self.output.push_str(&output);
         attempt.set_finding(finding);
+        flow
     }
 
     /// Holds what a passing probe generated against its `check:`.

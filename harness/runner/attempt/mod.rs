@@ -126,8 +126,9 @@ impl Engine {
         } else {
             mentions::links(&typed, &[&cell.probe.root, &cell.probe.folder()])
         };
-        let is_written =
-            |name: &String| cell.probe.keys.run.iter().any(|step| step.stdout.as_ref() == Some(name));
+        let is_written = |name: &String| {
+            cell.probe.keys.run.iter().any(|step| step.stdout.iter().chain(&step.stderr).contains(name))
+        };
         let links = links
             .into_iter()
             .filter(|(name, _)| !name.starts_with("out.") && name != "out" && !is_written(name))

@@ -15,6 +15,16 @@ use crate::runner::device;
 use crate::toolchain::Origin;
 use crate::worker::{Ended, Job};
 
+/// What a step did to the attempt.
+#[derive(PartialEq)]
+pub(super) enum Flow {
+    Passed,
+    /// It failed, and so is the step that the result names.
+    Decided,
+    /// It is a check whose program is missing.
+    Skipped,
+}
+
 impl Course<'_> {
     pub(super) async fn run(&mut self) -> Result<()> {
         let (cell, outfit) = (self.values.cell, self.values.outfit);
@@ -46,22 +56,18 @@ impl Course<'_> {
             if action.on_device && !keys.device && !std::mem::replace(&mut has_checked, true) {
                 self.check().await?;
             }
-            // A check of an error's text runs after the error; nothing else runs after a failure.
-            let reads_error = action.step.checks
-                && self.attempt.outcome == Outcome::Rejected
-                && index > 0
-                && actions[index - 1].step.merge;
-            if self.attempt.finding.is_some() && !reads_error {
+            // After a failure nothing runs but the checks of one that is expected at that very step.
+            let expect = cell.standard(&[], false).expect;
+            let is_expected = || expect.step.is_some() && expect.fits(&self.attempt.seen(&self.output));
+            if self.attempt.finding.is_some() && !(action.step.checks && is_expected()) {
                 break;
             }
-            let before = self.attempt.outcome;
-            self.perform(action, index == 0).await?;
-            if self.attempt.outcome != before && actions.len() > 1 {
-                self.attempt.step = Some(format!(
-                    "{}: {}",
-                    index + 1,
-                    if action.on_device { "device" } else { action.name() }
-                ));
+            let flow = self.perform(action, index == 0).await?;
+            if flow == Flow::Decided && actions.len() > 1 {
+                let name = if action.on_device { "device" } else { action.name() };
+                self.attempt.step = Some(format!("{}: {name}", index + 1));
+            } else if flow == Flow::Skipped && action.step.stdout.is_some() {
+                break;
             }
         }
         if !has_checked {
@@ -114,6 +120,7 @@ impl Course<'_> {
             memory: variant.and_then(|variant| variant.memory).or(keys.memory).map(|size| size.0),
             stdin: action.step.stdin.as_ref().or(keys.stdin.as_ref().filter(|_| is_first)).map(file),
             stdout: action.step.stdout.as_ref().map(file),
+            stderr: action.step.stderr.as_ref().map(file),
             rules: self.engine.settings.rules.clone(),
             preload: outfit.tool_file.clone().filter(|_| self.manner.forked && is_first),
         })
@@ -151,39 +158,33 @@ impl Course<'_> {
         self.engine.toolchains.workers.run(job).await
     }
 
-    async fn perform(&mut self, action: &Action<'_>, is_first: bool) -> Result<()> {
+    async fn perform(&mut self, action: &Action<'_>, is_first: bool) -> Result<Flow> {
         let job = match self.job(action, is_first) {
             Ok(job) => job,
             Err(missing) if action.step.checks => {
                 self.attempt.notes.push(format!("its checks were not run: {}", missing.summary));
-                return Ok(());
+                return Ok(Flow::Skipped);
             }
             Err(missing) => {
                 self.attempt.classified = false;
                 self.attempt.set_finding(Some(*missing));
-                return Ok(());
+                return Ok(Flow::Decided);
             }
         };
         let (job, mut ended) = match action.on_device {
-            false => (job.clone(), self.start(&job).await?),
+            false => self.start(&job).await.map(|ended| (job, ended))?,
             true => match self.on_device(job).await? {
                 Some(ran) => ran,
-                None => return Ok(()),
+                None => return Ok(Flow::Decided),
             },
         };
-        if let Some(file) = job.stdout.as_ref().filter(|_| action.step.merge) {
-            std::io::Write::write_all(
-                &mut fs_err::OpenOptions::new().append(true).open(file)?,
-                ended.stderr.as_bytes(),
-            )?;
-        }
         // Scratch folders differ from one attempt to the next, and the record should not.
         let inside = format!("{}/", self.values.scratch.display());
         if ended.stderr.contains(&inside) {
             ended.stderr = ended.stderr.replace(&inside, "./");
         }
-        self.take(action, &job, &ended);
+        let flow = self.take(action, &job, &ended);
         self.jobs.push(job);
-        Ok(())
+        Ok(flow)
     }
 }

@@ -66,6 +66,7 @@ impl Outfit {
             cell.needs_device(),
             variant.is_some_and(|variant| variant.sanitizer.is_some()),
             cell.target.is_some(),
+            keys.assertions,
         );
         format!(
             "{} {} {:?} {} {steps} {:?} {device:?} {julia:?} {pins}",
@@ -135,7 +136,13 @@ impl Engine {
         {
             describe = Some(self.prepare_julia(cell, outfit, &julia).await?);
         }
-        self.gather_facts(cell, outfit, describe).await
+        self.gather_facts(cell, outfit, describe).await?;
+        let fact = format!("{} assertions", cell.toolchain.family);
+        let is_off = |line: &FactsLine| line.facts.get(Kind::Toolchain, &fact) == Some("off");
+        if cell.probe.keys.assertions && outfit.facts.iter().any(is_off) {
+            outfit.unsupported(format!("{} was built without assertions", cell.toolchain.label));
+        }
+        Ok(())
     }
 
     /// The parts of the cell's own toolchain that hold its tool and the programs that it names.
