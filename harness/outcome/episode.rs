@@ -115,6 +115,17 @@ impl<'r> Episode<'r> {
         }
     }
 
+    /// GPUCompiler names the kernel on one line, and says on the next what is wrong with it.
+    pub fn take_reason(&mut self, number: usize, line: &str) -> bool {
+        let follows = self.is("julia-kernel-error") && self.line == Some(number - 1);
+        let is_reason = follows && line.starts_with("KernelError: ");
+        if is_reason {
+            self.message = Some(line.to_owned());
+            self.mark(number);
+        }
+        is_reason
+    }
+
     /// Takes a line of a crash's stack dump, which no rule may match.
     pub fn take_trace(&mut self, number: usize, line: &str) -> bool {
         if self.death.is_none() && !self.is("llvm-error") && !self.is("cannot-select") || self.gap > 4 {

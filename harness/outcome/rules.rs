@@ -15,7 +15,7 @@ use Role::*;
 
 /// Raised whenever a change here or in the signatures could name an old failure differently. A run that
 /// was recorded under another version is classified again when it is opened.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The part that a line plays in the story of one failing process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

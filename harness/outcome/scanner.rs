@@ -71,7 +71,8 @@ impl<'r> Scanner<'r> {
         let Some((number, line)) = self.ahead.pop_front().filter(|(_, line)| !line.is_empty()) else {
             return;
         };
-        if line::is_caret(&line) || self.open.as_mut().is_some_and(|open| open.take_trace(number, &line)) {
+        let takes = |open: &mut Episode| open.take_trace(number, &line) || open.take_reason(number, &line);
+        if line::is_caret(&line) || self.open.as_mut().is_some_and(takes) {
             return;
         }
         let above_caret = self.ahead.front().is_some_and(|(_, next)| line::is_caret(next));

@@ -182,6 +182,14 @@ fn a_failure_is_understood() {
 }
 
 #[test]
+fn a_kernel_error_is_one_finding_that_is_named_for_its_reason() {
+    let log = "ERROR: GPU compilation of MethodInstance for k(::Vector{Int64}) failed\nKernelError: passing non-bitstype argument\n";
+    let reading = read(log, Some(Status::Exit(1)));
+    assert_eq!(reading.groups.len(), 1);
+    assert_eq!(reading.gravest.unwrap().summary, "KernelError: passing non-bitstype argument");
+}
+
+#[test]
 fn libnvvms_reason_is_the_summary() {
     let log = "error: Error: :  Function `k' Basic Block `':\n  context:   %y = call float @llvm.pow.f32(float %x)\n  \
         Unsupported intrinsic: llvm.pow.f32\ncrossprobe: rejected: NVVM_ERROR_INVALID_IR\n";
