@@ -111,7 +111,10 @@ impl<'r> Overview<'r> {
         let told =
             sections.iter().filter(|section| section.cells > 0).filter_map(Section::headline).join(", ");
         let known = sections.iter().map(|section| section.cells).sum::<usize>() > 0;
+        let complete = self.comparisons.iter().all(|comparison| comparison.run.is_complete());
         let headline = match (ran, told.as_str()) {
+            (true, "") if !complete => "Incomplete; nothing new in what ran".to_owned(),
+            (true, _) if !complete => format!("Incomplete; {told}"),
             (false, "") => "Nothing ran".to_owned(),
             (_, "") if damaged => "Nothing new in what could be read".to_owned(),
             (_, "") if known => "Nothing new".to_owned(),

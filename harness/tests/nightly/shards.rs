@@ -50,6 +50,8 @@ fn a_missing_shard_keeps_a_run_incomplete_until_it_is_merged_in() {
     assert!(sandbox.read("a.md").contains('❌'));
     let whole = sandbox.run("merge partial s2 --out whole --json").exits(0).ends(&["pass"; 4]);
     assert!(!whole.stdout.contains("missing"));
+    sandbox.run("report partial --format markdown --out partial.md");
+    assert!(sandbox.read("partial.md").lines().next().unwrap().contains("Incomplete"));
     let facts = sandbox.read("whole/facts.jsonl");
     assert!(facts.contains(r#""MARK":"1""#) && facts.contains(r#""MARK":"2""#));
     assert_eq!(sandbox.read("whole/journal.jsonl").matches(r#""machine":1"#).count(), 2);
