@@ -115,6 +115,12 @@ async fn conduct(
                 flipped = Some(with);
             }
         }
+        // One difference may hide the effect of another, so the likeliest are also tried without the rest.
+        for length in (0..).map(|power| 1 << power).take_while(|length| *length < set.len()) {
+            if flipped.is_none() && lab.once(&set[..length]).await? == Trial::Recorded {
+                flipped = Some(set[..length].to_vec());
+            }
+        }
         let Some(flipped) = flipped else {
             search.ruled_out = set;
             return Ok(End::NotReproduced);
@@ -179,6 +185,14 @@ mod tests {
             _ => Trial::Control,
         });
         assert_eq!(found.end, End::Proven { causes: vec![2, 9], another: vec![] });
+    }
+
+    #[test]
+    fn a_cause_is_found_although_a_less_likely_difference_hides_it() {
+        let world = |set: &[usize]| set.contains(&2) && !set.contains(&40);
+        let found = searched(100, |set| if world(set) { Trial::Recorded } else { Trial::Control });
+        assert_eq!(found.end, End::Proven { causes: vec![2], another: vec![] });
+        assert!(!found.ruled_out.contains(&40));
     }
 
     #[test]
