@@ -109,16 +109,9 @@ async fn subjects(engine: &Engine, specs: &[Spec]) -> Result<Vec<(Arc<Toolchain>
     }
     if specs.is_empty() {
         let stored = toolchains.store.installs().into_iter();
-        found.extend(stored.map(|(manifest, folder)| {
-            (
-                Toolchain::new(
-                    &Spec::exactly(&manifest.family, &manifest.version),
-                    Some(manifest.version),
-                    Origin::Store,
-                ),
-                folder,
-            )
-        }));
+        found.extend(
+            stored.map(|(manifest, folder)| (Toolchain::stored(&manifest.family, &manifest.version), folder)),
+        );
         for (family, _) in toolchains.families.iter().filter(|(_, family)| !family.tools.is_empty()) {
             let others = toolchains
                 .others(family)

@@ -249,17 +249,7 @@ async fn available(context: &Context, toolchains: &Toolchains, mut spec: Spec) -
 async fn remove(context: &Context, toolchains: &Toolchains, specs: &[Spec]) -> Result<()> {
     let installs = context.store.installs().into_iter();
     let installs = installs
-        .map(|(manifest, path)| {
-            (
-                Toolchain::new(
-                    &Spec::exactly(&manifest.family, &manifest.version),
-                    Some(manifest.version.clone()),
-                    Origin::Store,
-                ),
-                manifest,
-                path,
-            )
-        })
+        .map(|(manifest, path)| (Toolchain::stored(&manifest.family, &manifest.version), manifest, path))
         .collect_vec();
     if let Some(spec) =
         specs.iter().find(|spec| !installs.iter().any(|(toolchain, ..)| spec.selects(toolchain)))

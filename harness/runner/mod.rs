@@ -24,7 +24,7 @@ use crate::plan::values::Limits;
 use crate::record::Attempt;
 use crate::toolchain::{Memo, Toolchains};
 use crate::worker::secrets::Mask;
-pub use command::quote;
+pub use command::{flags, own_environment, quote};
 pub use outfit::Outfit;
 
 /// Runs one cell and tells its outcome. A probe's failure is a value; `Err` means that crossprobe failed.

@@ -9,6 +9,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+pub use crate::worker::secrets::variable;
 use crate::worker::{Job, Workers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -26,11 +27,6 @@ impl Service {
             .find(|(name, _)| variable(name).is_some_and(|value| value == "true"))
             .map(|sign| sign.1)
     }
-}
-
-/// Both services write an empty value for one that is not set.
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// A name that is fit for a step's key, an artifact and a file.

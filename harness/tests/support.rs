@@ -18,6 +18,15 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// Reports a test as skipped for want of a program, or fails it under `CROSSPROBE_TEST_ALL`.
+pub fn skip(program: &str) {
+    let lack = format!("{program} is not installed");
+    assert!(std::env::var_os("CROSSPROBE_TEST_ALL").is_none(), "{lack}");
+    // Written past the test runner's capture, so that it is seen.
+    let line = format!("\ntest {} ... SKIPPED: {lack}\n", std::thread::current().name().unwrap_or_default());
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+}
+
 pub struct Sandbox(tempfile::TempDir);
 
 pub struct Ran {
@@ -78,19 +87,9 @@ impl Sandbox {
         command
     }
 
-    /// Whether the machine has a program that a test needs. If not, the test is reported as skipped, or
-    /// fails under `CROSSPROBE_TEST_ALL`.
+    /// Whether the machine has a program that a test needs. If not, the test is [skipped](skip).
     pub fn has(&self, program: &str) -> bool {
-        let found = which::which(program).is_ok();
-        assert!(found || std::env::var_os("CROSSPROBE_TEST_ALL").is_none(), "{program} is not installed");
-        if !found {
-            // Written past the test runner's capture, so that it is seen.
-            let _ = std::io::Write::write_all(
-                &mut std::io::stderr(),
-                format!("skipped: {program} is not installed\n").as_bytes(),
-            );
-        }
-        found
+        which::which(program).inspect_err(|_| skip(program)).is_ok()
     }
 
     pub fn run(&self, arguments: &str) -> Ran {

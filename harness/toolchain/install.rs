@@ -150,6 +150,20 @@ impl Toolchains {
         Ok((toolchain, install))
     }
 
+    /// A file of another machine's store, in this one's: its folder's name says what to install.
+    pub async fn in_own_store(&self, path: &str) -> Option<String> {
+        let (install, inside) = path.split_once("/installs/")?.1.split_once('/')?;
+        let (toolchain, source) = self.families.iter().find_map(|(name, family)| {
+            let (version, rest) = install.strip_prefix(name)?.strip_prefix('-')?.split_once('-')?;
+            let (source, _shape) = rest.rsplit_once('-')?;
+            let source = family.sources.iter().find(|own| own.name == source)?;
+            Some((Toolchain::stored(name, &version.parse().ok()?), source))
+        })?;
+        let need = source.provides.first().map_or(Need::Main, |tool| Need::Tool(tool));
+        let own = self.provide(&toolchain, need).await.ok()??.root.join(inside);
+        own.exists().then(|| own.display().to_string())
+    }
+
     /// The build that the lock file names or, without one, the build that was chosen here before.
     pub(super) fn saved_pin(&self, family: &str, source: &Source, version: &Version) -> Option<Pin> {
         match &self.lock {

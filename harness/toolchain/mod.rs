@@ -74,6 +74,11 @@ impl Toolchain {
         }
     }
 
+    /// Exactly that version, from the store.
+    pub fn stored(family: &str, version: &Version) -> Self {
+        Self::new(&Spec::exactly(family, version), Some(version.clone()), Origin::Store)
+    }
+
     /// A spec for just this toolchain, to type after `--on`.
     pub fn exact_spec(&self) -> String {
         match (&self.origin, &self.spec.pick) {

@@ -68,6 +68,11 @@ pub fn variables() -> impl Iterator<Item = (String, String)> {
         .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
 }
 
+/// One variable, unless it is blank: CI services write an empty value for one that is not set.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
 pub fn in_environment() -> impl Iterator<Item = (String, String)> {
     variables().filter(|(name, value)| is_secret(name, value))
 }

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Case, Inquiry};
@@ -15,7 +14,7 @@ use crate::outcome::Outcome;
 use crate::plan::{Cell, Spec};
 use crate::record::facts::{self, Facts, FactsLine, Kind};
 use crate::record::{Machine, Run};
-use crate::toolchain::{Need, Origin, Toolchain};
+use crate::toolchain::Toolchain;
 use crate::worker::current_limit;
 
 fn of_machines(there: &Facts, own: &Facts, path: &dyn Fn(&str) -> Option<String>) -> Differences {
@@ -45,12 +44,14 @@ fn joined<'l>(lines: impl Iterator<Item = &'l FactsLine>) -> FactsLine {
 }
 
 impl Inquiry<'_> {
-    pub(super) async fn differences(&self, case: &Case<'_>) -> Result<Differences> {
-        let machine = self.run.machines.get(case.there.machine).cloned().unwrap_or_default();
+    pub(super) async fn differences(&self, case: &Case<'_>) -> Differences {
+        let machine = &self.run.machines[case.there.machine];
         let mut stored = HashMap::new();
         for (_, name, value) in machine.facts.iter().filter(|(kind, ..)| *kind == Kind::Env) {
             for path in factors::paths_in(name, value).into_iter().filter(|path| !Path::new(path).exists()) {
-                stored.extend(self.in_own_store(path).await.map(|own| (path.to_owned(), own)));
+                stored.extend(
+                    self.engine.toolchains.in_own_store(path).await.map(|own| (path.to_owned(), own)),
+                );
             }
         }
         let path = |path: &str| {
@@ -58,36 +59,9 @@ impl Inquiry<'_> {
         };
         let mut found = of_machines(&machine.facts, &self.facts, &path);
         let carried = self.axes(case, &mut found).await;
-        self.toolchain_facts(case, &machine, &carried, &mut found).await;
+        self.toolchain_facts(case, machine, &carried, &mut found).await;
         found.rank();
-        Ok(found)
-    }
-
-    /// A file of the other machine's store, in this one's: that toolchain can be installed here too.
-    async fn in_own_store(&self, path: &str) -> Option<String> {
-        let (install, inside) = path.split_once("/installs/")?.1.split_once('/')?;
-        let toolchains = &self.engine.toolchains;
-        let named = |(name, family): (&String, &crate::toolchain::Family)| {
-            let (version, rest) = install.strip_prefix(name)?.strip_prefix('-')?.split_once('-')?;
-            let source = family
-                .sources
-                .iter()
-                .find(|source| rest.rsplit_once('-').is_some_and(|(name, _)| name == source.name))?;
-            Some((
-                Spec::exactly(name, &version.parse().ok()?),
-                version.parse().ok()?,
-                source.provides.first().cloned(),
-            ))
-        };
-        let (spec, version, tool) = toolchains.families.iter().find_map(named)?;
-        let toolchain = Toolchain::new(&spec, Some(version), Origin::Store);
-        let own = toolchains
-            .provide(&toolchain, tool.as_deref().map_or(Need::Main, Need::Tool))
-            .await
-            .ok()??
-            .root
-            .join(inside);
-        own.exists().then(|| own.display().to_string())
+        found
     }
 
     /// Adds the toolchains, the tool and the target, and returns the cell with all of them carried over.
@@ -182,7 +156,11 @@ impl Inquiry<'_> {
     /// The very library that the other machine loaded, if it lies at the same place here.
     async fn same_library(&self, there: &FactsLine, fact: &Cause) -> Option<String> {
         let path = there.paths.get(&fact.name)?;
-        let path = if Path::new(path).exists() { path.clone() } else { self.in_own_store(path).await? };
+        let path = if Path::new(path).exists() {
+            path.clone()
+        } else {
+            self.engine.toolchains.in_own_store(path).await?
+        };
         (facts::hash(&self.engine.toolchains.store, path.as_ref()).await == fact.there).then_some(path)
     }
 

@@ -169,7 +169,7 @@ impl Inquiry<'_> {
         if case.recorded.verdict() == Some(Verdict::Flaky) {
             return Ok(answer::flaky_there(case, others.drain(..).map(|other| id(&other))));
         }
-        let differences = self.differences(case).await?;
+        let differences = self.differences(case).await;
         let carried = count(differences.factors.len(), "difference");
         self.context.progress.say(format!(
             "{}: {} there, {} here; trying {carried}",

@@ -10,10 +10,11 @@ use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
 use super::Context;
+use crate::plan::keys::Step;
 use crate::plan::mistake::Mistake;
 use crate::plan::{Cell, Pick, Probe, Spec, glob, probe, text};
 use crate::record::{Recorded, Run, Writer};
-use crate::runner::quote;
+use crate::runner::{self, quote};
 use crate::toolchain::{Origin, Toolchain, Toolchains};
 pub use axes::Axes;
 use axes::tool_choices;
@@ -189,9 +190,7 @@ pub async fn same_build(
         .and_then(|machine| machine.toolchains.get(&toolchain.label))
         .map(|line| line.pins.clone())
         .unwrap_or_default();
-    let stored = |version| {
-        Toolchain::new(&Spec::exactly(&toolchain.family, version), Some(version.clone()), Origin::Store)
-    };
+    let stored = |version| Toolchain::stored(&toolchain.family, version);
     match (&toolchain.origin, &toolchain.version) {
         (Origin::Folder(folder) | Origin::System(folder), Some(version)) => {
             let spec =
@@ -210,17 +209,21 @@ pub async fn same_build(
 }
 
 fn describe(cell: &Cell) -> String {
-    let (keys, variant) = (&cell.probe.keys, cell.variant.as_deref());
-    let words = |words: &[String]| words.iter().map(|word| quote(word)).join(" ");
+    let keys = &cell.probe.keys;
+    let step = |step: &Step| {
+        let files = [(">", &step.stdout), ("2>", &step.stderr)].into_iter();
+        let written =
+            files.filter_map(|(operator, file)| Some(format!("{operator} {}", quote(file.as_ref()?))));
+        step.run.0.iter().map(|word| quote(word)).chain(written).join(" ")
+    };
     let command = if keys.run.is_empty() {
         format!("{} {}", cell.tool, cell.probe.name)
     } else {
-        keys.run.iter().map(|step| words(&step.run.0)).join(" && ")
+        keys.run.iter().map(step).join(" && ")
     };
-    let flags = words(&[&keys.flags.0[..], variant.map_or(&[], |variant| &variant.flags.0)].concat());
-    let env = keys.env.set.iter().chain(variant.iter().flat_map(|variant| &variant.env.set));
-    let env: String =
-        env.filter_map(|(name, value)| Some(format!("{name}={} ", quote(value.as_ref()?)))).collect();
+    let flags = runner::flags(cell).map(|flag| quote(flag)).join(" ");
+    let env = runner::own_environment(cell).set.into_iter();
+    let env: String = env.filter_map(|(name, value)| Some(format!("{name}={} ", quote(&value?)))).collect();
     let places = cell.toolchains().map(|toolchain| match &toolchain.origin {
         Origin::Folder(folder) | Origin::System(folder) => {
             format!("{} in {}", toolchain.label, folder.display())

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Row, badness, changes_in, rows};
+use super::{Row, badness, rows};
 use crate::record::facts::{Facts, Kind, env, is_noise};
 use crate::record::{Recorded, Run};
 
@@ -68,11 +68,11 @@ pub fn facts(runs: &[&Run]) -> Vec<Difference> {
 pub fn facts_in(runs: &[&Run], rows: &[Row]) -> Vec<Difference> {
     let mut table = Table::new();
     let machines = runs.iter().map(|run| Some(run.machines.iter().map(|machine| &machine.facts).collect()));
-    add(&mut table, "", &machines.collect_vec());
+    add(&mut table, &machines.collect_vec());
     toolchains(&mut table, runs, rows);
     axes(&mut table, rows);
 
-    let splits: BTreeSet<_> = changes_in(rows).iter().map(|change| split(&change.cells)).collect();
+    let splits: BTreeSet<_> = rows.iter().map(split).collect();
     let difference = |((kind, name), (values, comparable)): ((Kind, String), Values)| {
         let compared =
             values.iter().zip(&comparable).filter(|(_, comparable)| **comparable).map(|(value, _)| value);
@@ -88,7 +88,7 @@ pub fn facts_in(runs: &[&Run], rows: &[Row]) -> Vec<Difference> {
 }
 
 /// Adds one set of facts per run. A merged run has several, and then each of its values is listed.
-fn add(table: &mut Table, suffix: &str, sets: &[Option<Vec<&Facts>>]) {
+fn add(table: &mut Table, sets: &[Option<Vec<&Facts>>]) {
     let names: BTreeSet<_> = sets
         .iter()
         .flatten()
@@ -102,7 +102,7 @@ fn add(table: &mut Table, suffix: &str, sets: &[Option<Vec<&Facts>>]) {
             (!values.is_empty()).then(|| values.join(" | "))
         };
         table.insert(
-            (kind, format!("{name}{suffix}")),
+            (kind, name.to_owned()),
             (sets.iter().map(value).collect(), sets.iter().map(Option::is_some).collect()),
         );
     }
@@ -140,7 +140,7 @@ fn toolchains(table: &mut Table, runs: &[&Run], rows: &[Row]) {
         let suffix =
             labels.iter().flatten().next().filter(|_| paired.len() > 1).map(|label| format!(" ({label})"));
         let mut own = Table::new();
-        add(&mut own, "", &sets.collect_vec());
+        add(&mut own, &sets.collect_vec());
         for ((kind, name), values) in own {
             // A family's own facts need no more of a name, unless it has several versions in the run.
             let family =

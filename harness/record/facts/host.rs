@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::{Facts, Kind};
 use crate::plan::glob;
+use crate::worker::secrets::variable;
 use crate::worker::{Workers, gpu};
 
 fn read(path: impl AsRef<Path>) -> Option<String> {
@@ -17,10 +18,6 @@ fn field(text: &str, key: &str) -> Option<String> {
     let value =
         text.lines().find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix([':', '=']))?;
     Some(value.trim().trim_matches('"').to_owned())
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 pub async fn gather(facts: &mut Facts, workers: &Workers) {

@@ -29,12 +29,7 @@ impl Browser {
         let browser =
             ["chromium", "chromium-browser", "google-chrome"].iter().find_map(|name| which::which(name).ok());
         let (Some(browser), Ok(driver)) = (browser, which::which("chromedriver")) else {
-            let lack = "chromium and chromedriver are not both on PATH";
-            assert!(std::env::var_os("CROSSPROBE_TEST_ALL").is_none(), "{lack}");
-            // The test runner hides what `eprintln!` prints.
-            let test = std::thread::current();
-            let _ =
-                writeln!(std::io::stderr(), "\ntest {} ... SKIPPED: {lack}", test.name().unwrap_or_default());
+            crate::support::skip("chromium with chromedriver");
             return None;
         };
         let scratch = tempfile::tempdir().unwrap();
