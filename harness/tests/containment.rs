@@ -110,6 +110,23 @@ fn any_signal_stops_everything_and_resume_does_only_the_rest() {
 }
 
 #[test]
+fn a_worker_that_is_signalled_just_before_the_runner_is_not_a_crash() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("a.sh", "").shell("mkfifo alive").exits(0);
+    let worker = "sh -c 'exec 3> {root}/alive; echo $$ >&3; exec sleep 60'";
+    let mut command = sandbox.command(&format!("try a.sh --out run -- {worker}"));
+    let mut runner = command.stdout(Stdio::null()).spawn().unwrap();
+    let (mut alive, mut pid) = (BufReader::new(File::open(sandbox.path("alive")).unwrap()), String::new());
+    alive.read_line(&mut pid).unwrap();
+    kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap(), Signal::TERM).unwrap();
+    assert_all_dead(alive);
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    kill_process(Pid::from_child(&runner), Signal::TERM).unwrap();
+    assert_eq!(runner.wait().unwrap().code(), Some(143));
+    assert_eq!(sandbox.read("run/journal.jsonl"), "");
+}
+
+#[test]
 fn a_journal_that_cannot_grow_keeps_its_cells_and_resumes() {
     let sandbox = Sandbox::with(&[]);
     let variants: String = (0..300).map(|number| format!("  v{number}:\n")).collect();

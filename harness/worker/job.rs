@@ -63,6 +63,18 @@ pub enum End {
     Lost,
 }
 
+impl End {
+    /// Whether it died of a signal that ends jobs, or reports such a death as a shell does.
+    pub(super) fn may_be_cancellation(&self) -> bool {
+        let ends_jobs = |signal| [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGKILL].contains(&signal);
+        match self {
+            Self::Signal(signal) => ends_jobs(*signal),
+            Self::Exit(code) => ends_jobs(code - 128),
+            end => *end == Self::Lost,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ended {
     pub end: End,

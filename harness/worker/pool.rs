@@ -18,6 +18,9 @@ use super::{End, Ended, Job, secrets, supervisor, symbolizer, tree};
 
 /// How long the supervisors get to kill their trees and leave.
 const FAREWELL: Duration = Duration::from_secs(2);
+/// Slurm and systemd cancel a job by signalling each of its processes, in any order. A worker's death is held
+/// back this long, so that the runner's own signal comes first and no cancelled cell is recorded as a crash.
+const SIGNAL_LAG: Duration = Duration::from_millis(500);
 /// Idle supervisors that may keep a library loaded, beyond one per processor.
 const SPARE_LOADED: usize = 4;
 
@@ -90,16 +93,20 @@ impl Workers {
         // A worker can stop its supervisor with a signal, and then nobody else keeps the time.
         let limit = job.timeout + Duration::from_secs(30);
         let answered = tokio::time::timeout(limit, link.results.read_line(&mut reply)).await;
-        let Ok(ended) = serde_json::from_str::<Ended>(&reply) else {
-            self.bury(link.pid);
-            return Ok(Ended::bare(if answered.is_ok() {
-                End::Lost
-            } else {
-                End::Timeout { starved: false }
-            }));
+        let ended = match serde_json::from_str::<Ended>(&reply) {
+            Ok(ended) => {
+                if !ended.stuck {
+                    self.rest(link);
+                }
+                ended
+            }
+            Err(_) => {
+                self.bury(link.pid);
+                Ended::bare(if answered.is_ok() { End::Lost } else { End::Timeout { starved: false } })
+            }
         };
-        if !ended.stuck {
-            self.rest(link);
+        if ended.end.may_be_cancellation() {
+            tokio::time::sleep(SIGNAL_LAG).await;
         }
         Ok(ended)
     }
