@@ -5,18 +5,20 @@
 set -euo pipefail
 matrix=${1:?name a matrix} folder=${2:?name a folder for the runs}
 shift 2
+# cron starts with a bare PATH.
+PATH=$PATH:${CARGO_HOME:-${HOME:-}/.cargo}/bin:/usr/local/bin
 
 run=$folder/$(date -u +%Y-%m-%dT%H%M%S)
 green=$folder/last-green
-earlier=()
+earlier=() baseline=()
 if [ -e "$green" ]; then
-  earlier=(--baseline "$green" --times "$green")
+  earlier=(--last-green "$green" --times "$green") baseline=(--baseline "$green")
 fi
 
 status=0
 crossprobe run "$matrix" --slurm --out "$run" "${earlier[@]}" "$@" || status=$?
 if [ -e "$run/run.json" ]; then
-  crossprobe report "$run" "${earlier[@]:0:2}" --format html --out "$run.html"
+  crossprobe report "$run" "${baseline[@]}" --format html --out "$run/report.html"
 fi
 # Only a green run becomes the baseline, so a regression stays red until it is fixed or blessed.
 if [ "$status" = 0 ]; then

@@ -63,6 +63,9 @@ pub struct Args {
     /// How often a lost task is submitted again
     #[arg(long, value_name = "N", requires = "slurm", default_value_t = 2)]
     resubmit: u32,
+    /// Fail on cells that this run tested and that are unsupported now; unlike --baseline, it excuses no failure
+    #[arg(long, value_name = "RUN", requires = "slurm", conflicts_with = "baseline")]
+    last_green: Option<String>,
     /// This process is that task of the array.
     #[arg(long, hide = true, requires = "slurm_folder")]
     slurm_task: Option<Shard>,
@@ -118,7 +121,7 @@ impl Args {
             return running.execute(context, planned).await;
         }
         let slurm = Slurm::find(context.workers()?, &planned.header.settings.secrets)?;
-        let baseline = match &running.baseline {
+        let baseline = match running.baseline.as_ref().or(self.last_green.as_ref()) {
             Some(name) => Some(context.open_run(name).await.context("the baseline")?),
             None => None,
         };
@@ -152,7 +155,7 @@ impl Args {
             context.progress.say(format!("to go on, run the same command with --resume --out {out}"));
             return Ok(ExitCode::FAILURE);
         };
-        join(&array, notes, &out, baseline.as_ref())?;
+        join(&array, notes, &out, baseline.as_ref(), self.last_green.is_none())?;
         context.store.remember(LAST, &std::path::absolute(&out)?);
         running.conclude(context, &out)
     }
@@ -169,7 +172,7 @@ fn task_command(folder: &Path) -> Result<String> {
 }
 
 /// Merges the shards into `out`. The array's folder is kept only if something went wrong in it.
-fn join(array: &Array, notes: Vec<String>, out: &Path, baseline: Option<&Run>) -> Result<()> {
+fn join(array: &Array, notes: Vec<String>, out: &Path, baseline: Option<&Run>, excuses: bool) -> Result<()> {
     let shards: Vec<_> =
         (1..=array.tasks).filter_map(|index| Run::open(&shard_folder(&array.folder, index)).ok()).collect();
     if shards.is_empty() {
@@ -177,6 +180,7 @@ fn join(array: &Array, notes: Vec<String>, out: &Path, baseline: Option<&Run>) -
     }
     let mut merger = Merger::new(shards)?;
     merger.notes.extend(notes);
+    merger.baseline_excuses = excuses;
     merger.write(out, baseline)?;
     if Run::open(out)?.is_complete() {
         fs_err::remove_dir_all(&array.folder)?;

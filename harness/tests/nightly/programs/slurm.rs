@@ -93,6 +93,15 @@ pub fn an_array_is_merged_resubmitted_and_cancelled() {
         .shell(&format!("{nightly} && {nightly} && grep baseline nights/last-green/run.json"))
         .exits(0)
         .says("\"baseline\":\"");
+    cluster.shell("crossprobe history nights/* && test -s nights/last-green/report.html").exits(0);
+    // A failure that is no longer declared is red, although the last green run has it.
+    cluster
+        .sandbox
+        .write("bad.sh", "exit 1")
+        .write("quick.yaml", "probes: { file: bad.sh, known: { outcome: rejected } }\n");
+    cluster.shell(&nightly).exits(0);
+    cluster.sandbox.write("quick.yaml", "probes: bad.sh\n");
+    cluster.shell(&nightly).exits(1);
 }
 
 fn real_compilers_run_and_a_lost_task_is_submitted_again(cluster: &Cluster) {
