@@ -103,7 +103,7 @@ impl Args {
     ) -> Result<Planned> {
         if !self.dry_run {
             self.out.as_deref().map(Writer::check_free).transpose()?;
-            self.zip.as_deref().map(archive::check_absent).transpose()?;
+            self.zip.as_deref().map(|zip| archive::check_zip(zip, self.out.as_deref())).transpose()?;
         }
         file.matrix.require.extend(&self.require);
         file.matrix.record.extend(self.record.iter().cloned());
@@ -159,7 +159,7 @@ impl Args {
         if let Some(zip) = &self.zip
             && !Run::open(zip).is_ok_and(|packed| packed.header.started == run.header.started)
         {
-            archive::check_absent(zip)?;
+            archive::check_zip(zip, Some(folder))?;
         }
         if matrix.is_some_and(|text| {
             Some(&*crate::worker::secrets::Mask::new([]).text(text)) != run.header.text.as_deref()

@@ -13,7 +13,7 @@ macro_rules! pattern {
         &*PATTERN
     }};
 }
-pub(super) use pattern;
+pub(crate) use pattern;
 
 static PREFIXES: LazyLock<Regex> = LazyLock::new(|| {
     let prefixes = [
@@ -36,9 +36,9 @@ static PREFIXES: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The line as the compiler wrote it, less its indentation.
 pub fn clean(raw: &str) -> String {
-    let plain = if raw.contains('\x1b') {
-        // Colours, Buildkite's timestamps and terminal hyperlinks.
-        pattern!(r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|[_\]][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])")
+    let plain = if raw.contains(['\x1b', '\0']) {
+        // NULs, colours, Buildkite's timestamps and terminal hyperlinks.
+        pattern!(r"\x00|\x1b(?:\[[0-9;?]*[ -/]*[@-~]|[_\]][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])")
             .replace_all(raw, "")
     } else {
         Cow::Borrowed(raw)

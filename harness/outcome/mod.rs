@@ -5,7 +5,7 @@ mod classify;
 mod episode;
 mod frames;
 mod invalid_ir;
-mod line;
+pub mod line;
 pub mod rules;
 mod scanner;
 pub mod signal;

@@ -82,7 +82,7 @@ const TABLE: &[(&str, Role, Outcome, &str)] = &[
     ("ocloc-unknown-device", Last, Unsupported, r"(?:Error: )?(?<message>(?:Could not determine device target:|Cannot get HW Info for device|Unknown device ?:) .+)"),
     ("no-device", Last, Unsupported, r"{julia}(?:\w+Error: )?(?:CUDA|HIP) error: (?<message>no (?:CUDA|ROCm)-capable device is detected)"),
 
-    ("broken-module", Verifier, VerifierAbort, r"(?:{llvm}|(?:<unnamed>: )?(?:[Ee]rror: ))?(?<message>Broken (?:module|function)(?: found| after| before)).*compilation aborted"),
+    ("broken-module", Verifier, VerifierAbort, r"(?:{llvm}|(?:<unnamed>: )?(?:[Ee]rror: ))?(?<message>Broken (?:module|function)(?: found| after| before))(?:.*compilation aborted|[.!]?$)"),
     ("invalid-module", Verifier, Rejected, r"{place}: .*?(?<message>input module (?:cannot be verified|is broken)|assembly parsed, but does not verify as correct)!?$"),
 
     ("cannot-select", Last, FatalError, r"{llvm}(?<message>Cannot select: .*)"),

@@ -162,7 +162,7 @@ pub struct Known {
 impl Known {
     pub fn selector(&self) -> Selector {
         let Self { probe, on, with, tool, target, variant, .. } = self.clone();
-        Selector { probe, on, with, tool, target, variant }
+        Selector { probe, on, with, tool, target, variant, device: None }
     }
 
     pub fn shape(&self) -> Shape<'_> {

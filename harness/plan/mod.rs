@@ -6,6 +6,7 @@ mod cell;
 mod expand;
 pub mod glob;
 mod header;
+pub mod includes;
 pub mod keys;
 pub mod launch;
 mod lit;

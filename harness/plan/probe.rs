@@ -1,16 +1,17 @@
 //! A probe file: its keys, what it says of its target, and the files that belong to it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::includes::{self, Language};
 use super::mistake::Mistake;
 use super::{Keys, Target, Vendor, glob, header, is_default, lit, mentions, text};
 use crate::toolchain::Families;
@@ -38,7 +39,7 @@ pub struct Probe {
     /// The probe itself, then what it includes.
     pub files: Vec<File>,
     pub keys: Arc<Keys>,
-    /// The file has a byte order mark or line ends that its compiler would refuse.
+    /// One of its files has a byte order mark or line ends that its compiler would refuse.
     pub needs_cleaning: bool,
     /// The programs of toolchains that its script or its command names.
     pub programs: Vec<String>,
@@ -86,9 +87,19 @@ pub fn kind(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// Whether the file is one that runs, and so may read variables.
-pub fn is_program(path: &Path) -> bool {
-    ["sh", "bash", "py", "jl", ""].contains(&kind(path).as_str())
+/// A source as its compiler wants it: in UTF-8, with no byte order mark, and with Unix line ends where it minds.
+pub fn for_compiler<'b>(path: &Path, bytes: &'b [u8]) -> Cow<'b, [u8]> {
+    let minds = match Language::of(path) {
+        None => false,
+        Some(_) if encoding_rs::Encoding::for_bom(bytes).is_some() => true,
+        Some(Language::Assembly | Language::Shell) => memchr::memmem::find(bytes, b"\r\n").is_some(),
+        Some(_) => false,
+    };
+    if minds {
+        Cow::Owned(text::decode(bytes).replace("\r\n", "\n").into_bytes())
+    } else {
+        Cow::Borrowed(bytes)
+    }
 }
 
 /// Every word that a user gave for the probe's commands and variables.
@@ -115,7 +126,7 @@ impl Loader<'_> {
         let bytes = text::read_bytes(path, text::MAX_SOURCE)?;
         let kind = kind(path);
         let source = if kind == "bc" { "".into() } else { text::decode(&bytes) };
-        let lines = header::lines(&source);
+        let lines = header::lines(|| super::matrix::shown(path), &source)?;
         let from_run_lines = lines.is_empty() && given.run.is_empty() && given.tools.is_empty();
         let own = self.header(path, lines)?;
         let run_lines = lit::read(if from_run_lines { &source } else { "" });
@@ -123,12 +134,6 @@ impl Loader<'_> {
             run_lines.with_context(|| format!("cannot use {}", super::matrix::shown(path)))?;
         let tests = if tests.is_empty() { vec![(None, own)] } else { tests };
         let hints = hints(&kind, &source, &bytes);
-        let tolerant =
-            ["cu", "hip", "jl", "py"].contains(&kind.as_str()) && !source.is_empty() && bytes[0] < 0xef;
-        let needs_cleaning = kind != "bc"
-            && KINDS.contains(&kind.as_str())
-            && !tolerant
-            && *text::for_compiler(&bytes) != bytes;
 
         let mut probes = Vec::new();
         for (line, own) in tests {
@@ -146,7 +151,7 @@ impl Loader<'_> {
             let keys = self.latest.clone();
             let name = keys.name.clone().unwrap_or_else(|| name.clone());
             let name = line.map_or_else(|| name.clone(), |line| format!("{name}#{line}"));
-            let files = self.files(path, &bytes, &keys)?;
+            let (files, needs_cleaning) = self.files(path, &bytes, &keys)?;
             let programs =
                 self.programs(if ["sh", "py"].contains(&kind.as_str()) { &source } else { "" }, &keys);
             let probe = Probe {
@@ -214,11 +219,12 @@ impl Loader<'_> {
         Ok(glob::relative(&folder, &self.root))
     }
 
-    /// The probe, and every file that it declares, includes or names in its command.
-    fn files(&self, path: &Path, bytes: &[u8], keys: &Keys) -> Result<Vec<File>> {
+    /// The probe, and every file that it declares, includes or names in its command, and whether any needs cleaning.
+    fn files(&self, path: &Path, bytes: &[u8], keys: &Keys) -> Result<(Vec<File>, bool)> {
         let bases = [&*self.root, path.parent().unwrap_or(&self.root)];
         let mentioned = mentions::paths(&[typed_words(keys), self.variant_words.clone()].concat(), &bases);
-        let (folders, mut pending): (Vec<_>, Vec<_>) = mentioned.into_iter().partition(|path| path.is_dir());
+        let (mut folders, mut pending): (Vec<_>, Vec<_>) =
+            mentioned.into_iter().partition(|path| path.is_dir());
         pending
             .retain(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_MENTIONED));
         for pattern in &keys.files {
@@ -240,8 +246,25 @@ impl Loader<'_> {
         if let Some(project) = &keys.project {
             pending.extend(glob::paths(&self.root.join(project), "*{Project,Manifest,Preferences}*.toml")?);
         }
-        pending.extend(includes(path, bytes, &folders));
+        // A module imports from its script's folder.
+        folders.extend((kind(path) == "py").then(|| bases[1].to_owned()));
+        let includes = |path: &Path, bytes: &[u8]| includes::scan(path, &text::decode(bytes), &folders).files;
+        pending.extend(includes(path, bytes));
 
+        // Through a linked folder, `..` does not lead where the path's text says.
+        let is_misleading = |file: &PathBuf| {
+            file.components().contains(&Component::ParentDir)
+                && file.canonicalize().ok() != glob::tidy(file).canonicalize().ok()
+        };
+        if pending.iter().any(is_misleading)
+            && let (Ok(folder), Some(name)) = (bases[1].canonicalize(), path.file_name())
+            && folder != bases[1]
+        {
+            return self.files(&folder.join(name), bytes, keys);
+        }
+
+        let is_unclean = |path: &Path, bytes: &[u8]| matches!(for_compiler(path, bytes), Cow::Owned(_));
+        let mut needs_cleaning = is_unclean(path, bytes);
         let own = self.file(path, bytes);
         let mut others = BTreeMap::new();
         while let Some(next) = pending.pop() {
@@ -253,33 +276,17 @@ impl Loader<'_> {
                 anyhow::bail!("{} brings more than {MAX_FILES} files, which is the limit", path.display());
             }
             let bytes = text::read_bytes(&next, text::MAX_SOURCE)?;
-            pending.extend(includes(&next, &bytes, &folders));
+            pending.extend(includes(&next, &bytes));
+            needs_cleaning |= is_unclean(&next, &bytes);
             others.insert(relative, self.file(&next, &bytes));
         }
-        Ok(std::iter::once(own).chain(others.into_values()).collect())
+        Ok((std::iter::once(own).chain(others.into_values()).collect(), needs_cleaning))
     }
 
     fn file(&self, path: &Path, bytes: &[u8]) -> File {
         let executable = path.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o100 != 0);
         File { path: glob::relative(path, &self.root), digest: text::digest(bytes), executable }
     }
-}
-
-/// The files that C's `#include` and Julia's `include` name, where they are beside the file or in `folders`.
-fn includes(path: &Path, bytes: &[u8], folders: &[PathBuf]) -> Vec<PathBuf> {
-    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"#[ \t]*include[ \t]*["<]([^">\n]+)|include\((?:joinpath\(@__DIR__, *)?"([^"\n]+)""#)
-            .expect("a valid pattern")
-    });
-    let source = text::decode(bytes);
-    if !source.contains("include") {
-        return Vec::new();
-    }
-    let names = INCLUDE.captures_iter(&source).filter_map(|found| found.get(1).or(found.get(2)));
-    let places = || path.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
-    names
-        .filter_map(|name| places().map(|place| place.join(name.as_str())).find(|path| path.is_file()))
-        .collect()
 }
 
 fn hints(kind: &str, source: &str, bytes: &[u8]) -> Hints {

@@ -19,6 +19,8 @@ pub struct Selector {
     pub tool: Vec<String>,
     pub target: Vec<Target>,
     pub variant: Vec<String>,
+    /// Only cells that need a GPU, or only those that do not.
+    pub device: Option<bool>,
 }
 
 fn any<T>(values: &[T], test: impl FnMut(&T) -> bool) -> bool {
@@ -33,6 +35,7 @@ impl Selector {
                 .with
                 .iter()
                 .all(|spec| self.with.iter().any(|other| other.family == spec.family && accompanies(other)))
+            && self.device.is_none_or(|device| device == cell.needs_device())
             && any(&self.tool, |tool| tool.eq_ignore_ascii_case(&cell.tool))
             && any(&self.target, |target| cell.target.as_ref().is_some_and(|own| target.selects(own)))
             && any(&self.variant, |variant| cell.variant_name() == Some(variant))

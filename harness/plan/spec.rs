@@ -72,13 +72,12 @@ impl FromStr for Spec {
             ));
         }
         // The label of a folder's toolchain, `19.1.7=./build`, names that folder.
-        let labelled = pick
-            .and_then(|pick| pick.split_once('='))
-            .filter(|(version, _)| version.parse::<Version>().is_ok());
-        let pick = match labelled
-            .map(|(version, place)| if place == "store" { version } else { place.trim() })
-            .or(pick)
-        {
+        let unlabelled = std::iter::successors(pick, |pick| {
+            let (version, place) =
+                pick.split_once('=').filter(|(version, _)| version.parse::<Version>().is_ok())?;
+            Some(if place == "store" { version.trim() } else { place.trim() })
+        });
+        let pick = match unlabelled.last() {
             None => Pick::Any,
             Some(_) if family == Self::HOST => {
                 return Err("`host` has no versions; write just `host`".to_owned());

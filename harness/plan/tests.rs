@@ -14,7 +14,10 @@ pub fn seeded(cases: u32) -> Config {
 }
 
 fn keys(source: &str) -> Result<Keys, String> {
-    header::read("a.ll", header::lines(source)).map(|(keys, _)| keys).map_err(|mistake| mistake.to_string())
+    header::lines(|| "a.ll".to_owned(), source)
+        .and_then(|lines| header::read("a.ll", lines))
+        .map(|(keys, _)| keys)
+        .map_err(|mistake| mistake.to_string())
 }
 
 #[test]
@@ -24,6 +27,7 @@ fn a_range_includes_both_its_series() {
     assert_eq!(inside, [false, true, true, false]);
     assert_eq!("llvm@../build".parse::<Spec>().unwrap().pick, Pick::Folder("../build".to_owned()));
     assert_eq!("llvm@19.1.7=./build".parse::<Spec>().unwrap().pick, Pick::Folder("./build".to_owned()));
+    assert_eq!("llvm@7=07=./a".parse::<Spec>().unwrap().pick, Pick::Folder("./a".to_owned()));
     assert!("llvm@19..17".parse::<Spec>().unwrap_err().contains("17..19"));
 }
 
@@ -69,6 +73,57 @@ fn a_mistake_in_a_header_points_at_the_files_own_line() {
     assert!(keys("; probe: run: llc {file} | grep x\n").unwrap_err().contains("without a shell"));
     assert!(keys("; probe: memory: 512\n").unwrap_err().contains("unit"));
     assert!(keys("; probe: expect: pass\n; probe: expect: clean\n").unwrap_err().contains("a.ll:2"));
+}
+
+#[test]
+fn a_line_that_just_misses_the_header_is_a_mistake_and_prose_is_not() {
+    for near in [
+        "; probe: check:\n;   contains: x\n",
+        "; probe: targets:\n;   - sm_70\n",
+        "; Probe: check: x\n",
+        "# probe : expect: crash\n",
+        "/* probe: expect: crash */\n",
+    ] {
+        assert!(keys(near).unwrap_err().contains("would be ignored"), "{near}");
+    }
+    for prose in [
+        "; Probe: does it crash: yes\n",
+        "// Probe: note: slow\n",
+        "; probe: expect: pass\n; see: the tracker\n",
+    ] {
+        assert!(keys(prose).is_ok(), "{prose}");
+    }
+    assert!(keys("; probe: targets: sm_70, sm_80\n").unwrap_err().contains("[sm_70, sm_80]"));
+    assert!(keys("; probe: toolchains: llvm@18, llvm@19\n").unwrap_err().contains("[llvm@18, llvm@19]"));
+}
+
+#[test]
+fn every_matrix_and_header_in_the_manual_is_read() {
+    let pages = glob::paths(env!("CARGO_MANIFEST_DIR").as_ref(), "docs/**/*.md").unwrap();
+    let fields = schemars::schema_for!(Matrix).to_value();
+    let mut read = 0;
+    for page in pages {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for (language, block) in
+            text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+        {
+            let first =
+                block.lines().find(|line| !line.starts_with('#')).and_then(|line| line.split(':').next());
+            let result = match language == "yaml"
+                && first.is_some_and(|key| fields["properties"].get(key).is_some())
+            {
+                true => Document::parse("m.yaml", block)
+                    .and_then(|document| document.read::<Matrix>())
+                    .map(drop)
+                    .map_err(|mistake| mistake.to_string()),
+                false if block.contains(" probe: ") && language != "yaml" => keys(block).map(drop),
+                false => continue,
+            };
+            assert_eq!(result, Ok(()), "{}", page.display());
+            read += 1;
+        }
+    }
+    assert!(read > 10, "{read}");
 }
 
 #[test]

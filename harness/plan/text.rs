@@ -34,15 +34,15 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 pub fn read_settings(path: &Path) -> Result<String> {
-    Ok(decode(&read_bytes(path, MAX_SETTINGS)?).into_owned())
-}
-
-/// A source as a compiler wants it: with no byte order mark, and with Unix line ends.
-pub fn for_compiler(bytes: &[u8]) -> Cow<'_, [u8]> {
-    if encoding_rs::Encoding::for_bom(bytes).is_none() && memchr::memmem::find(bytes, b"\r\n").is_none() {
-        return Cow::Borrowed(bytes);
+    let bytes = read_bytes(path, MAX_SETTINGS)?;
+    let text = decode(&bytes);
+    // A comment may be in any encoding, but a value would be changed without a word.
+    let is_garbled =
+        |line: &str| line.split('#').next().is_some_and(|code| code.contains(char::REPLACEMENT_CHARACTER));
+    if let Some(index) = text.lines().position(is_garbled) {
+        bail!("line {} of {} is not UTF-8; save the file as UTF-8", index + 1, path.display());
     }
-    Cow::Owned(decode(bytes).replace("\r\n", "\n").into_bytes())
+    Ok(text.into_owned())
 }
 
 /// The name of some content, in a run and in the store.

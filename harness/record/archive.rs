@@ -108,6 +108,43 @@ impl Run {
     }
 }
 
+/// Where the path really leads, unless a run is there: one of its own files, or its zip.
+pub fn check_not_of_a_run(path: &Path) -> Result<PathBuf> {
+    let target = real(path)?;
+    if target.ancestors().any(|folder| folder.join(HEADER).is_file() && is_own(&target, folder)) {
+        bail!("{} is one of a run's own files; give --out another name", path.display());
+    }
+    let zip = std::fs::metadata(&target)
+        .ok()
+        .filter(|file| file.is_file())
+        .and_then(|_| zip::ZipArchive::new(std::fs::File::open(&target).ok()?).ok());
+    if zip.is_some() {
+        bail!("{} is a zip, and may hold a run; give --out another name", path.display());
+    }
+    Ok(target)
+}
+
+/// Fails if packing the run in `folder` into `zip` would overwrite anything, that run included.
+pub fn check_zip(zip: &Path, folder: Option<&Path>) -> Result<()> {
+    if let Some(folder) = folder.map(real).transpose()?
+        && (is_own(&real(zip)?, &folder) || folder.starts_with(real(zip)?))
+    {
+        bail!("{} is where the run itself goes; give --zip another name", zip.display());
+    }
+    check_absent(zip)
+}
+
+fn is_own(path: &Path, run: &Path) -> bool {
+    [HEADER, JOURNAL, FACTS, BLOBS].iter().any(|own| path.starts_with(run.join(own)))
+}
+
+/// The path with its links followed, although its end need not exist.
+fn real(path: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(path)?;
+    let real = |folder: &Path| Some(folder.canonicalize().ok()?.join(absolute.strip_prefix(folder).ok()?));
+    Ok(crate::plan::glob::tidy(&absolute.ancestors().find_map(real).unwrap_or(absolute.clone())))
+}
+
 /// Fails if writing a file there would overwrite one.
 pub fn check_absent(path: &Path) -> Result<()> {
     if path.symlink_metadata().is_ok() {

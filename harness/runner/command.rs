@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::{Engine, Outfit, Overlay};
 use crate::plan::keys::Step;
 use crate::plan::values::Env;
-use crate::plan::{Cell, Probe, Spec, Target, mentions};
+use crate::plan::{Cell, Probe, Spec, Target, mentions, probe};
 use crate::worker::{TEMPORARY, secrets};
 
 /// What `env: clean` keeps: no program starts without them.
@@ -18,6 +18,13 @@ const ESSENTIAL: [&str; 2] = ["PATH", "HOME"];
 /// The probe's flags, then the variant's.
 pub fn flags(cell: &Cell) -> impl Iterator<Item = &String> {
     cell.probe.keys.flags.0.iter().chain(cell.variant.iter().flat_map(|variant| &variant.flags.0))
+}
+
+/// Every word that a user gave for the cell's commands and variables.
+pub fn typed_words(cell: &Cell) -> Vec<String> {
+    let variant =
+        cell.variant.iter().flat_map(|own| own.flags.0.iter().chain(own.env.set.values().flatten()));
+    probe::typed_words(&cell.probe.keys).into_iter().chain(variant.cloned()).collect()
 }
 
 /// The probe's variables, then the variant's.

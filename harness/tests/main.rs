@@ -11,6 +11,7 @@ mod nightly;
 mod paths;
 mod records;
 mod reports;
+mod reuse;
 mod run_lines;
 mod store;
 mod support;

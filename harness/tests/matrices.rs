@@ -89,6 +89,44 @@ fn files_give_the_same_result_however_they_were_saved() {
 }
 
 #[test]
+fn a_cleaned_probe_finds_all_that_the_original_would() {
+    let sandbox = Sandbox::with(&[]);
+    let kernel = "extern \"C\" __global__ void k(S *s) { s->x = N; }\n";
+    sandbox
+        .write(
+            "p/a.sh",
+            ". \"$(dirname \"$0\")/lib/h.sh\"\r\ntest \"$(cat \"$(dirname \"$0\")/data\")\" = \"$H\"\r\n",
+        )
+        .write("p/lib/h.sh", "\u{feff}H=1\r\n")
+        .write("p/data", "1")
+        .write("p/b.cu", format!("#include \"../inc/s.h\"\n#include <s.h>\n#include <n.h>\n{kernel}"))
+        .write("inc/s.h", "#pragma once\nstruct S { int x; };\n")
+        .write("inc/n.h", "\u{feff}#define N 1\r\n")
+        .write(
+            "m.yaml",
+            "toolchains: cuda@12.9\nprobes: [p/a.sh, { file: p/b.cu, tools: nvrtc, flags: -Iinc }]\n",
+        );
+    sandbox.run("run m.yaml --out run --json").ends(&["pass", "pass"]);
+    sandbox.run("show run --cell b.cu").says("/inc ./inc").says("no BOM");
+    assert_eq!(sandbox.read("p/lib/h.sh"), "\u{feff}H=1\r\n");
+}
+
+#[test]
+fn odd_paths_and_encodings_work_or_are_named() {
+    let sandbox = Sandbox::with(&["cu-ok.cu"]);
+    sandbox.write("real/p/k.cu", "#include \"../b.h\"\n").write("real/b.h", "").write("$x/k.cu", "");
+    sandbox.shell("ln -s real/p p; crossprobe try p/k.cu --on cuda@12.9 --out run --json").ends(&["pass"]);
+    sandbox.shell("rm -r real; crossprobe replay run --cell k.cu --yes").exits(0);
+    sandbox.run("try $x/k.cu --on cuda@12.9 --json").ends(&["broken"]).says("whose path holds $");
+    sandbox.write("m.yaml", b"# caf\xe9\nprobes: cu-ok.cu\nenv: { A: caf\xe9 }\n");
+    sandbox.run("run m.yaml").exits(2).says("line 3 of").says("is not UTF-8");
+    let appended: Vec<_> =
+        "LLVM ERROR: Broken module found\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    sandbox.write("log", [b"building\n", &appended[..]].concat());
+    assert_eq!(sandbox.run("classify log --json").json()["outcome"], "verifier-abort");
+}
+
+#[test]
 fn relative_paths_work_in_the_scratch_folder_and_values_stay_one_word() {
     let sandbox = Sandbox::with(&[]);
     sandbox

@@ -106,6 +106,17 @@ fn out_overwrites_nothing() {
     for out in ["run", "mine", "file", "mine --resume"] {
         sandbox.run(&format!("try a.sh --out {out}")).exits(2);
     }
+    sandbox.run("try a.sh --out new --zip new.zip").exits(0);
+    sandbox.write("bad.sh", "exit 1");
+    for command in [
+        "report run --format html --out new.zip",
+        "reduce bad.sh --on host --force --out run/journal.jsonl",
+        "try a.sh --out other --zip other/run.json",
+        "try a.sh --out other --zip other",
+    ] {
+        sandbox.run(command).exits(2).says("another name");
+    }
+    assert!(sandbox.run("show new.zip").status == 0 && !sandbox.path("other").exists());
     assert_eq!((sandbox.read("run/journal.jsonl"), sandbox.read("file")), (before, "mine".to_owned()));
     assert_eq!(sandbox.path("mine").read_dir().unwrap().count(), 1);
 }

@@ -1,4 +1,4 @@
-//! Flakes, baselines, blessing, reuse, and telling a broken toolchain from a bug.
+//! Flakes, baselines, blessing, and telling a broken toolchain from a bug.
 
 use crate::support::Sandbox;
 
@@ -94,34 +94,6 @@ fn a_matrix_rule_names_a_failure_in_runs_and_in_logs() {
     assert_eq!(sandbox.run("classify log --matrix m.yaml --json").exits(0).json()["findings"][0]["line"], 2);
     assert_eq!(sandbox.run("classify log --exit 3 --json").exits(0).json()["outcome"], "rejected");
     assert!(sandbox.run("classify log --json").exits(0).json()["outcome"].is_null());
-}
-
-#[test]
-fn a_result_is_reused_until_anything_that_it_depends_on_changes() {
-    let sandbox = Sandbox::with(&[]);
-    sandbox
-        .write("a.sh", "# probe: files: data\n")
-        .write("data", "1")
-        .write("slow.sh", "# probe: timeout: 50ms\nsleep 60\n");
-    sandbox.write("m.yaml", "probes: '*.sh'\n").run("run m.yaml").exits(1);
-    let reused = |before: &str| {
-        sandbox.shell(&format!("{before} crossprobe run m.yaml --reuse --json")).column("reused")
-    };
-    reused("");
-    assert_eq!(reused("GITHUB_RUN_ID=7"), ["true", "false"]);
-    for change in
-        ["echo 2 > data;", "echo : >> a.sh;", "echo 'flags: -x' >> m.yaml;", "ODD=thing", "ulimit -s 4000;"]
-    {
-        reused("");
-        assert_eq!(reused(change), ["false", "false"], "{change}");
-    }
-    sandbox.shell("ODD=other crossprobe run m.yaml --reuse").says("differ from the earlier run: env ODD");
-
-    sandbox.write("a.sh", "test $GITHUB_REF = main\n").write("m.yaml", "probes: a.sh\n");
-    let on = |branch| sandbox.shell(&format!("GITHUB_REF={branch} crossprobe run m.yaml --reuse --json"));
-    on("main").ends(&["pass"]);
-    assert_eq!(on("main").column("reused"), ["true"]);
-    on("other").ends(&["rejected"]);
 }
 
 #[test]

@@ -12,8 +12,8 @@ use crate::cli::{Context, recorded};
 use crate::outcome::Outcome;
 use crate::plan::mistake::Mistake;
 use crate::plan::{self, Cell, Filter, Keys, Probe, Spec};
-use crate::record::Run;
-use crate::runner::{Engine, Overlay, Tried};
+use crate::record::{Recorded, Run};
+use crate::runner::{Engine, Overlay, Tried, quote};
 use crate::toolchain::{Toolchain, Toolchains};
 use crate::worker::Scratch;
 
@@ -140,7 +140,21 @@ impl Subject {
             bail!("{}", obstacles.join("\n"));
         }
         obstacles.iter().for_each(|obstacle| context.progress.say(format!("note: {obstacle}")));
+        self.note_recorded_failure(context);
         Ok(None)
+    }
+
+    /// For a cell that passes here: says so if its run has it failing.
+    pub fn note_recorded_failure(&self, context: &Context) {
+        let Some((run, cell)) = &self.recorded else { return };
+        let outcome = run.cell(&cell.id).ok().and_then(Recorded::outcome);
+        if let Some(outcome) = outcome.filter(|outcome| is_failure(*outcome)) {
+            context.progress.say(format!(
+                "note: the run recorded {outcome}, so something differs here; `crossprobe explain {}` finds what, \
+                 and --env or --flags then carries it over",
+                quote(&run.name)
+            ));
+        }
     }
 }
 

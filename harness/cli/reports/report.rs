@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::cli::Context;
 use crate::cli::context::LAST;
-use crate::plan::{glob, text};
-use crate::record::{BLOBS, FACTS, HEADER, JOURNAL, Run};
+use crate::plan::text;
+use crate::record::{HEADER, Run, archive};
 use crate::report::page::Tone;
 use crate::report::saved::Saved;
 use crate::report::{ci, html, markdown};
@@ -119,18 +119,9 @@ fn destination<'r>(
     runs: impl Iterator<Item = &'r Run>,
     mut inputs: Vec<PathBuf>,
 ) -> Result<PathBuf> {
-    let absolute = std::path::absolute(out)?;
-    let real = |folder: &Path| Some(folder.canonicalize().ok()?.join(absolute.strip_prefix(folder).ok()?));
-    let target = glob::tidy(&absolute.ancestors().find_map(real).unwrap_or(absolute.clone()));
+    let target = archive::check_not_of_a_run(out)?;
     if target.is_dir() {
         bail!("{} is a folder; give --out a file's name", out.display());
-    }
-    let owns = |folder: &Path| {
-        folder.join(HEADER).is_file()
-            && [HEADER, JOURNAL, FACTS, BLOBS].iter().any(|own| target.starts_with(folder.join(own)))
-    };
-    if target.ancestors().any(owns) {
-        bail!("{} is one of a run's own files; give --out another name", out.display());
     }
     for run in runs {
         inputs.extend([Some(&run.name), run.header.matrix.as_ref()].into_iter().flatten().map(PathBuf::from));

@@ -67,7 +67,11 @@ pub fn facts(runs: &[&Run]) -> Vec<Difference> {
 
 pub fn facts_in(runs: &[&Run], rows: &[Row]) -> Vec<Difference> {
     let mut table = Table::new();
-    let machines = runs.iter().map(|run| Some(run.machines.iter().map(|machine| &machine.facts).collect()));
+    // A run that has lost its facts has no values to compare, rather than unset ones.
+    let machines = runs.iter().map(|run| {
+        let known = run.machines.iter().map(|machine| &machine.facts).filter(|facts| !facts.0.is_empty());
+        Some(known.collect_vec()).filter(|known| !known.is_empty())
+    });
     add(&mut table, &machines.collect_vec());
     toolchains(&mut table, runs, rows);
     axes(&mut table, rows);

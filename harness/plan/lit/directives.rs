@@ -1,10 +1,10 @@
 //! What a test says to lit: its commands, with lit's substitutions made, and its conditions.
 
-use std::sync::LazyLock;
-
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
-use regex::{Captures, Regex};
+use regex::Captures;
+
+use crate::outcome::line::pattern;
 
 const MAX_COMMANDS: usize = 2000;
 /// The longest that definitions may make a command.
@@ -70,10 +70,7 @@ pub fn read(source: &str) -> Result<Directives> {
 
 /// Replaces what lit would replace. What is not known stays, as it does in lit.
 fn substitute(mut command: String, defined: &IndexMap<String, String>) -> Result<String> {
-    static OWN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"%(?:%|/?t|(?:clang_cc1|clangxx|clang|llc_dwarf|/?[sSp])(?-u:\b))")
-            .expect("a valid pattern")
-    });
+    let own = pattern!(r"%(?:%|/?t|(?:clang_cc1|clangxx|clang|llc_dwarf|/?[sSp])(?-u:\b))");
     // A definition may use the earlier ones.
     for (name, value) in defined.iter().rev().filter(|(name, _)| name.starts_with("%{")) {
         if command.len() + command.matches(name).count() * value.len() > MAX_COMMAND {
@@ -91,5 +88,5 @@ fn substitute(mut command: String, defined: &IndexMap<String, String>) -> Result
         "llc_dwarf" => "llc",
         _ => "{dir}",
     };
-    Ok(OWN.replace_all(&command, value).into_owned())
+    Ok(own.replace_all(&command, value).into_owned())
 }

@@ -1,9 +1,6 @@
 //! One command of lit's shell, as steps that need no shell.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
+use crate::outcome::line::pattern;
 use crate::outcome::verdict::Wanted;
 use crate::plan::keys::Step;
 use crate::plan::values::Env;
@@ -25,17 +22,17 @@ pub enum Token {
 
 /// The words and operators. A quote that is never closed is the operator `'` or `"`.
 pub fn tokens(command: &str) -> Vec<Token> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        let word = r#"(?:[^\s|&;<>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+"#;
-        Regex::new(&format!(r"[12]?>&[12]|&&|\|[|&]?|&>|[12]?>>?|({word})|\S")).expect("a valid pattern")
-    });
+    let operator_or_word = pattern!(concat!(
+        r"[12]?>&[12]|&&|\|[|&]?|&>|[12]?>>?",
+        r#"|((?:[^\s|&;<>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+)|\S"#
+    ));
     // The empty quotes keep a word that starts with `#` from being a comment.
     let unquoted = |word: regex::Match| shlex::split(&format!("''{}", word.as_str()))?.pop();
     let token = |found: regex::Captures| match found.get(1).and_then(unquoted) {
         Some(word) => Token::Word(word),
         None => Token::Operator(found[0].to_owned()),
     };
-    TOKEN.captures_iter(command).map(token).collect()
+    operator_or_word.captures_iter(command).map(token).collect()
 }
 
 /// The builtin by which the command changes the shell, if it has one.
@@ -157,9 +154,7 @@ fn split(tokens: Vec<Token>, line: usize) -> Result<Vec<Simple>, String> {
 /// Adds the step, without the `not` and `env` that stand before its program.
 fn add(command: &mut Command, mut step: Step) -> Result<(), String> {
     let (mut words, mut wanted) = (&step.run.0[..], None);
-    let is_setting = |word: &str| {
-        word.split_once('=').is_some_and(|(name, _)| !name.is_empty() && !name.contains(['/', '-']))
-    };
+    let is_setting = |word: &str| pattern!("^[A-Za-z_][A-Za-z0-9_]*=").is_match(word);
     loop {
         words = match words {
             [not, crash, rest @ ..] if not == "not" && crash == "--crash" && wanted.is_none() => {

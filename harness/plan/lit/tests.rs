@@ -143,6 +143,7 @@ fn definitions_conditions_and_variables_are_read() {
     );
     let (tests, _) = read(source).unwrap();
     assert!(tests[0].1.assertions && tests[0].1.env.set.is_empty());
+    assert!(read("; RUN: env 'not a name=b' llc").unwrap().0[0].1.env.set.is_empty());
     assert_eq!(tests[1].1.env.set["A"].as_deref(), Some("b"));
 }
 

@@ -96,8 +96,15 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     numbers! {
+        deserialize_u8 => visit_u8, "a whole number up to 255";
+        deserialize_u16 => visit_u16, "a whole number up to 65535";
         deserialize_u32 => visit_u32, "a whole number";
         deserialize_u64 => visit_u64, "a whole number";
+        deserialize_i8 => visit_i8, "a whole number";
+        deserialize_i16 => visit_i16, "a whole number";
+        deserialize_i32 => visit_i32, "a whole number";
+        deserialize_i64 => visit_i64, "a whole number";
+        deserialize_f32 => visit_f32, "a number";
         deserialize_f64 => visit_f64, "a number";
     }
 
@@ -122,11 +129,19 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_seq(Items(match &self.value {
+        let list = visitor.visit_seq(Items(match &self.value {
             Value::Null => [].iter(),
             Value::List(items) => items.iter(),
             _ => std::slice::from_ref(self).iter(),
-        }))
+        }));
+        list.map_err(|error| match &self.value {
+            Value::Text(text) if text.contains(',') && !text.contains(['|', '\'', '"', '{']) => Error {
+                mistake: Mistake::new(format!("`{text}` is one value"))
+                    .help(format!("write a list in brackets: [{text}]")),
+                ..error
+            },
+            _ => error,
+        })
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -173,7 +188,7 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 i32 i64 u8 u16 f32 char str bytes byte_buf unit unit_struct tuple tuple_struct identifier ignored_any
+        char str bytes byte_buf unit unit_struct tuple tuple_struct identifier ignored_any
     }
 }
 

@@ -218,7 +218,11 @@ impl<'r> Overview<'r> {
                 // Shards each lack most of a whole baseline.
                 let alone = self.comparisons.len() == 1 || self.baseline.is_none();
                 own.extend((dropped > 0 && alone).then(|| {
-                    format!("it lacks {} that {} has", count(dropped, "cell"), self.labels[before])
+                    format!(
+                        "it lacks {} that the earlier run, {}, has",
+                        count(dropped, "cell"),
+                        self.labels[before]
+                    )
                 }));
             }
             notes.extend(own.iter().map(|note| clip(&format!("{}: {note}", self.labels[index]), 400)));

@@ -28,7 +28,12 @@ pub fn diff(
             .filter_map(|machine| machine.facts.get(FactKind::Host, "host name"))
             .unique()
             .join(", ");
-        let state = if run.is_complete() && run.damage.is_empty() { "" } else { ", incomplete" };
+        let unfinished = (run.unfinished() > 0).then_some("incomplete");
+        let state: String = unfinished
+            .into_iter()
+            .chain(run.damage.iter().map(String::as_str))
+            .flat_map(|said| [", ", said])
+            .collect();
         vec![
             (Tone::Strong, letter(index)),
             (Tone::Plain, run.name.clone()),

@@ -1,9 +1,9 @@
 //! One attempt at one cell, in one private folder, and the repeats that make sure of it.
 
+mod copy;
 mod judge;
 mod steps;
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,8 +12,8 @@ use itertools::Itertools;
 use super::command::{self, Values};
 use super::{Engine, Outfit, Overlay, Tried, device};
 use crate::plan::keys::Step;
-use crate::plan::{Cell, Probe, mentions, probe, text};
-use crate::record::{Attempt, Writer, blobs};
+use crate::plan::{Cell, glob, mentions};
+use crate::record::Attempt;
 use crate::worker::Job;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -73,10 +73,13 @@ impl Engine {
             };
             return Ok(Tried { attempt, output: String::new(), discarded: None });
         }
+        // A fork holds less memory than a fresh process, and has read its variables already.
+        let (keys, variant) = (&cell.probe.keys, cell.variant.as_deref());
         let plain = *overlay == Overlay::default()
-            && cell.probe.keys.limits.is_empty()
             && command::own_environment(cell) == Default::default()
-            && cell.variant.as_ref().is_none_or(|variant| variant.limits.is_empty());
+            && keys.limits.is_empty()
+            && keys.memory.is_none()
+            && variant.is_none_or(|variant| variant.limits.is_empty() && variant.memory.is_none());
         let forked = self.forks && plain && &*cell.tool == "libllvm" && outfit.used.is_some();
         let (mut tried, mut starved) =
             self.once(cell, outfit, overlay, Manner { alone: false, forked }).await?;
@@ -118,14 +121,10 @@ impl Engine {
         let cleaned = cell
             .probe
             .needs_cleaning
-            .then(|| clean_copy(&cell.probe, &scratch.0.join(".source")))
+            .then(|| copy::cleaned(&cell.probe, &scratch.0.join(".source")))
             .transpose()?;
-        let typed = [probe::typed_words(&cell.probe.keys), variant_words(cell)].concat();
-        let links = if typed.is_empty() {
-            Vec::new()
-        } else {
-            mentions::links(&typed, &[&cell.probe.root, &cell.probe.folder()])
-        };
+        let given = cleaned.as_ref().unwrap_or(&cell.probe);
+        let links = mentions::links(&command::typed_words(cell), &[&given.root, &given.folder()]);
         let is_written = |name: &String| {
             cell.probe.keys.run.iter().any(|step| step.stdout.iter().chain(&step.stderr).contains(name))
         };
@@ -144,13 +143,7 @@ impl Engine {
             .or(self.toolchains.families[&cell.toolchain.family].timeout);
         let mut course = Course {
             engine: self,
-            values: Values {
-                cell,
-                outfit,
-                probe: cleaned.as_ref().unwrap_or(&cell.probe),
-                scratch: &scratch.0,
-                program: &workers.program,
-            },
+            values: Values { cell, outfit, probe: given, scratch: &scratch.0, program: &workers.program },
             overlay,
             manner,
             attempt: Attempt { notes: cell.probe.notes.clone(), ..Attempt::new(&cell.id, None) },
@@ -164,10 +157,17 @@ impl Engine {
         let Course { mut attempt, output, starved, stuck, jobs, .. } = course;
         let mut shell = command::shell(&jobs.iter().collect_vec(), &links, &scratch.0, outfit);
         if let Some(cleaned) = &cleaned {
-            let copy =
-                cleaned.path().display().to_string().replace(&format!("{}/", scratch.0.display()), "./");
-            shell =
-                shell.replace(&command::quote(&copy), &command::quote(&cell.probe.path().to_string_lossy()));
+            shell.push_str(" # with the files saved as UTF-8, with no BOM and with Unix line ends");
+            let inside = format!("{}/", scratch.0.display());
+            let places = links.iter().map(|(_, target)| target.clone()).chain([cleaned.path()]);
+            for place in places {
+                let real = glob::tidy(&cell.probe.root.join(glob::relative(&place, &cleaned.root)));
+                let copy = place.to_string_lossy().replace(&inside, "./");
+                shell = shell.replace(
+                    &format!(" {} ", command::quote(&copy)),
+                    &format!(" {} ", command::quote(&real.to_string_lossy())),
+                );
+            }
         }
         attempt.command = self.mask.text(&shell).into_owned();
         attempt.notes = attempt.notes.into_iter().unique().collect();
@@ -180,20 +180,4 @@ impl Engine {
             [attempt.seconds, attempt.cpu_seconds].map(|seconds| (seconds * 1e4).round() / 1e4);
         Ok((Tried { attempt, output, discarded: None }, starved))
     }
-}
-
-fn variant_words(cell: &Cell) -> Vec<String> {
-    cell.variant
-        .iter()
-        .flat_map(|variant| variant.flags.0.iter().chain(variant.env.set.values().flatten()))
-        .cloned()
-        .collect()
-}
-
-/// The probe with its files copied, itself without a byte order mark and with Unix line ends.
-fn clean_copy(probe: &Probe, folder: &Path) -> Result<Probe> {
-    blobs::lay_out(probe, folder, |index| {
-        let bytes = Writer::from_disk(probe, &probe.files[index])?;
-        Ok(if index == 0 { text::for_compiler(&bytes).into_owned() } else { bytes })
-    })
 }

@@ -1,6 +1,6 @@
 //! Headless Chromium, driven over WebDriver on the loopback interface.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 

@@ -77,7 +77,7 @@ fn what_was_not_tested_is_never_good_news() {
     );
     in_order(
         &screen(&sandbox, "cut --baseline whole"),
-        &["❌ nightly: 1 cell not tested\n", "Broken infrastructure", "**not run**"],
+        &["❌ nightly: Incomplete; 1 cell not tested\n", "Broken infrastructure", "**not run**"],
     );
 
     sandbox.write("probes/two.sh", "# probe: run: no-such-compiler {file}\n");

@@ -104,5 +104,9 @@ async fn over_versions(context: &Context, args: &Args) -> Result<Vec<Bisected>> 
         ));
         lines.push(versions::bisect(context, &subject.engine, &axis, &args.effort).await?);
     }
+    let mut outcomes = lines.iter().flat_map(|line| &line.versions).filter_map(|version| version.outcome);
+    if outcomes.all(|outcome| outcome == crate::outcome::Outcome::Pass) {
+        subject.note_recorded_failure(context);
+    }
     Ok(lines)
 }

@@ -93,7 +93,7 @@ fn numbers(run: &Run, fact: &str) -> Result<Vec<u64>> {
     let found = all().find(|(_, name, _)| name.eq_ignore_ascii_case(fact));
     let (_, _, value) = found
         .ok_or_else(|| Mistake::unknown("fact", fact, all().map(|(_, name, _)| name)))
-        .with_context(|| format!("cannot place {}", run.name))?;
+        .with_context(|| format!("{} has no such fact, so it cannot be placed", run.name))?;
     let numbers =
         value.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect_vec();
     if numbers.is_empty() {

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use super::bisect::{self, Axis, Effort};
 use super::subject;
 use crate::cli::{Context, answer};
-use crate::plan::probe::{File, typed_words};
+use crate::plan::probe::{self, File, typed_words};
 use crate::plan::{Cell, Probe, Spec, text};
 use crate::record::facts::Facts;
 use crate::record::{Writer, blobs};
@@ -62,8 +62,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             None => bisect::versions::recall(context, &cell),
         };
         let content = Writer::from_disk(&cell.probe, &cell.probe.files[0])?;
-        let content =
-            if cell.probe.needs_cleaning { text::for_compiler(&content).into_owned() } else { content };
+        let content = probe::for_compiler(&cell.probe.path(), &content).into_owned();
         let extras = Extras { content, boundary, passes_on: Vec::new(), is_reduced: false };
         bundled = write(&subject.engine, (&cell, &cell), extras, &args.out).await?;
     }
@@ -153,9 +152,11 @@ fn copy_inputs(engine: &Engine, probe: &Probe, content: &[u8], folder: &Path) ->
     let mut others = probe.files[1..].to_vec();
     let is_declared = !probe.keys.files.is_empty() || probe.keys.project.is_some();
     let name = |file: &File| file.path.rsplit('/').next().unwrap_or_default().to_owned();
-    while let Some(index) = others.iter().position(|file| is_declared || naming.contains(&name(file))) {
+    while let Some(index) =
+        others.iter().position(|file| is_declared || naming.contains(name(file).trim_end_matches(".py")))
+    {
         let file = others.remove(index);
-        let bytes = Writer::from_disk(probe, &file)?;
+        let bytes = probe::for_compiler(file.path.as_ref(), &Writer::from_disk(probe, &file)?).into_owned();
         naming.push_str(&String::from_utf8_lossy(&bytes));
         kept.push((file, bytes));
     }

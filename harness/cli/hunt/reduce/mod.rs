@@ -143,6 +143,7 @@ impl Args {
                 "bitcode is reduced to bitcode; name a .bc file with --out, or give the probe to llvm-dis first"
             );
         }
+        crate::record::archive::check_not_of_a_run(&out)?;
         let Ok(existing) = out.metadata() else { return Ok(out) };
         let mut own =
             probe.files.iter().filter_map(|file| glob::tidy(&probe.root.join(&file.path)).metadata().ok());
