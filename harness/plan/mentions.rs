@@ -15,24 +15,30 @@ fn split_option(word: &str) -> (&str, &str) {
     word.split_at(joined.map(|option| option.len()).or_else(|| word.find('=').map(|at| at + 1)).unwrap_or(0))
 }
 
-/// The texts in the words that could be paths, outputs apart.
+/// The texts in the words that could be paths. One that a command writes is left out wherever it stands: a link
+/// of that name would have the user's own file overwritten.
 fn candidates(words: &[String]) -> impl Iterator<Item = &str> {
-    let is_output = |before: &str| ["-o", ">", "--output", "-output"].contains(&before);
-    let befores = std::iter::once("").chain(words.iter().map(String::as_str));
-    words.iter().zip(befores).filter(move |(_, before)| !is_output(before)).flat_map(move |(word, _)| {
-        // A word can itself be a shell script, or a list such as a search path.
-        let pieces = word.split_whitespace();
-        let inputs = pieces
-            .clone()
-            .zip(std::iter::once("").chain(pieces))
-            .filter(move |(_, before)| !is_output(before));
-        let pieces = inputs.flat_map(|(piece, _)| piece.split(|c| ",:;'\"<|()".contains(c)));
-        std::iter::once(word.as_str())
-            .chain(pieces)
-            .map(|piece| split_option(piece).1)
-            .filter(|path| !path.is_empty() && !["{file}", "{out}"].contains(path))
-            .dedup()
-    })
+    // A word can itself be a shell script, or a list such as a search path.
+    let pieces = || words.iter().flat_map(|word| word.split_whitespace());
+    let outputs = ["-o", ">", "2>", "--output", "-output"];
+    let following = pieces()
+        .tuple_windows()
+        .chain(words.iter().map(String::as_str).tuple_windows())
+        .filter(|(before, _)| outputs.contains(before))
+        .map(|(_, path)| path);
+    let joined = pieces()
+        .filter_map(|piece| ["-o=", "--output=", ">"].iter().find_map(|start| piece.strip_prefix(start)));
+    let written =
+        following.chain(joined).map(|path| path.trim_start_matches("./").trim_end_matches(';')).collect_vec();
+    words
+        .iter()
+        .flat_map(|word| {
+            let parts = word.split(|c: char| c.is_whitespace() || ",:;'\"<|()".contains(c));
+            std::iter::once(word.as_str()).chain(parts).map(|part| split_option(part).1).dedup()
+        })
+        .filter(move |path| {
+            !["", "{file}", "{out}"].contains(path) && !written.contains(&path.trim_start_matches("./"))
+        })
 }
 
 /// The files and folders that the words name, looked for in each of `bases`. The first is `{root}`.

@@ -142,6 +142,16 @@ fn relative_paths_work_in_the_scratch_folder_and_values_stay_one_word() {
 }
 
 #[test]
+fn a_step_never_writes_over_a_file_beside_the_probe() {
+    let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
+    let steps = "[llvm-as nvptx-v2i8-add.ll -o k.bc, llvm-dis ./k.bc -o=k.ll, llvm-as k.ll]";
+    sandbox.write("k.bc", "mine").write("k.ll", "mine");
+    sandbox.write("m.yaml", format!("toolchains: llvm@18\nprobes: {{ file: nv*.ll, run: {steps} }}\n"));
+    sandbox.run("run m.yaml --json").ends(&["pass"]);
+    assert_eq!(sandbox.read("k.bc") + &sandbox.read("k.ll"), "minemine");
+}
+
+#[test]
 fn both_commands_that_show_prints_repeat_the_cell() {
     let sandbox = Sandbox::with(&[]);
     sandbox.write("it's.ll", Sandbox::with(&["nvptx-v2i8-add.ll"]).read("nvptx-v2i8-add.ll"));

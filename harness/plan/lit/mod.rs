@@ -35,6 +35,8 @@ struct Temporary {
     name: String,
     /// Otherwise it is read, or written by an option that is not known as an output.
     is_output: bool,
+    /// It is the value of an option, as in `-stats-file=%t`.
+    is_option: bool,
 }
 
 #[derive(PartialEq)]
@@ -115,7 +117,11 @@ fn temporaries(tokens: &[Token]) -> Vec<Temporary> {
                 let is_output =
                     follows_output || ["-o", "-o="].contains(&option) || option.contains("output");
                 let name = |rest: &str| rest.split([',', ' ']).next().unwrap_or_default().to_owned();
-                found.extend(pieces.map(|rest| Temporary { name: name(rest), is_output }));
+                found.extend(pieces.map(|rest| Temporary {
+                    name: name(rest),
+                    is_output,
+                    is_option: option.starts_with('-'),
+                }));
                 word == "-o"
             }
             Token::Operator(operator) => operator.ends_with('>'),
@@ -132,17 +138,22 @@ fn sources(line: &Line, earlier: &[Line]) -> BTreeSet<usize> {
         let is_near = |other: &Line| other.temporaries.iter().any(|other| own.name.starts_with(&other.name));
         let writes = |other: &Temporary| other.is_output && other.name == own.name;
         let prepares = |index: &usize| earlier[*index].role() == Role::Prepares && is_near(&earlier[*index]);
-        sources.extend((0..earlier.len()).filter(prepares));
+        let preparing: Vec<_> = (0..earlier.len()).filter(prepares).collect();
         if !own.is_output && !line.temporaries[..place].iter().any(writes) {
             let writer = earlier.iter().rposition(|other| other.temporaries.iter().any(writes));
+            // A file that nothing is known to make must come from a line that names it.
+            let is_unexplained = line.role() == Role::Checks || preparing.is_empty() && !own.is_option;
             let may_write = |other: &Line| {
-                let names = other.temporaries.iter().any(|other| {
-                    own.name.starts_with(&other.name) && (other.is_output || line.role() == Role::Checks)
-                });
-                names && other.role() == Role::Compiles && (!other.fails() || line.role() == Role::Checks)
+                let names = |other: &Temporary| {
+                    own.name.starts_with(&other.name) && (other.is_output || is_unexplained)
+                };
+                other.temporaries.iter().any(names)
+                    && other.role() == Role::Compiles
+                    && (!other.fails() || line.role() == Role::Checks)
             };
             sources.extend(writer.or_else(|| earlier.iter().rposition(may_write)));
         }
+        sources.extend(preparing);
     }
     sources
 }

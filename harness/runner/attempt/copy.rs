@@ -2,16 +2,23 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::plan::includes::Language;
-use crate::plan::{Probe, glob, probe};
+use crate::plan::{Probe, glob, probe, text};
 use crate::record::{Writer, blobs};
 
 /// How many of a folder's other entries are linked beside the copy.
 const MAX_NEIGHBOURS: usize = 2000;
+
+/// What stands in the copy for a path beside the original, if anything does.
+pub fn counterpart(path: &Path, original: &Probe, copy: &Probe) -> Option<PathBuf> {
+    let relative = glob::relative(path, &original.root);
+    let is_copied = original.files.iter().any(|file| Path::new(&file.path).starts_with(&relative));
+    // Without its neighbours, a folder of the copy holds only the probe.
+    (is_copied && (original.files.len() > 1 || path.is_file())).then(|| glob::tidy(&copy.root.join(relative)))
+}
 
 /// The probe under `folder`. What needed no cleaning is a link, so the copy finds all that the original would.
 pub fn cleaned(probe: &Probe, folder: &Path) -> Result<Probe> {
@@ -25,8 +32,10 @@ pub fn cleaned(probe: &Probe, folder: &Path) -> Result<Probe> {
         fs_err::remove_file(place(&copy, index))?;
         fs_err::os::unix::fs::symlink(place(probe, index), place(&copy, index))?;
     }
-    if Language::of(&probe.path()) != Some(Language::Assembly) || !probe::typed_words(&probe.keys).is_empty()
-    {
+    // Linking costs too much to do for thousands of probes that never look around them.
+    let source = text::decode(&saved[0]);
+    let looks_around = ["$0", "${0", "BASH_SOURCE", "__file__", "import", "@__", "include"];
+    if saved.len() > 1 || looks_around.iter().any(|sign| source.contains(sign)) {
         let files =
             (0..saved.len()).map(|index| [place(&copy, index), place(probe, index)]).collect::<Vec<_>>();
         let folders =

@@ -4,6 +4,7 @@ mod copy;
 mod judge;
 mod steps;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use itertools::Itertools;
 use super::command::{self, Values};
 use super::{Engine, Outfit, Overlay, Tried, device};
 use crate::plan::keys::Step;
-use crate::plan::{Cell, glob, mentions};
+use crate::plan::{Cell, Probe, mentions};
 use crate::record::Attempt;
 use crate::worker::Job;
 
@@ -124,17 +125,7 @@ impl Engine {
             .then(|| copy::cleaned(&cell.probe, &scratch.0.join(".source")))
             .transpose()?;
         let given = cleaned.as_ref().unwrap_or(&cell.probe);
-        let links = mentions::links(&command::typed_words(cell), &[&given.root, &given.folder()]);
-        let is_written = |name: &String| {
-            cell.probe.keys.run.iter().any(|step| step.stdout.iter().chain(&step.stderr).contains(name))
-        };
-        let links = links
-            .into_iter()
-            .filter(|(name, _)| !name.starts_with("out.") && name != "out" && !is_written(name))
-            .unique_by(|link| link.0.clone());
-        let links = links
-            .filter(|(name, target)| std::os::unix::fs::symlink(target, scratch.0.join(name)).is_ok())
-            .collect_vec();
+        let links = link(cell, cleaned.as_ref(), &scratch.0);
 
         let variant = cell.variant.as_deref();
         let timeout = variant
@@ -157,17 +148,10 @@ impl Engine {
         let Course { mut attempt, output, starved, stuck, jobs, .. } = course;
         let mut shell = command::shell(&jobs.iter().collect_vec(), &links, &scratch.0, outfit);
         if let Some(cleaned) = &cleaned {
+            let copy = cleaned.path().to_string_lossy().replace(&format!("{}/", scratch.0.display()), "./");
+            shell =
+                shell.replace(&command::quote(&copy), &command::quote(&cell.probe.path().to_string_lossy()));
             shell.push_str(" # with the files saved as UTF-8, with no BOM and with Unix line ends");
-            let inside = format!("{}/", scratch.0.display());
-            let places = links.iter().map(|(_, target)| target.clone()).chain([cleaned.path()]);
-            for place in places {
-                let real = glob::tidy(&cell.probe.root.join(glob::relative(&place, &cleaned.root)));
-                let copy = place.to_string_lossy().replace(&inside, "./");
-                shell = shell.replace(
-                    &format!(" {} ", command::quote(&copy)),
-                    &format!(" {} ", command::quote(&real.to_string_lossy())),
-                );
-            }
         }
         attempt.command = self.mask.text(&shell).into_owned();
         attempt.notes = attempt.notes.into_iter().unique().collect();
@@ -180,4 +164,19 @@ impl Engine {
             [attempt.seconds, attempt.cpu_seconds].map(|seconds| (seconds * 1e4).round() / 1e4);
         Ok((Tried { attempt, output, discarded: None }, starved))
     }
+}
+
+/// Makes the cell's relative paths work in the scratch folder. Returns each link's name, and the user's own path.
+fn link(cell: &Cell, cleaned: Option<&Probe>, scratch: &Path) -> Vec<(String, PathBuf)> {
+    let probe = &cell.probe;
+    let is_written = |name: &String| {
+        let is_redirected = |step: &Step| step.stdout.iter().chain(&step.stderr).contains(name);
+        name == "out" || name.starts_with("out.") || probe.keys.run.iter().any(is_redirected)
+    };
+    let make = |(name, target): &(String, PathBuf)| {
+        let copied = cleaned.and_then(|cleaned| copy::counterpart(target, probe, cleaned));
+        std::os::unix::fs::symlink(copied.as_ref().unwrap_or(target), scratch.join(name)).is_ok()
+    };
+    let links = mentions::links(&command::typed_words(cell), &[&probe.root, &probe.folder()]);
+    links.into_iter().filter(|(name, _)| !is_written(name)).filter(make).collect()
 }
