@@ -126,8 +126,14 @@ pub fn main() -> ExitCode {
 
 fn start() -> ExitCode {
     let own_arguments: Vec<_> = std::env::args_os().take_while(|argument| argument != "--").collect();
-    let trouble =
-        if own_arguments.iter().any(|argument| argument == "--git") { TROUBLE_FOR_GIT } else { TROUBLE };
+    let trouble = if own_arguments
+        .iter()
+        .any(|argument| ["--git", "--like", "--build"].iter().any(|flag| argument == flag))
+    {
+        TROUBLE_FOR_GIT
+    } else {
+        TROUBLE
+    };
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {

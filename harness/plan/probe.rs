@@ -61,7 +61,13 @@ pub struct Hints {
 
 impl Probe {
     pub fn path(&self) -> PathBuf {
-        glob::tidy(&self.root.join(&self.files[0].path))
+        self.place(&self.files[0])
+    }
+
+    /// Where one of its files is.
+    pub fn place(&self, file: &File) -> PathBuf {
+        let path = self.root.join(&file.path);
+        if file.path.starts_with('.') { glob::tidy(&path) } else { path }
     }
 
     /// The file's extension.
@@ -74,7 +80,9 @@ impl Probe {
     }
 
     pub fn folder(&self) -> PathBuf {
-        self.path().parent().map(Path::to_owned).unwrap_or_default()
+        let mut path = self.path();
+        path.pop();
+        path
     }
 
     /// One digest for the probe and all that it includes.

@@ -100,8 +100,7 @@ impl Writer {
 
     /// The content of a probe's file, as it is on this machine.
     pub fn from_disk(probe: &Probe, file: &ProbeFile) -> Result<Vec<u8>> {
-        let bytes =
-            text::read_bytes(&crate::plan::glob::tidy(&probe.root.join(&file.path)), text::MAX_SOURCE)?;
+        let bytes = text::read_bytes(&probe.place(file), text::MAX_SOURCE)?;
         if text::digest(&bytes) != file.digest {
             bail!("{} has changed since the run began", file.path);
         }

@@ -111,19 +111,18 @@ pub fn environment(
 
 /// The variables that keep an attempt's files and caches to itself: a warm JIT cache hides failures.
 pub fn private_environment(scratch: &Path) -> impl Iterator<Item = (String, Option<String>)> {
-    let temporary = scratch.join(TEMPORARY);
+    let scratch = scratch.to_string_lossy().into_owned();
     let caches = [
-        "CUDA_CACHE_PATH",
-        "AMD_COMGR_CACHE_DIR",
-        "NEO_CACHE_DIR",
-        "SYCL_CACHE_DIR",
-        "TRITON_CACHE_DIR",
-        "CUPY_CACHE_DIR",
+        ("CUDA_CACHE_PATH", "/cuda"),
+        ("AMD_COMGR_CACHE_DIR", "/comgr"),
+        ("NEO_CACHE_DIR", "/neo"),
+        ("SYCL_CACHE_DIR", "/sycl"),
+        ("TRITON_CACHE_DIR", "/triton"),
+        ("CUPY_CACHE_DIR", "/cupy"),
+        ("TMPDIR", ""),
     ];
-    let folders = caches.map(|name| (name, temporary.join(name.to_lowercase()))).into_iter();
-    folders
-        .chain([("TMPDIR", temporary), ("PWD", scratch.to_owned())])
-        .map(|(name, folder)| (name.to_owned(), Some(folder.display().to_string())))
+    let folders = caches.map(|(name, folder)| (name, [&scratch, "/", TEMPORARY, folder].concat()));
+    folders.into_iter().chain([("PWD", scratch)]).map(|(name, folder)| (name.to_owned(), Some(folder)))
 }
 
 /// The values of the placeholders for one attempt.

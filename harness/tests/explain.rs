@@ -175,3 +175,34 @@ fn nothing_runs_before_the_user_agrees() {
     }
     assert!(!sandbox.path("ran").exists());
 }
+
+#[test]
+fn what_may_matter_and_cannot_be_carried_is_a_suspect_and_never_ruled_out() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("a.sh", "test $GITHUB_EVENT_NAME$API_TOKEN != schedule0123 || exec mycc\n");
+    sandbox
+        .write("bin/mycc", "#!/bin/sh\nkill -SEGV $$\n")
+        .write("m.yaml", "probes: a.sh\nsecrets: API_TOKEN\n");
+    let there = "PATH=$PWD/bin:$PATH GITHUB_EVENT_NAME=schedule API_TOKEN=0123";
+    sandbox
+        .shell(&format!("chmod +x bin/mycc; {there} crossprobe run m.yaml --out there; rm -r bin"))
+        .says("crash");
+    let explanation = &sandbox.run("explain there --yes --json").exits(1).json()["explanations"][0];
+    for name in ["PATH", "GITHUB_EVENT_NAME", "API_TOKEN"] {
+        let quoted = format!("\"{name}\"");
+        assert!(explanation["suspects"].to_string().contains(&quoted), "{explanation:#}");
+        assert!(!explanation["ruled_out"].to_string().contains(&quoted), "{explanation:#}");
+    }
+}
+
+#[test]
+fn a_secret_that_is_an_everyday_word_changes_no_signature_and_a_masked_source_is_named() {
+    let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
+    let attempt = |before: &str| {
+        sandbox.shell(&format!("{before} crossprobe try *.ll --on llvm@18 --target sm_70 --json"))
+    };
+    assert_eq!(attempt("CACHE_KEY=llvm").column("signature"), attempt("").column("signature"));
+    sandbox.shell("DB_PASSWORD=define crossprobe try *.ll --on llvm@18 --target sm_70 --out run").exits(1);
+    sandbox.run("replay run --cell add --yes --json").ends(&["crash"]);
+    sandbox.shell("rm *.ll; crossprobe replay run --cell add --yes").says("a secret's value is masked");
+}

@@ -22,7 +22,7 @@ impl Drop for Scratch {
 pub struct Folders {
     root: tempfile::TempDir,
     made: Cell<u64>,
-    /// Emptied working folders. Making and removing a folder costs a disk more than a small worker's whole life.
+    /// Working folders to use again. Making and removing a folder costs a disk more than a small worker's whole life.
     spare: RefCell<Vec<Scratch>>,
     /// What a working folder is like when it is new.
     pristine: Cell<Option<Attributes>>,
@@ -64,11 +64,11 @@ impl Folders {
 
     /// A folder that holds only an empty [`TEMPORARY`], at a path that no other attempt has had.
     pub fn working(&self) -> Result<Scratch> {
-        if let Some(mut spare) = self.spare.borrow_mut().pop() {
+        while let Some(mut used) = self.spare.borrow_mut().pop() {
             let name = self.new_name();
-            if std::fs::rename(&spare.0, &name).is_ok() {
-                spare.0 = name;
-                return Ok(spare);
+            if self.make_as_new(&used.0).and_then(|()| std::fs::rename(&used.0, &name)).is_ok() {
+                used.0 = name;
+                return Ok(used);
             }
         }
         let fresh = self.scratch()?;
@@ -77,14 +77,19 @@ impl Folders {
         Ok(fresh)
     }
 
-    /// Takes back a working folder in which no process is left. Unless it can be made as new, it is removed.
+    /// Takes back a working folder in which no process is left. It is emptied later, while other workers run.
     pub fn recycle(&self, used: Scratch) {
-        let temporary = used.0.join(TEMPORARY);
-        let is_unchanged = |folder| attributes(folder).is_ok_and(|now| Some(now) == self.pristine.get());
-        let is_sound = is_unchanged(&used.0) && is_unchanged(&temporary);
-        if is_sound && empty(&temporary, None).and_then(|()| empty(&used.0, Some(TEMPORARY))).is_ok() {
-            self.spare.borrow_mut().push(used);
+        self.spare.borrow_mut().push(used);
+    }
+
+    fn make_as_new(&self, folder: &Path) -> io::Result<()> {
+        let temporary = folder.join(TEMPORARY);
+        for folder in [folder, &temporary] {
+            if Some(attributes(folder)?) != self.pristine.get() {
+                return Err(io::ErrorKind::InvalidData.into());
+            }
         }
+        empty(&temporary, None).and_then(|()| empty(folder, Some(TEMPORARY)))
     }
 }
 

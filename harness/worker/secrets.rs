@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
+use crate::outcome::line::pattern;
+
 pub const MASK: &str = "[secret]";
 /// Masking anything shorter would garble ordinary output, and hide next to nothing.
 const SHORTEST: usize = 4;
@@ -24,8 +26,21 @@ const WORDS: [&str; 14] = [
     "WEBHOOK",
 ];
 /// Words that also count at the end of a longer one, as in `PGPASSWORD`.
-const ENDINGS: [&str; 9] =
-    ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "OAUTH"];
+const ENDINGS: [&str; 13] = [
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "APIKEY",
+    "ACCESSKEY",
+    "SECRETKEY",
+    "PRIVATEKEY",
+    "DEPLOYKEY",
+    "LICENSEKEY",
+    "SSHKEY",
+    "SSHPASS",
+    "OAUTH",
+];
 /// Buildkite's names for steps. They are withheld like any `KEY`, but masking `cuda` would ruin a log.
 const NOT_MASKED: [&str; 2] = ["BUILDKITE_STEP_KEY", "BUILDKITE_GROUP_KEY"];
 
@@ -56,10 +71,31 @@ pub fn is_secret(name: &str, value: &str) -> bool {
 /// The passwords in the URLs of a text, and tokens that stand in a user's place.
 fn passwords(text: &str) -> impl Iterator<Item = &str> {
     text.split("://").skip(1).filter_map(|rest| {
-        let authority = rest.split(['/', ' ', '\n']).next()?;
-        let user = authority.rsplit_once('@')?.0;
+        let url = rest.split([' ', '\n']).next()?;
+        let authority = url.split('/').next()?;
+        let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        // A password may hold a `/`, as base64 does, which then does not end the authority.
+        let is_cut = !authority.contains(['@', '[']) && authority.contains(':') && !has_port;
+        let user = if is_cut { url.split_once('@')? } else { authority.rsplit_once('@')? }.0;
         user.split_once(':').map(|(_, password)| password).or((user.len() >= 20).then_some(user))
     })
+}
+
+/// Credentials inside a value that is no secret as a whole, such as `-DAPI_TOKEN=...` among flags. Workers still
+/// get the variable, since withholding it would change what is tested.
+fn embedded(value: &str) -> impl Iterator<Item = &str> {
+    let could_hold = value.len() >= 12
+        && (value.contains(['=', '@', '_']) || value.contains(": ") || value.starts_with("glpat"));
+    let found = could_hold.then(|| {
+        pattern!(concat!(
+            r#"(?i-u:token|secret|password|passwd|(?:api|access|account|private)_?key)=([^ ;&,'"]{8,})"#,
+            r"|(?i-u:authorization): [A-Za-z]+ ([^ ]{8,})",
+            r"|^[A-Za-z0-9._-]+:([^ @/:]{4,})@[A-Za-z0-9.-]+:[0-9]+/?$",
+            r"|((?:gh[pousr]_|github_pat_|glpat-|bk[a-z]{2}_)[A-Za-z0-9_-]{20,})"
+        ))
+        .captures_iter(value)
+    });
+    found.into_iter().flatten().filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
 }
 
 /// This process's variables. Bytes that are not UTF-8 are replaced.
@@ -96,6 +132,8 @@ impl Mask {
                         part.replace('\'', r"'\''"),
                     ]);
                 }
+            } else {
+                texts.extend(embedded(&value).map(str::to_owned));
             }
         }
         let automaton = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&texts).ok();
@@ -107,6 +145,18 @@ impl Mask {
             Cow::Borrowed(_) => Cow::Borrowed(text),
             Cow::Owned(masked) => Cow::Owned(String::from_utf8_lossy(&masked).into_owned()),
         }
+    }
+
+    /// Like [`Self::text`], but secrets that are short plain words stay: `llvm` or `test` is also what compilers say.
+    pub fn all_but_words(&self, text: &str) -> String {
+        let Some(secrets) = &self.0 else { return text.to_owned() };
+        let mut masked = String::new();
+        secrets.replace_all_with(text, &mut masked, |_, found, masked| {
+            let is_word = found.len() <= 10 && found.chars().all(|c| c.is_ascii_alphabetic());
+            masked.push_str(if is_word { found } else { MASK });
+            true
+        });
+        masked
     }
 
     pub fn bytes<'t>(&self, bytes: &'t [u8]) -> Cow<'t, [u8]> {
@@ -157,7 +207,23 @@ mod tests {
         }
         assert!(is_secret("PIP_INDEX_URL", "https://me:hunter22@mirror.example/simple"));
         assert!(is_secret("DEPLOY", "-----BEGIN OPENSSH PRIVATE KEY-----"));
+        assert!(is_secret("JULIA_PKG_SERVER", "https://me:aa/bb@mirror.example"));
         assert!(!is_secret("REMOTE", "ssh://git@example.org/a:b@c"));
+        assert!(!is_secret("REMOTE", "https://example.org:8080/package@1"));
+    }
+
+    #[test]
+    fn a_credential_inside_an_ordinary_value_is_masked_alone() {
+        for (value, masked) in [
+            ("-O2 -DAPI_TOKEN=0123abcd -DKEY=1", "-O2 -DAPI_TOKEN=[secret] -DKEY=1"),
+            ("https://example.org/?token=0123abcd&x=1", "https://example.org/?token=[secret]&x=1"),
+            ("me:hunter22@proxy:3128", "me:[secret]@proxy:3128"),
+            ("AUTHORIZATION: basic MDEyM2FiY2Q=", "AUTHORIZATION: basic [secret]"),
+            (&format!("ghp_{}", "a1".repeat(18)), "[secret]"),
+        ] {
+            assert!(!is_secret("FLAGS", value));
+            assert_eq!(Mask::new([("FLAGS".to_owned(), value.to_owned())]).text(value), masked);
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{Case, Inquiry};
 use crate::diagnose::explain::factors::{self, Change, Differences};
 use crate::diagnose::explain::search::{End, REPEATS, Search};
-use crate::diagnose::explain::{Explanation, Status, Suspect};
+use crate::diagnose::explain::{Cause, Explanation, Status, Suspect};
 use crate::report::text::count;
 use crate::runner::quote;
 
@@ -25,10 +25,11 @@ fn bare(status: Status, cells: Vec<String>, answer: String) -> Explanation {
 pub fn same_here(cases: &[Case]) -> Explanation {
     let outcomes = cases.iter().map(|case| case.here.outcome).counts().into_iter().sorted();
     let outcomes = outcomes.map(|(outcome, number)| format!("{number} {outcome}")).join(", ");
-    let answer = format!(
-        "{} ended here as recorded ({outcomes}), so the machines' differences are not the cause",
-        count(cases.len(), "cell")
-    );
+    let meaning = match cases.iter().any(|case| case.here.outcome.is_tested()) {
+        true => "so the machines' differences are not the cause",
+        false => "and so was tested on neither machine",
+    };
+    let answer = format!("{} ended here as recorded ({outcomes}), {meaning}", count(cases.len(), "cell"));
     bare(Status::SameHere, cases.iter().map(|case| case.recorded.cell.id.clone()).collect(), answer)
 }
 
@@ -52,6 +53,15 @@ impl Inquiry<'_> {
             }
             (here, there) => (here.to_string(), there.to_string()),
         };
+        // What could be carried only in part is a suspect still.
+        let is_suspect = |cause: &Cause| {
+            differences
+                .suspects
+                .iter()
+                .any(|suspect| (suspect.fact.kind, &suspect.fact.name) == (cause.kind, &cause.name))
+        };
+        let ruled_out =
+            causes(&search.ruled_out).into_iter().filter(|cause| !is_suspect(cause)).collect_vec();
         let experiments = count(search.experiments, "experiment");
         let (status, answer) = match &search.end {
             End::Proven { causes, another } => {
@@ -59,7 +69,7 @@ impl Inquiry<'_> {
                     if causes.len() == 1 { ("alone turns", "it") } else { ("together turn", "them") };
                 let also =
                     if another.is_empty() { String::new() } else { format!(". So does {}", phrase(another)) };
-                let others = count(search.ruled_out.len(), "other difference");
+                let others = count(ruled_out.len(), "other difference");
                 let evidence = format!(
                     "{REPEATS} of {REPEATS} with {pronoun}, 0 of {REPEATS} without; {others} ruled out in {experiments}"
                 );
@@ -69,15 +79,13 @@ impl Inquiry<'_> {
                 Status::Flaky,
                 format!("it is flaky here: {from} in {agreed} of {REPEATS} runs, with nothing changed"),
             ),
-            End::FlakyAnswer { causes, with, without } => {
-                let evidence = format!(
-                    "{with} of {REPEATS} runs with {}, and {without} of {REPEATS} without",
-                    phrase(causes)
-                );
+            End::FlakyAnswer { causes, with, without, runs } => {
+                let evidence =
+                    format!("{with} of {runs} runs with {}, and {without} of {runs} without", phrase(causes));
                 (Status::Flaky, format!("it is flaky, so nothing is proven: {to} came in {evidence}"))
             }
             End::NotReproduced => {
-                let ruled_out = count(search.ruled_out.len(), "difference");
+                let ruled_out = count(ruled_out.len(), "difference");
                 (
                     Status::NotReproduced,
                     format!(
@@ -87,7 +95,7 @@ impl Inquiry<'_> {
             }
         };
         let mut explanation = bare(status, vec![case.recorded.cell.id.clone()], answer);
-        (explanation.experiments, explanation.ruled_out) = (search.experiments, causes(&search.ruled_out));
+        (explanation.experiments, explanation.ruled_out) = (search.experiments, ruled_out);
         match &search.end {
             End::Proven { causes: proven, .. } => {
                 (explanation.causes, explanation.command) =

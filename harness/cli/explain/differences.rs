@@ -11,18 +11,28 @@ use crate::cli::recorded;
 use crate::diagnose::explain::Cause;
 use crate::diagnose::explain::factors::{self, Change, Differences, Here};
 use crate::outcome::Outcome;
-use crate::plan::{Cell, Spec};
+use crate::plan::{Cell, Spec, probe};
 use crate::record::facts::{self, Facts, FactsLine, Kind};
 use crate::record::{Machine, Run};
 use crate::toolchain::Toolchain;
 use crate::worker::current_limit;
 
-fn of_machines(there: &Facts, own: &Facts, path: &dyn Fn(&str) -> Option<String>) -> Differences {
+fn of_machines(
+    there: &Facts,
+    own: &Facts,
+    path: &dyn Fn(&str) -> Option<String>,
+    named: &str,
+) -> Differences {
     let variable = |name: &str| std::env::var(name).ok();
     factors::of_machines(
         there,
         own,
-        &Here { variable: &variable, path, hard_limit: &|resource| current_limit(resource).1 },
+        &Here {
+            variable: &variable,
+            path,
+            hard_limit: &|resource| current_limit(resource).1,
+            is_named: &|name| named.contains(name),
+        },
     )
 }
 
@@ -31,7 +41,7 @@ pub fn preview(run: &Run, own: &Facts) -> Vec<String> {
     let carried = run
         .machines
         .iter()
-        .flat_map(|machine| of_machines(&machine.facts, own, &|path| Some(path.to_owned())).factors);
+        .flat_map(|machine| of_machines(&machine.facts, own, &|path| Some(path.to_owned()), "").factors);
     let set = carried.filter(|factor| factor.cause.there.is_some()).map(|factor| factor.cause.phrase());
     set.unique().map(|phrase| format!("and in experiments, with {phrase}")).collect()
 }
@@ -57,7 +67,13 @@ impl Inquiry<'_> {
         let path = |path: &str| {
             Path::new(path).exists().then(|| path.to_owned()).or_else(|| stored.get(path).cloned())
         };
-        let mut found = of_machines(&machine.facts, &self.facts, &path);
+        let probe = &case.cell.probe;
+        let sources = probe.files.iter().filter_map(|file| fs_err::read_to_string(probe.place(file)).ok());
+        let named = sources
+            .chain(probe::typed_words(&probe.keys))
+            .chain(self.run.header.settings.secrets.clone())
+            .join(" ");
+        let mut found = of_machines(&machine.facts, &self.facts, &path, &named);
         let carried = self.axes(case, &mut found).await;
         self.toolchain_facts(case, machine, &carried, &mut found).await;
         found.rank();

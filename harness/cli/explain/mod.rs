@@ -23,6 +23,9 @@ use crate::report::terminal;
 use crate::report::text::count;
 use crate::runner::{Engine, Overlay};
 
+/// About how long a proof is checked again for, beyond the three runs each way that it must pass.
+const RECHECK_SECONDS: f64 = 10.0;
+
 /// Prove which facts make another machine's cells end differently from here
 #[derive(clap::Args)]
 pub struct Args {
@@ -177,9 +180,11 @@ impl Inquiry<'_> {
             case.there.outcome,
             case.here.outcome
         ));
-        let found =
-            search::search(differences.factors.len(), async |set| self.trial(case, &differences, set).await)
-                .await?;
+        let rechecks = ((RECHECK_SECONDS / (case.here.seconds + case.there.seconds)) as usize).clamp(1, 10);
+        let found = search::search(differences.factors.len(), rechecks, async |set| {
+            self.trial(case, &differences, set).await
+        })
+        .await?;
         let mut explanation = self.answer(case, &differences, &found);
         for other in std::mem::take(others) {
             let covered = match &found.end {

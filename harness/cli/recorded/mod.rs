@@ -70,8 +70,16 @@ impl Args {
         let is_intact = |probe: &Probe| probe.files.iter().all(|file| Writer::from_disk(probe, file).is_ok());
         let Some(root) = &self.root else {
             return match missing_from(&laid_out) {
-                None => Ok(Arc::new(rehashed(laid_out)?)),
-                Some(_) if is_intact(probe) => Ok(Arc::new(probe.clone())),
+                None if is_intact(&laid_out) => Ok(Arc::new(laid_out)),
+                _ if is_intact(probe) => Ok(Arc::new(probe.clone())),
+                None => {
+                    context.progress.say(format!(
+                        "warning: a secret's value is masked in the run's copy of {}, which may then end \
+                         differently; name a checkout with --root DIR",
+                        probe.name
+                    ));
+                    Ok(Arc::new(rehashed(laid_out)?))
+                }
                 Some(what) => {
                     let mistake =
                         Mistake::new(format!("{} uses {what}, which the run does not hold", probe.name));
@@ -170,7 +178,7 @@ async fn stand_in(
     let here = same_build(run, recorded, toolchain, toolchains).await;
     if here.origin != toolchain.origin {
         context.progress.say(format!(
-            "note: {} is not on this machine; {} stands in for it",
+            "note: {} is not on this machine as it was recorded; {} stands in for it",
             toolchain.exact_spec(),
             here.exact_spec()
         ));

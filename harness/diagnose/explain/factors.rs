@@ -72,6 +72,8 @@ pub struct Here<'a> {
     /// The path that stands here for one of the other machine's, if any does.
     pub path: &'a dyn Fn(&str) -> Option<String>,
     pub hard_limit: &'a dyn Fn(Resource) -> Limit,
+    /// Whether the probe or the matrix names the variable, which then matters although it is a secret or noise.
+    pub is_named: &'a dyn Fn(&str) -> bool,
 }
 
 /// The differences in variables, limits and hardware.
@@ -100,13 +102,13 @@ pub fn of_machines(there: &Facts, own: &Facts, here: &Here) -> Differences {
 
 fn variable(found: &mut Differences, fact: Cause, here: &Here) {
     let (name, own) = (fact.name.clone(), (here.variable)(&fact.name));
-    // A secret reaches no worker on either machine.
+    // A secret reaches no worker on either machine, unless the matrix asks for it.
     let is_secret = |value: &Option<String>| value.as_deref().is_none_or(|value| value == env::SECRET);
     let same = own.as_ref().is_some_and(|own| {
         [own.clone(), env::withheld(&name, own)].iter().any(|form| Some(form) == fact.there.as_ref())
     });
     if same
-        || is_secret(&fact.there) && is_secret(&fact.here)
+        || is_secret(&fact.there) && is_secret(&fact.here) && !(here.is_named)(&name)
         || MEANINGLESS.contains(&name.as_str())
         || name.starts_with("CROSSPROBE_")
     {
@@ -117,31 +119,32 @@ fn variable(found: &mut Differences, fact: Cause, here: &Here) {
             found.suspect(fact, "it names a folder of that machine, and is never carried")
         }
         None => found.carry(fact, Change::Variable(name, None)),
-        Some(_) if env::is_noise(&name) && !fact.there.as_deref().is_some_and(env::is_real) => {}
+        Some(value) if env::is_noise(&name) && !env::is_real(&value) && !(here.is_named)(&name) => {}
         Some(value) if value == env::SECRET => found.suspect(fact, "it is a secret there"),
         Some(value) if !env::is_real(&value) => {
             found.suspect(fact, format!("its value was withheld; run there with `--record {name}`, or put `record: [{name}]` in the matrix"));
         }
-        Some(value) => match with_local_paths(&name, &value, here) {
-            Ok(value) => found.carry(fact, Change::Variable(name, Some(value))),
-            Err(path) => found.suspect(fact, format!("{path} does not exist here")),
-        },
-    }
-}
-
-/// The value with its paths as they are here. A search path needs only one of its folders; any other needs all.
-fn with_local_paths(name: &str, value: &str, here: &Here) -> Result<String, String> {
-    let paths = paths_in(name, value);
-    let (mut local, mut missing) = (value.to_owned(), Vec::new());
-    for path in &paths {
-        match (here.path)(path) {
-            Some(own) => local = local.replace(path, &own),
-            None => missing.push((*path).to_owned()),
+        Some(value) if value.contains(char::REPLACEMENT_CHARACTER) => {
+            found.suspect(fact, "its value is not UTF-8, and was not recorded exactly")
         }
-    }
-    match missing.first() {
-        Some(path) if !name.ends_with("PATH") || missing.len() == paths.len() => Err(path.clone()),
-        _ => Ok(local),
+        Some(mut value) => {
+            let recorded = value.clone();
+            let (paths, mut missing) = (paths_in(&name, &recorded), Vec::new());
+            for path in &paths {
+                match (here.path)(path) {
+                    Some(own) => value = value.replace(path, &own),
+                    None => missing.push(path),
+                }
+            }
+            // A search path is worth trying with only some of its folders; any other value needs all.
+            if missing.is_empty() || name.ends_with("PATH") && missing.len() < paths.len() {
+                found.carry(fact.clone(), Change::Variable(name, Some(value)));
+            }
+            missing
+                .first()
+                .into_iter()
+                .for_each(|path| found.suspect(fact.clone(), format!("{path} does not exist here")));
+        }
     }
 }
 

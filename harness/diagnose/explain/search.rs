@@ -39,7 +39,7 @@ pub enum End {
     /// With nothing carried, only this many runs of [`REPEATS`] agreed with the first.
     FlakyHere { agreed: usize },
     /// The recorded outcome came only this often with these, or came without them too.
-    FlakyAnswer { causes: Vec<usize>, with: usize, without: usize },
+    FlakyAnswer { causes: Vec<usize>, with: usize, without: usize, runs: usize },
     #[default]
     NotReproduced,
 }
@@ -79,15 +79,21 @@ impl<F: AsyncFnMut(&[usize]) -> Result<Trial>> Lab<F> {
 
 /// Searches `count` differences, the likeliest first. `run` tries the cell with some of them carried over.
 /// The cell has been run once with none, and that run defines [`Trial::Control`].
-pub async fn search(count: usize, run: impl AsyncFnMut(&[usize]) -> Result<Trial>) -> Result<Search> {
+/// An answer that has held [`REPEATS`] times each way must hold `rechecks` times more.
+pub async fn search(
+    count: usize,
+    rechecks: usize,
+    run: impl AsyncFnMut(&[usize]) -> Result<Trial>,
+) -> Result<Search> {
     let mut lab = Lab { run, known: HashMap::from([(Vec::new(), Trial::Control)]) };
     let mut search = Search::default();
-    search.end = conduct(count, &mut lab, &mut search).await?;
+    search.end = conduct(count, rechecks, &mut lab, &mut search).await?;
     Ok(Search { experiments: lab.known.len(), ..search })
 }
 
 async fn conduct(
     count: usize,
+    rechecks: usize,
     lab: &mut Lab<impl AsyncFnMut(&[usize]) -> Result<Trial>>,
     search: &mut Search,
 ) -> Result<End> {
@@ -129,10 +135,15 @@ async fn conduct(
     }
 
     let causes = lab.shrink(&set, &Trial::Recorded).await?;
-    let with = lab.count(&causes, &Trial::Recorded, REPEATS).await?;
-    let without = lab.count(&[], &Trial::Recorded, REPEATS).await?;
-    if with < REPEATS || without > 0 {
-        return Ok(End::FlakyAnswer { causes, with, without });
+    let (mut with, mut without, mut runs) = (0, 0, 0);
+    // The search picks whatever happened to fail, so a flake passes a first check far more often than chance.
+    for times in [REPEATS, rechecks] {
+        with += lab.count(&causes, &Trial::Recorded, times).await?;
+        without += lab.count(&[], &Trial::Recorded, times).await?;
+        runs += times;
+        if with < runs || without > 0 {
+            return Ok(End::FlakyAnswer { causes, with, without, runs });
+        }
     }
     // The other way round: everything else, without the causes.
     set.retain(|member| !causes.contains(member));
@@ -154,7 +165,7 @@ mod tests {
     use super::*;
 
     fn searched(count: usize, mut world: impl FnMut(&[usize]) -> Trial) -> Search {
-        futures::executor::block_on(search(count, async |set| Ok(world(set)))).unwrap()
+        futures::executor::block_on(search(count, 8, async |set| Ok(world(set)))).unwrap()
     }
 
     proptest! {
@@ -210,6 +221,15 @@ mod tests {
 
     #[test]
     fn chance_is_never_proven() {
+        let mut dice = blake3::Hasher::new().finalize_xof();
+        for _ in 0..20_000 {
+            let found = searched(4, |_| {
+                let mut byte = [0];
+                dice.fill(&mut byte);
+                if byte[0] < 85 { Trial::Recorded } else { Trial::Control }
+            });
+            assert!(!matches!(found.end, End::Proven { .. }));
+        }
         for period in 2..40 {
             let mut runs = 0;
             let found = searched(30, |_| {

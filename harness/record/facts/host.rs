@@ -54,6 +54,7 @@ pub async fn gather(facts: &mut Facts, workers: &Workers) {
             Some(["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or("C".to_owned())),
         ),
         ("/bin/sh", shell),
+        ("umask", read("/proc/self/status").and_then(|text| field(&text, "Umask"))),
         ("root", Some(rustix::process::geteuid().is_root().to_string())),
         ("free scratch space", free),
         ("container", Some(container().unwrap_or("none").to_owned())),

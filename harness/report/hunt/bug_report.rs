@@ -214,7 +214,7 @@ impl Bundled {
             page.wrapped(
                 Tone::Plain,
                 2,
-                format!("It sets {}, which the failure needs.", self.variables.join(", ")),
+                format!("It sets {}, which the failure needs; the values stand in the bundle, so read it before you send it.", self.variables.join(", ")),
             );
         }
         for caveat in &self.caveats {

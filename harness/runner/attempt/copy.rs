@@ -22,7 +22,7 @@ pub fn counterpart(path: &Path, original: &Probe, copy: &Probe) -> Option<PathBu
 
 /// The probe under `folder`. What needed no cleaning is a link, so the copy finds all that the original would.
 pub fn cleaned(probe: &Probe, folder: &Path) -> Result<Probe> {
-    let place = |probe: &Probe, index: usize| glob::tidy(&probe.root.join(&probe.files[index].path));
+    let place = |probe: &Probe, index: usize| probe.place(&probe.files[index]);
     let saved: Vec<_> =
         probe.files.iter().map(|file| Writer::from_disk(probe, file)).collect::<Result<_>>()?;
     let clean = |index: usize| probe::for_compiler(&place(probe, index), &saved[index]);

@@ -28,15 +28,13 @@ impl Course<'_> {
             _ => None,
         };
         let mut finding = match (&ended.end, status) {
+            (_, Some(status)) if output == raw => classify(&engine.rules, &raw, status, tool),
+            // A secret that is an everyday word must change neither the outcome nor the signature.
             (_, Some(status)) => {
-                let masked = classify(&engine.rules, &output, status, tool);
-                // A secret that is an everyday word must not hide the message that decides.
-                match (output != raw).then(|| classify(&engine.rules, &raw, status, tool)).flatten() {
-                    Some(real) if masked.as_ref().is_none_or(|masked| masked.outcome != real.outcome) => {
-                        Some(Finding::stated(real.outcome, engine.mask.text(&real.summary)))
-                    }
-                    _ => masked,
-                }
+                classify(&engine.rules, &engine.mask.all_but_words(&raw), status, tool).map(|found| Finding {
+                    signature: found.signature.clone(),
+                    ..crate::record::masked(&found, &engine.mask)
+                })
             }
             (End::Timeout { .. }, _) => Some(Finding::silent(
                 Outcome::Timeout,
@@ -82,7 +80,7 @@ impl Course<'_> {
             (Some(Status::Signal(number)), _) => (None, Some(number)),
             _ => (None, None),
         };
-        attempt.classified = status.is_some() && !failed_check && finding.is_some();
+        attempt.classified = status.is_some() && output == raw && !failed_check && finding.is_some();
         attempt.no_device = action.on_device
             && finding.as_ref().is_some_and(|finding| finding.outcome == Outcome::Unsupported);
         if finding.is_some() {

@@ -109,9 +109,11 @@ impl Course<'_> {
             .iter()
             .chain(&keys.limits)
             .chain(variant.iter().flat_map(|variant| &variant.limits));
-        let path = self.values.probe.path().display().to_string();
-        let for_shell = path.chars().find(|c| "$`\"\\".contains(*c));
-        if let Some(c) = for_shell.filter(|_| action.name() == "nvcc" && action.words.contains(&path)) {
+        if action.name() == "nvcc"
+            && let path = self.values.probe.path().display().to_string()
+            && let Some(c) = path.chars().find(|c| "$`\"\\".contains(*c))
+            && action.words.contains(&path)
+        {
             let reason =
                 format!("nvcc hands paths to a shell, so it cannot compile a file whose path holds {c}");
             return Err(Finding::stated(Outcome::Broken, reason).into());

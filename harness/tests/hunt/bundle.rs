@@ -91,3 +91,10 @@ fn includes_come_along_and_a_passing_probe_makes_no_bundle() {
     sandbox.shell("rm -r include src").exits(0);
     reproduce(&sandbox, "CUDA_ROOT", "cuda@12.9.86").exits(1).says("Broken module found");
 }
+
+#[test]
+fn a_limit_of_the_shell_goes_into_the_script() {
+    let sandbox = Sandbox::with(&["env-stack-128k.ll"]);
+    sandbox.shell("ulimit -s 256; crossprobe bundle *.ll --on llvm@19.1.7 --target sm_70 --out bug").exits(0);
+    sandbox.shell("LLVM_ROOT=$(crossprobe toolchains path llvm@19.1.7) sh bug/reproduce.sh; exit").exits(139);
+}

@@ -65,6 +65,16 @@ fn a_mistake_stops_git_and_never_reads_as_bad() {
 }
 
 #[test]
+fn the_build_that_showed_the_failure_is_bad_under_the_recorded_command() {
+    let sandbox = Sandbox::with(&["verifier-pass-breaks-module.ll"]);
+    let step = "bisect verifier*.ll --git --on llvm@./build";
+    let record = "crossprobe try verifier*.ll --on llvm@20 --out like -- opt -passes=tsan -S {file} -o {out}";
+    sandbox.shell(&format!("ln -s $(crossprobe toolchains path llvm@20) build; {record}")).exits(1);
+    sandbox.shell(&format!("crossprobe {step} --like like")).exits(1).says("bad: verifier-abort");
+    sandbox.shell(&format!("crossprobe {step} --flags=-no-such-option")).exits(125);
+}
+
+#[test]
 fn a_build_without_assertions_cannot_clear_a_failed_one() {
     let sandbox = Sandbox::with(&[ADD]);
     fake_llvm(

@@ -144,3 +144,14 @@ fn cvise_shrinks_what_lines_and_brackets_cannot() {
     let small = sandbox.read("small.cpp");
     assert!(small.contains("missing") && !small.contains("typedef") && !small.contains('*'), "{small}");
 }
+
+#[test]
+fn an_undefined_value_is_not_traded_for_one_that_the_reduction_made() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write(
+        "a.ll",
+        "define i32 @k(i32 %0) {\n  %2 = add i32 %0, 1\n  %3 = add i32 %2, %77\n  ret i32 %3\n}\n",
+    );
+    sandbox.run("reduce a.ll --on llvm@19.1.7 --target sm_70 --reducer text --out b.ll").exits(0);
+    assert!(sandbox.read("b.ll").contains("%77"), "{}", sandbox.read("b.ll"));
+}

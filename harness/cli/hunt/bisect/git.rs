@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
@@ -11,10 +12,11 @@ use super::versions::assertions;
 use crate::cli::Context;
 use crate::cli::hunt::subject::is_failure;
 use crate::diagnose::bisect::Rate;
+use crate::outcome::line::pattern;
 use crate::outcome::verdict::Standard;
-use crate::outcome::{Finding, Verdict};
+use crate::outcome::{Finding, Outcome, Verdict};
 use crate::plan::mistake::Mistake;
-use crate::plan::{Cell, Pick, Target, text};
+use crate::plan::{Cell, Keys, Pick, Probe, text};
 use crate::record::{Recorded, Run};
 use crate::report::hunt::bisect::is_assertion;
 use crate::report::page::Tone;
@@ -55,7 +57,10 @@ enum Judged {
 /// The failure that is looked for.
 struct Like {
     findings: Vec<Finding>,
-    targets: Vec<Target>,
+    /// The cells that showed it.
+    cells: Vec<Cell>,
+    /// The probe that is judged is theirs, by its content or its name.
+    is_same_probe: bool,
     /// How often it showed, if not always.
     flaky: Option<Rate>,
 }
@@ -91,7 +96,7 @@ pub async fn run(context: &Context, args: &super::Args) -> Result<ExitCode> {
     if let (Some(like), Some(_)) = (&like, &file) {
         probe.cell = None;
         if probe.probe.target.is_empty() {
-            probe.probe.target = like.targets.clone();
+            probe.probe.target = like.cells.iter().filter_map(|cell| cell.target.clone()).unique().collect();
         }
     }
 
@@ -102,7 +107,18 @@ pub async fn run(context: &Context, args: &super::Args) -> Result<ExitCode> {
             let flaky = like.as_ref().and_then(|like| like.flaky);
             let attempts = flaky.map_or(1, |rate| args.effort.search(Vec::new()).attempts_for(rate));
             let mut all = Vec::new();
-            for cell in &subject.cells {
+            let given = probe.probe.keys();
+            let says_how = !(given.run.is_empty() && given.tools.is_empty() && given.flags.0.is_empty());
+            let cells = match like.as_ref().filter(|_| file.is_some() && !says_how) {
+                Some(like) => subject
+                    .cells
+                    .iter()
+                    .flat_map(|cell| like.as_recorded(cell, &given))
+                    .unique_by(|cell| cell.id.clone())
+                    .collect(),
+                None => subject.cells.clone(),
+            };
+            for cell in &cells {
                 all.push(
                     judge(&subject.engine, cell, like.as_ref(), attempts.max(args.effort.repeat.into()))
                         .await?,
@@ -154,7 +170,15 @@ async fn judge(engine: &Engine, cell: &Cell, like: Option<&Like>, attempts: usiz
         // A declared bug is the very thing that may be looked for, so only `expect` counts.
         let standard = Standard { known: Vec::new(), ..cell.standard(&[], false) };
         let is_expected = standard.judge(&attempt.seen(&tried.output)).verdict == Verdict::Expected;
-        if !attempt.outcome.is_tested() {
+        // A commit that lacks an option, or a command that lacks its file, says nothing about the bug.
+        let is_misused = like.is_none()
+            && attempt.outcome == Outcome::Rejected
+            && !is_expected
+            && pattern!(
+                "(?i)unknown (?:command line )?(?:argument|option|pass name)|no such file or directory"
+            )
+            .is_match(&tried.output);
+        if !attempt.outcome.is_tested() || is_misused {
             return Ok(Judged::Unknown(outcome));
         } else if wanted.iter().any(|finding| Some(&*finding.signature) == attempt.signature())
             || like.is_none() && !is_expected
@@ -177,6 +201,30 @@ async fn judge(engine: &Engine, cell: &Cell, like: Option<&Like>, attempts: usiz
 }
 
 impl Like {
+    /// The cell with the command, flags and variant under which the failure was recorded: without them, the very
+    /// build that showed it could pass.
+    fn as_recorded(&self, cell: &Cell, given: &Keys) -> Vec<Cell> {
+        let fits = |recorded: &&Cell| {
+            recorded.toolchain.family == cell.toolchain.family
+                && (self.is_same_probe || cell.probe.keys.run.is_empty())
+                && (recorded.target.is_none() || cell.target.is_none() || recorded.target == cell.target)
+        };
+        let adopt = |recorded: &Cell| {
+            let (root, files, needs_cleaning) =
+                (cell.probe.root.clone(), cell.probe.files.clone(), cell.probe.needs_cleaning);
+            let probe = Arc::new(Probe {
+                root,
+                files,
+                needs_cleaning,
+                keys: Arc::new(recorded.probe.keys.then(given)),
+                ..(*recorded.probe).clone()
+            });
+            let with = if given.with.is_empty() { &recorded.with } else { &cell.with }.clone();
+            Cell { probe, with, toolchain: cell.toolchain.clone(), ..recorded.clone() }.identified()
+        };
+        self.cells.iter().filter(fits).map(adopt).pad_using(1, |_| cell.clone()).collect()
+    }
+
     /// The failures of one cell, or else those of the probe with this content or this file name.
     fn of(run: &Run, id: Option<&str>, file: Option<&(&Path, String)>) -> Result<Self> {
         let fails = |recorded: &&Recorded| recorded.outcome().is_some_and(is_failure);
@@ -184,9 +232,11 @@ impl Like {
             Some(id) => std::iter::once(run.cell(id)?).filter(fails).collect_vec(),
             None => run.cells.iter().filter(fails).collect_vec(),
         };
+        let mut is_same_probe = false;
         if let Some((path, digest)) = file {
             let same = |recorded: &&Recorded| recorded.cell.probe.files[0].digest == *digest;
             let named = |recorded: &&Recorded| recorded.cell.probe.path().file_name() == path.file_name();
+            is_same_probe = cells.iter().any(|recorded| same(recorded) || named(recorded));
             if run.cells.iter().any(|recorded| same(&recorded)) && id.is_none() {
                 cells.retain(same);
             } else if run.cells.iter().any(|recorded| named(&recorded)) && id.is_none() {
@@ -209,7 +259,7 @@ impl Like {
         let misses = cells.iter().map(|recorded| recorded.counted().count()).sum::<usize>() - findings.len();
         let rate = Rate { hits: findings.len(), misses };
         let findings = findings.into_iter().unique_by(|finding| finding.signature.clone()).collect_vec();
-        let targets = cells.iter().filter_map(|recorded| recorded.cell.target.clone()).unique().collect();
-        Ok(Self { flaky: (misses > 0 || findings.len() > 1).then_some(rate), findings, targets })
+        let cells = cells.iter().map(|recorded| recorded.cell.clone()).collect();
+        Ok(Self { flaky: (misses > 0 || findings.len() > 1).then_some(rate), findings, cells, is_same_probe })
     }
 }

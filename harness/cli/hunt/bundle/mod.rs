@@ -14,7 +14,8 @@ use super::bisect::{self, Axis, Effort};
 use super::subject;
 use crate::cli::{Context, answer};
 use crate::plan::probe::{self, File, typed_words};
-use crate::plan::{Cell, Probe, Spec, text};
+use crate::plan::values::{Limit, Resource};
+use crate::plan::{Cell, Keys, Probe, Spec, text};
 use crate::record::facts::Facts;
 use crate::record::{Writer, blobs};
 use crate::report::hunt::bisect::Bisected;
@@ -97,7 +98,9 @@ pub async fn write(
     let Some(finding) = tried.attempt.finding.as_deref() else { return Ok(None) };
     let place = crate::plan::glob::tidy(&std::path::absolute(folder)?);
     let probe = copy_inputs(engine, &cell.probe, &extras.content, &place.join(script::INPUT))?;
-    let moved = Cell { probe: Arc::new(probe), ..cell.clone() };
+    let limits = tight_limits().chain(probe.keys.limits.clone()).collect();
+    let keys = Arc::new(Keys { limits, ..(*probe.keys).clone() });
+    let moved = Cell { probe: Arc::new(Probe { keys, ..probe }), ..cell.clone() };
     let command = engine.attempt(&moved, &Overlay::default()).await?.attempt.command;
     let outfit = engine.outfit(&moved).await;
     let mut script = Script::new(&moved, &outfit, &command, &place, &engine.toolchains.workers.program)?;
@@ -125,13 +128,29 @@ pub async fn write(
         script: &script,
         reproduces: checked.reproduces,
         is_flaky: attempts > 1,
-        boundary: extras.boundary.as_ref(),
+        // A search under other variables may never have seen this failure.
+        boundary: extras.boundary.as_ref().filter(|search| {
+            let outcomes =
+                || search.versions.iter().filter_map(|version| Some((&version.toolchain, version.outcome?)));
+            outcomes().any(|(_, outcome)| outcome == finding.outcome)
+                && outcomes()
+                    .all(|(label, outcome)| *label != cell.toolchain.label || outcome == finding.outcome)
+        }),
         is_reduced: extras.is_reduced,
         passes_on: &extras.passes_on,
     };
     fs_err::write(place.join("output.txt"), &output)?;
     fs_err::write(place.join("report.md"), engine.mask.text(&report.markdown()).as_bytes())?;
     Ok(Some(report.summary(folder)))
+}
+
+/// This shell's limits on memory, where they are below what a stranger's shell would have.
+fn tight_limits() -> impl Iterator<Item = (Resource, Limit)> {
+    let usual = [(Resource::Stack, 8 << 20), (Resource::AddressSpace, u64::MAX), (Resource::Data, u64::MAX)];
+    usual.into_iter().filter_map(|(resource, usual)| {
+        let limit = crate::worker::current_limit(resource).0;
+        (limit.amount()? < usual).then_some((resource, limit))
+    })
 }
 
 /// A failing attempt, and how many it took.

@@ -134,6 +134,8 @@ impl<'a> Judge<'a> {
         for _ in 0..attempts {
             let tried = self.engine.attempt(&hasty, &Overlay::default()).await?;
             if tried.attempt.signature() == Some(&self.finding.signature)
+                && (tried.attempt.outcome != Outcome::Rejected
+                    || numbered(tried.attempt.summary()) == numbered(&self.finding.summary))
                 && failures(&self.rules, &tried, &cell.tool).is_subset(&self.allowed)
             {
                 return Ok(self.first_not_passing(&cell.probe).await?.is_none());
@@ -153,6 +155,11 @@ impl<'a> Judge<'a> {
         }
         Ok(None)
     }
+}
+
+/// A signature drops numbers, but deleting the line that defines `%6` makes an error of its own.
+fn numbered(summary: &str) -> Vec<&str> {
+    crate::outcome::line::pattern!("'[%@!#][0-9]+'").find_iter(summary).map(|found| found.as_str()).collect()
 }
 
 fn failures(rules: &Rules, tried: &Tried, tool: &str) -> HashSet<String> {

@@ -77,6 +77,9 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             false,
         ));
     }
+    if cell.probe.is_script() || cell.probe.kind() == "jl" {
+        context.progress.say("warning: this runs the script as you, with lines left out; it must do no harm without its `cd` or its guards");
+    }
     let input = fs_err::read(cell.probe.path())?;
     let judge = Judge::new(context, &subject.engine, (cell.clone(), tried), passing, &out).await?;
     if let Some(reason) = obstacle(&judge).await? {
@@ -145,8 +148,7 @@ impl Args {
         }
         crate::record::archive::check_not_of_a_run(&out)?;
         let Ok(existing) = out.metadata() else { return Ok(out) };
-        let mut own =
-            probe.files.iter().filter_map(|file| glob::tidy(&probe.root.join(&file.path)).metadata().ok());
+        let mut own = probe.files.iter().filter_map(|file| probe.place(file).metadata().ok());
         if own.any(|file| (file.dev(), file.ino()) == (existing.dev(), existing.ino())) {
             bail!("{} is the input, which is never changed; name another file with --out", out.display());
         } else if !existing.is_file() {
