@@ -115,15 +115,24 @@ impl<'r> Episode<'r> {
         }
     }
 
-    /// GPUCompiler names the kernel on one line, and says on the next what is wrong with it.
+    /// Takes the reason from a line that follows a message which gives none.
     pub fn take_reason(&mut self, number: usize, line: &str) -> bool {
-        let follows = self.is("julia-kernel-error") && self.line == Some(number - 1);
-        let is_reason = follows && line.starts_with("KernelError: ");
-        if is_reason {
+        let (Some(at), Some(said)) = (self.line, &self.message) else { return false };
+        let is_next = at + 1 == number;
+        let is_open = self.is("julia-exception") && said.ends_with(':') && number <= at + 6;
+        if is_next && self.is("julia-kernel-error") && line.starts_with("KernelError: ") {
             self.message = Some(line.to_owned());
-            self.mark(number);
+        } else if is_next && self.is("invalid-module") && said.starts_with("assembly parsed") {
+            self.complaint = Some(Complaint { text: line.to_owned(), callee: None, lines: Vec::new() });
+        } else if is_open
+            && let Some(reason) = pattern!(r"(?:^#.* ── |^<string>:.*: error: )(.+)").captures(line)
+        {
+            self.message = Some(format!("{said} {}", &reason[1]));
+        } else {
+            return false;
         }
-        is_reason
+        self.mark(number);
+        true
     }
 
     /// Takes a line of a crash's stack dump, which no rule may match.
@@ -183,6 +192,11 @@ impl<'r> Episode<'r> {
             if !line.starts_with("context:") {
                 self.message = Some(line.to_owned());
             }
+            self.mark(number);
+        } else if let Some(nested) =
+            line.strip_prefix("nested task error: ").filter(|_| self.is("julia-exception"))
+        {
+            self.message = Some(format!("TaskFailedException: {nested}"));
             self.mark(number);
         } else if continues.is_match(line) {
             self.gap = 0;
@@ -247,7 +261,9 @@ impl<'r> Episode<'r> {
         let text = |part: &Option<String>| part.clone().unwrap_or_default();
         let normal = signature::normalise(message);
         if self.outcome == Outcome::Crash {
-            let mut parts: Vec<_> = self.trace.signed().into_iter().map(str::to_owned).collect();
+            // Below Julia's top level there is only its interpreter, which every script has.
+            let frames = self.trace.signed().into_iter().take_while(|name| *name != "top-level scope");
+            let mut parts: Vec<_> = frames.map(str::to_owned).collect();
             if self.is("sanitizer") || self.is("undefined-behaviour") {
                 parts.extend([normal, text(&self.source)]);
             } else if self.trace.is_overflow() || !parts.is_empty() || self.pass.is_some() {
@@ -276,6 +292,6 @@ impl<'r> Episode<'r> {
         if !placed {
             parts.extend([text(&self.program), text(&self.pass)]);
         }
-        (parts, self.role() == Some(Role::Verifier))
+        (parts, self.role() == Some(Role::Verifier) || message.starts_with("Some tests did not pass"))
     }
 }

@@ -139,7 +139,7 @@ impl Finding {
         Self::signed(outcome, &[tool], true, summary.into())
     }
 
-    fn signed(outcome: Outcome, parts: &[&str], weak: bool, summary: String) -> Self {
+    pub fn signed(outcome: Outcome, parts: &[&str], weak: bool, summary: String) -> Self {
         Self {
             outcome,
             signature: signature::sign(outcome, parts, weak),

@@ -124,6 +124,7 @@ const TABLE: &[(&str, Role, Outcome, &str)] = &[
     ("julia-exception", Exception, Rejected, r"ERROR: (?:(?:LoadError|InitError): )*(?<message>.+)"),
     ("python-exception", Exception, Rejected, r"(?<message>(?:\w+\.)*[A-Z]\w*(?:Error|Exception)(?:: .*)?)$"),
     ("nvidia-error", Diagnostic, Rejected, r"(?<stage>ptxas|nvcc|nvlink|fatbinary)(?: .*, line \d+;)? (?:error|fatal) *: (?<message>.+)"),
+    ("unknown-option", Last, Rejected, r"[^:]+: (?<message>Unknown command line argument '[^']+')"),
     ("llvm-tool-error", Last, Rejected, r"(?:[^:]*/)?(?:llc|opt|llvm-[a-z]+)(?:-\d+)?: (?:.*?: )?error: (?:.*?:\d+:\d+: error: )?(?<message>.+)"),
     ("diagnostic", Diagnostic, Rejected, r"(?:{place} ?: ){0,2}?(?:fatal |catastrophic )?[Ee]rror(?: #[\w-]+)?: (?<message>.+)"),
     ("nvvm-parse-error", Diagnostic, Rejected, r"[^:]+ \(\d+, \d+\): (?<message>parse .+)"),

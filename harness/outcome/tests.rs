@@ -190,6 +190,44 @@ fn a_kernel_error_is_one_finding_that_is_named_for_its_reason() {
 }
 
 #[test]
+fn a_reason_that_follows_its_heading_is_in_the_summary() {
+    for (log, summary) in [
+        (
+            "llvm-as: assembly parsed, but does not verify as correct!\nOnly PHI nodes may reference their own value!\n  %x = add i32 %x, 1\n",
+            "assembly parsed, but does not verify as correct: Only PHI nodes may reference their own value!",
+        ),
+        (
+            "ERROR: LoadError: ParseError:\n# Error @ a.jl:1:12\nx = [1 2; 3)\n#          └ ── Expected `]`\n",
+            "ParseError: Expected `]`",
+        ),
+        (
+            "ERROR: LoadError: Failed to parse LLVM assembly: \n<string>:2:5: error: expected type\nret %q\n    ^\n",
+            "Failed to parse LLVM assembly: expected type",
+        ),
+        (
+            "ERROR: LoadError: TaskFailedException\nStacktrace:\n [1] wait\n   @ ./task.jl:360 [inlined]\n\n    nested task error: DomainError with -1.0:\n",
+            "TaskFailedException: DomainError with -1.0:",
+        ),
+        (include_str!("fixtures/unknown-option.log"), "Unknown command line argument '-bogus-flag'"),
+    ] {
+        let finding = read(log, Some(Status::Exit(1))).gravest.unwrap();
+        assert_eq!((&*finding.summary, finding.weak), (summary, false));
+    }
+}
+
+#[test]
+fn a_crash_at_julias_top_level_has_a_weak_signature_for_its_signal() {
+    let frames = "top-level scope at a.jl:1\njl_toplevel_eval_flex at toplevel.c:1024\n";
+    let crash = |number, name| {
+        read(&format!("[1] signal {number} (1): {name}\n{frames}"), Some(Status::Signal(number)))
+            .gravest
+            .unwrap()
+    };
+    let (abort, fault) = (crash(6, "Aborted"), crash(11, "Segmentation fault"));
+    assert!(abort.weak && fault.weak && abort.signature != fault.signature);
+}
+
+#[test]
 fn libnvvms_reason_is_the_summary() {
     let log = "error: Error: :  Function `k' Basic Block `':\n  context:   %y = call float @llvm.pow.f32(float %x)\n  \
         Unsupported intrinsic: llvm.pow.f32\ncrossprobe: rejected: NVVM_ERROR_INVALID_IR\n";

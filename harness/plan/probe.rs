@@ -57,6 +57,8 @@ pub struct Hints {
     pub other_triple: bool,
     /// A script that reads the cell's target.
     pub reads_target: bool,
+    /// It has `RUN:` lines, which say what it is for even if none of them can be run.
+    pub has_run_lines: bool,
 }
 
 impl Probe {
@@ -140,8 +142,8 @@ impl Loader<'_> {
         let run_lines = lit::read(if from_run_lines { &source } else { "" });
         let (tests, notes) =
             run_lines.with_context(|| format!("cannot use {}", super::matrix::shown(path)))?;
+        let hints = Hints { has_run_lines: tests.len() + notes.len() > 0, ..hints(&kind, &source, &bytes) };
         let tests = if tests.is_empty() { vec![(None, own)] } else { tests };
-        let hints = hints(&kind, &source, &bytes);
 
         let mut probes = Vec::new();
         for (line, own) in tests {

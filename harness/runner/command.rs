@@ -244,6 +244,18 @@ impl Values<'_> {
             }
         }
         words.extend(flags.into_iter().filter(|_| takes_flags));
+        // Without `-o`, these write beside their input, which is the user's folder.
+        let writes_beside = ["llc", "llvm-as", "llvm-dis"].contains(&step.program())
+            && step
+                .run
+                .0
+                .iter()
+                .any(|word| word == "{file}" || word.starts_with("{dir}") || word.starts_with("{root}"));
+        if writes_beside
+            && !words.iter().any(|word| ["-o", "--o"].contains(&word.split('=').next().unwrap_or(word)))
+        {
+            words.extend(["-o".to_owned(), self.out().with_extension("unread").display().to_string()]);
+        }
         words
     }
 

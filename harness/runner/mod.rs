@@ -27,6 +27,9 @@ use crate::worker::secrets::Mask;
 pub use command::{flags, own_environment, quote};
 pub use outfit::Outfit;
 
+/// How the note starts that a cell gets when a step that checks it has no program.
+pub const UNCHECKED: &str = "its checks were not run";
+
 /// Runs one cell and tells its outcome. A probe's failure is a value; `Err` means that crossprobe failed.
 pub struct Engine {
     pub toolchains: Toolchains,

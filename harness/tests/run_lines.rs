@@ -106,3 +106,32 @@ fn filecheck_judges_where_the_toolchain_has_it() {
         assert!(!ran.stdout.contains("not run"), "{}", ran.stdout);
     }
 }
+
+#[test]
+fn a_file_is_only_run_as_its_lines_say_and_its_folder_is_left_alone() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("a.ll", format!("; RUN: llc -march=nvptx64 %s\n{FINE}")).write("a.s", "mine");
+    let ran = sandbox.run("try a.ll --on llvm@18,cuda@12.9 --json").ends(&["pass"]);
+    assert_eq!(
+        (ran.column("toolchain"), sandbox.read("a.s")),
+        (vec!["llvm@18.1.8".to_owned()], "mine".to_owned())
+    );
+    sandbox.write("b.ll", format!("; RUN: %lli %s\n{FINE}"));
+    sandbox.run("try b.ll --on llvm@18").exits(2).says("line 1 was not run");
+    sandbox.run("try b.ll --on llvm@18 --tool llc").exits(0);
+    sandbox.write("c.ll", format!("; XFAIL: *\n; RUN: llc < %s\n; RUN: llc -no-such-option < %s\n{FINE}"));
+    assert_eq!(sandbox.run("try c.ll --on llvm@18 --json").column("verdict"), ["expected", "known"]);
+}
+
+#[test]
+fn a_hunt_shows_the_failure_that_a_check_reads_and_names_the_checks_not_run() {
+    let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
+    let line = "; RUN: llc -mtriple=nvptx64 -mcpu=sm_70 < %s 2>&1 | FileCheck %s\n; CHECK: nothing like it\n";
+    sandbox.write("a.ll", format!("{line}{}", sandbox.read("nvptx-v2i8-add.ll")));
+    sandbox.run("bundle a.ll --on llvm@18 --out bug").says("failed in the same way");
+    sandbox.shell("LLVM_ROOT=$(crossprobe toolchains path llvm@18) sh bug/reproduce.sh").says("LowerReturn");
+    sandbox.run("bisect a.ll --on llvm@17.0.6..18.1.4").says("its checks were not run");
+    if sandbox.has("FileCheck-15") {
+        sandbox.run(&format!("bundle a.ll --on {WITH_FILECHECK} --out miss")).says("failed in the same way");
+    }
+}

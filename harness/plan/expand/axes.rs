@@ -27,7 +27,18 @@ impl Axes<'_> {
     /// The probe's cells, before variants.
     pub async fn columns(&mut self, probe: &Arc<Probe>, hints: &Hints, entry: &Keys) -> Result<Vec<Cell>> {
         let mut cells = Vec::new();
-        for candidate in self.candidates(probe, entry) {
+        let families = &self.toolchains.families;
+        let knowers = |program: &&str| families.knows(program) && !["count", "not"].contains(program);
+        let compilers = programs(probe).into_iter().filter(knowers).collect_vec();
+        // On a toolchain without them, its compilers would be the system's.
+        let suits = |candidate: &ToolchainEntry| {
+            let has = |program: &&str| {
+                candidate.on == Spec::host() || families[&candidate.on.family].knows(program)
+            };
+            !hints.has_run_lines
+                || !probe.keys.run.is_empty() && (compilers.is_empty() || compilers.iter().any(has))
+        };
+        for candidate in self.candidates(probe, entry).into_iter().filter(suits) {
             cells.extend(self.cells_on(&candidate, probe, hints).await?);
         }
         let wanted = &probe.keys.toolchains;
@@ -325,7 +336,9 @@ impl Axes<'_> {
             .map(|(name, _)| name)
             .collect_vec();
         let targets = if keys.targets.is_empty() { &matrix.targets } else { &keys.targets };
-        let reason = if keys.run.is_empty() && takers.is_empty() {
+        let reason = if hints.has_run_lines && keys.run.is_empty() {
+            format!("{}; name a tool or a command to compile it all the same", probe.notes.join("; "))
+        } else if keys.run.is_empty() && takers.is_empty() {
             format!("no tool takes such a file; probes end in .{}, or have a command", KINDS.join(" ."))
         } else if matrix.toolchains.is_empty() && keys.toolchains.iter().all(|spec| spec.pick == Pick::Any) {
             format!("no toolchain is named; name a version of {}", takers.iter().join(" or "))

@@ -82,7 +82,7 @@ fn substitute(mut command: String, defined: &IndexMap<String, String>) -> Result
         "%" => "%",
         "t" => "{out}",
         "s" => "{file}",
-        "clang_cc1" => "clang -cc1",
+        "clang_cc1" => "clang -cc1 -nostdsysteminc",
         "clangxx" => "clang++",
         "clang" => "clang",
         "llc_dwarf" => "llc",

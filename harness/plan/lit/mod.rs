@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::Keys;
-use super::keys::Expect;
+use super::keys::{Expect, Known};
 use crate::outcome::verdict::Wanted;
 use shell::{Command, Token};
 
@@ -29,9 +29,8 @@ struct Line {
     with: BTreeSet<usize>,
 }
 
-/// A mention of `%t`.
+/// A mention of `%t`, or of a file in the working folder that some line writes.
 struct Temporary {
-    /// What follows the `%t`.
     name: String,
     /// Otherwise it is read, or written by an option that is not known as an output.
     is_output: bool,
@@ -61,17 +60,21 @@ impl Line {
     }
 }
 
-/// The tests of a file, and notes that name the lines which cannot be run.
+/// The tests of a file, and notes that name the lines which cannot be run. Both are empty without `RUN:` lines.
 pub fn read(source: &str) -> Result<(Vec<Test>, Vec<String>)> {
     if !source.contains("RUN:") {
         return Ok(Default::default());
     }
     let directives = directives::read(source)?;
+    if directives.commands.is_empty() {
+        return Ok(Default::default());
+    }
     let (mut lines, mut changed_shell) = (Vec::<Line>::new(), None);
+    let mut written = BTreeSet::new();
     for (number, text) in &directives.commands {
         let tokens = shell::tokens(text);
         changed_shell = changed_shell.or(shell::builtin(&tokens).map(|builtin| (builtin, number)));
-        let temporaries = temporaries(&tokens);
+        let temporaries = temporaries(&tokens, &mut written);
         let command = match changed_shell {
             Some((builtin, at)) => Err(format!("the `{builtin}` on line {at} needs a shell")),
             None => shell::parse(tokens, *number),
@@ -88,10 +91,18 @@ pub fn read(source: &str) -> Result<(Vec<Test>, Vec<String>)> {
     if let [(number, _)] = &mut tests[..] {
         *number = None;
     }
+    let is_alone = tests.len() == 1;
     for (_, keys) in &mut tests {
         keys.assertions = directives.needs_assertions;
         if directives.always_fails {
-            keys.expect = Some(Expect::of([Wanted::Rejected, Wanted::Abnormal, Wanted::WrongResult]));
+            // The failure may be another line's, or that of a check which cannot be run.
+            let flaky = !is_alone || keys.run.iter().any(|step| step.checks);
+            let outcome = if keys.expect.is_some() {
+                vec![Wanted::Clean, Wanted::Abnormal, Wanted::WrongResult]
+            } else {
+                Vec::new()
+            };
+            keys.known.push(Known { outcome, flaky, about: Some("XFAIL: *".to_owned()), ..Known::default() });
         }
     }
     let used: BTreeSet<_> =
@@ -107,7 +118,8 @@ pub fn read(source: &str) -> Result<(Vec<Test>, Vec<String>)> {
     Ok((tests, not_run.chain(conditions).collect()))
 }
 
-fn temporaries(tokens: &[Token]) -> Vec<Temporary> {
+/// `written` gathers the plain names, such as `tmp.bc`, that have been written so far.
+fn temporaries(tokens: &[Token], written: &mut BTreeSet<String>) -> Vec<Temporary> {
     let (mut found, mut follows_output) = (Vec::new(), false);
     for token in tokens {
         follows_output = match token {
@@ -116,15 +128,26 @@ fn temporaries(tokens: &[Token]) -> Vec<Temporary> {
                 let option = pieces.next().unwrap_or_default();
                 let is_output =
                     follows_output || ["-o", "-o="].contains(&option) || option.contains("output");
-                let name = |rest: &str| rest.split([',', ' ']).next().unwrap_or_default().to_owned();
+                let name = |rest: &str| format!("%t{}", rest.split([',', ' ']).next().unwrap_or_default());
                 found.extend(pieces.map(|rest| Temporary {
                     name: name(rest),
                     is_output,
                     is_option: option.starts_with('-'),
                 }));
+                let plain = word.rsplit('=').next().unwrap_or(word).trim_start_matches("./");
+                if follows_output && !plain.is_empty() && !plain.starts_with(['-', '/', '{']) {
+                    written.insert(plain.to_owned());
+                }
+                if written.contains(plain) {
+                    found.push(Temporary {
+                        name: plain.to_owned(),
+                        is_output: follows_output,
+                        is_option: false,
+                    });
+                }
                 word == "-o"
             }
-            Token::Operator(operator) => operator.ends_with('>'),
+            Token::Operator(operator) => operator.ends_with('>') || operator == ">&",
         };
     }
     found

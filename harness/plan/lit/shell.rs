@@ -23,7 +23,7 @@ pub enum Token {
 /// The words and operators. A quote that is never closed is the operator `'` or `"`.
 pub fn tokens(command: &str) -> Vec<Token> {
     let operator_or_word = pattern!(concat!(
-        r"[12]?>&[12]|&&|\|[|&]?|&>|[12]?>>?",
+        r"[12]?>&[12]|&&|\|[|&]?|&>|>&|[12]?>>?",
         r#"|((?:[^\s|&;<>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+)|\S"#
     ));
     // The empty quotes keep a word that starts with `#` from being a comment.
@@ -125,7 +125,7 @@ fn split(tokens: Vec<Token>, line: usize) -> Result<Vec<Simple>, String> {
             "<" => open.step.stdin = Some(file()?),
             ">" | "1>" => *stdout = Sink::File(file()?),
             "2>" => *stderr = Sink::File(file()?),
-            "&>" => {
+            "&>" | ">&" => {
                 open.sinks = [(); 2].map({
                     let file = file()?;
                     move |()| Sink::File(file.clone())

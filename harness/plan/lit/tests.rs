@@ -104,6 +104,14 @@ fn a_line_takes_along_the_lines_that_make_and_check_its_files() {
         lines(&["llc -stats-file=%t", "grep a %t", "opt -stats-file=%t", "grep b %t"]),
         ["1: llc -stats-file=T; ?grep a T", "3: opt -stats-file=T; ?grep b T"]
     );
+    assert_eq!(
+        lines(&["opt bug.ll -o ./a.bc", "llc a.bc -o a.s", "FileCheck %s < a.s", "llc bug.ll >& /dev/null"]),
+        [
+            "1: opt bug.ll -o ./a.bc",
+            "2: opt bug.ll -o ./a.bc; llc a.bc -o a.s; ?FileCheck S <a.s",
+            "4: llc bug.ll >/dev/null"
+        ]
+    );
     assert_eq!(lines(&["opt -summary-file %t", "llvm-dis %t"])[1], "2: opt -summary-file T; llvm-dis T");
 }
 

@@ -61,8 +61,10 @@ impl Course<'_> {
         let failed_check = action.step.checks
             && finding.as_ref().is_some_and(|finding| finding.outcome == Outcome::Rejected);
         if let Some(failed) = finding.take_if(|_| failed_check) {
-            let stated =
-                Finding::stated(Outcome::WrongResult, format!("{}: {}", action.name(), failed.summary));
+            let summary = format!("{}: {}", action.name(), failed.summary);
+            // These say that a pattern was missed, and not which.
+            let weak = ["FileCheck", "grep", "count", "not", "sh"].contains(&action.name());
+            let stated = Finding::signed(Outcome::WrongResult, &[&failed.signature], weak, summary);
             finding = Some(Finding { line: failed.line, key_lines: failed.key_lines, ..stated });
         }
         let flow = if finding.is_some() { Flow::Decided } else { Flow::Passed };

@@ -11,7 +11,7 @@ use crate::outcome::{Finding, Outcome};
 use crate::plan::keys::Step;
 use crate::plan::mentions;
 use crate::runner::command::{self, Values};
-use crate::runner::device;
+use crate::runner::{UNCHECKED, device};
 use crate::toolchain::Origin;
 use crate::worker::{Ended, Job};
 
@@ -171,7 +171,7 @@ impl Course<'_> {
         let job = match self.job(action, is_first) {
             Ok(job) => job,
             Err(missing) if action.step.checks => {
-                self.attempt.notes.push(format!("its checks were not run: {}", missing.summary));
+                self.attempt.notes.push(format!("{UNCHECKED}: {}", missing.summary));
                 return Ok(Flow::Skipped);
             }
             Err(missing) => {

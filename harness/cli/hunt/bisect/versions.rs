@@ -1,6 +1,6 @@
 //! Runs the search over an axis, and keeps what it has seen so that an interrupted one goes on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
@@ -17,7 +17,7 @@ use crate::record::Attempt;
 use crate::record::facts::{Facts, Kind, env, is_noise};
 use crate::report::hunt::bisect::Bisected;
 use crate::report::text::count;
-use crate::runner::{Engine, Outfit, Overlay};
+use crate::runner::{Engine, Outfit, Overlay, UNCHECKED};
 use crate::toolchain::Origin;
 
 /// After this long, too much that a probe depends on may have changed for a search to be resumed.
@@ -52,7 +52,7 @@ pub async fn bisect(context: &Context, engine: &Engine, axis: &Axis, effort: &Ef
     }
 
     let search = effort.search(axis.series.clone());
-    let mut repeated = None;
+    let (mut repeated, mut notes) = (None, BTreeMap::<String, BTreeSet<&str>>::new());
     while let Some(index) = search.next(&history) {
         let (cell, label) = (&axis.cells[index], &axis.stations[index].toolchain);
         let is_first = history[index].ends.is_empty();
@@ -61,6 +61,13 @@ pub async fn bisect(context: &Context, engine: &Engine, axis: &Axis, effort: &Ef
         }
         let attempt = engine.attempt(cell, &Overlay::default()).await?.attempt;
         add(&mut history[index], &attempt);
+        for note in &attempt.notes {
+            let is_unchecked = note.starts_with(UNCHECKED);
+            notes
+                .entry(if is_unchecked { format!("{UNCHECKED}, so a pass says less") } else { note.clone() })
+                .or_default()
+                .insert(label);
+        }
         let (outfit, sample) = (engine.outfit(cell).await, history[index].clone());
         let said =
             sample.obstacle.as_ref().map_or(attempt.outcome.to_string(), |why| format!("untested: {why}"));
@@ -80,7 +87,10 @@ pub async fn bisect(context: &Context, engine: &Engine, axis: &Axis, effort: &Ef
         station.assertions = saved.get(&cell.id).and_then(|seen| seen.assertions);
     }
     let cell = &axis.cells[0];
-    let found = Bisected::new(&cell.probe.name, line_name(cell), &axis.family, stations, &history);
+    let mut found = Bisected::new(&cell.probe.name, line_name(cell), &axis.family, stations, &history);
+    found
+        .warnings
+        .extend(notes.iter().map(|(note, labels)| format!("{note} (on {})", labels.iter().join(", "))));
     context.store.remember(answer_note(cell), &found);
     Ok(found)
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::diagnose::reduce::needed;
-use crate::outcome::{Outcome, Rules, Status, classify};
+use crate::outcome::{Finding, Outcome, Rules, Status, classify};
 use crate::plan::Cell;
 use crate::report::hunt::bug_report::Reproduces;
 use crate::report::hunt::script::{self, Script};
@@ -58,14 +58,20 @@ pub async fn script(
             ..Job::new("/bin/sh", [folder.join(script::NAME).display().to_string()])
         };
         let ended = engine.toolchains.workers.run(&job).await?;
-        let classified = |status| classify(&rules, &ended.output(), status, &cell.tool);
+        let classified = |status| {
+            let found = classify(&rules, &ended.output(), status, &cell.tool);
+            // To a shell, a check that fails is one more error.
+            let is_check = |found: &Finding| {
+                wanted.outcome == Outcome::WrongResult && wanted.summary().ends_with(&found.summary)
+            };
+            let found = found
+                .as_ref()
+                .map(|found| wanted.finding.as_deref().filter(|_| is_check(found)).unwrap_or(found));
+            found.map(|found| (found.outcome, found.signature.clone())).unzip()
+        };
         let (outcome, signature) = match ended.end {
-            End::Exit(code) => {
-                classified(Status::Exit(code)).map(|found| (found.outcome, found.signature)).unzip()
-            }
-            End::Signal(number) => {
-                classified(Status::Signal(number)).map(|found| (found.outcome, found.signature)).unzip()
-            }
+            End::Exit(code) => classified(Status::Exit(code)),
+            End::Signal(number) => classified(Status::Signal(number)),
             End::Timeout { .. } if wanted.outcome == Outcome::Timeout => return Ok(Reproduces::Exactly),
             End::OutOfMemory => (Some(Outcome::OutOfMemory), None),
             _ => (None, None),

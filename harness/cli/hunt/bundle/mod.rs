@@ -13,6 +13,8 @@ use itertools::Itertools;
 use super::bisect::{self, Axis, Effort};
 use super::subject;
 use crate::cli::{Context, answer};
+use crate::outcome::Outcome;
+use crate::plan::keys::Step;
 use crate::plan::probe::{self, File, typed_words};
 use crate::plan::values::{Limit, Resource};
 use crate::plan::{Cell, Keys, Probe, Spec, text};
@@ -99,7 +101,7 @@ pub async fn write(
     let place = crate::plan::glob::tidy(&std::path::absolute(folder)?);
     let probe = copy_inputs(engine, &cell.probe, &extras.content, &place.join(script::INPUT))?;
     let limits = tight_limits().chain(probe.keys.limits.clone()).collect();
-    let keys = Arc::new(Keys { limits, ..(*probe.keys).clone() });
+    let keys = Arc::new(Keys { limits, run: aloud(&probe.keys.run, &tried), ..(*probe.keys).clone() });
     let moved = Cell { probe: Arc::new(Probe { keys, ..probe }), ..cell.clone() };
     let command = engine.attempt(&moved, &Overlay::default()).await?.attempt.command;
     let outfit = engine.outfit(&moved).await;
@@ -142,6 +144,17 @@ pub async fn write(
     fs_err::write(place.join("output.txt"), &output)?;
     fs_err::write(place.join("report.md"), engine.mask.text(&report.markdown()).as_bytes())?;
     Ok(Some(report.summary(folder)))
+}
+
+/// The steps, with the one that fails printing its errors instead of piping them to a check.
+fn aloud(steps: &[Step], tried: &Tried) -> Vec<Step> {
+    let mut steps = steps.to_vec();
+    if tried.attempt.outcome != Outcome::WrongResult {
+        while steps.pop_if(|step| step.checks).is_some() {}
+        let failing = steps.len().min(tried.attempt.seen("").step as usize);
+        steps[..failing].last_mut().into_iter().for_each(|step| step.stderr = None);
+    }
+    steps
 }
 
 /// This shell's limits on memory, where they are below what a stranger's shell would have.

@@ -40,6 +40,8 @@ pub struct Judge<'a> {
     pub attempts: usize,
     /// Every failure in the input's output. A candidate may show no other, such as a syntax error before the crash.
     allowed: HashSet<String>,
+    /// Where it fails. A later step would mean that a check of the failure no longer holds.
+    step: Option<String>,
     rules: Rules,
     timeout: Option<Span>,
     answers: RefCell<HashMap<String, bool>>,
@@ -86,6 +88,7 @@ impl<'a> Judge<'a> {
         let rules = Rules::with(&engine.settings.rules)?;
         Ok(Self {
             finding: *usual.attempt.finding.clone().context("the probe does not fail")?,
+            step: usual.attempt.step.clone(),
             allowed: failures(&rules, usual, &cell.tool),
             timeout: if is_slow { own } else { Some(Span(own.map_or(patience, |own| own.0.min(patience)))) },
             answers: RefCell::default(),
@@ -136,6 +139,7 @@ impl<'a> Judge<'a> {
             if tried.attempt.signature() == Some(&self.finding.signature)
                 && (tried.attempt.outcome != Outcome::Rejected
                     || numbered(tried.attempt.summary()) == numbered(&self.finding.summary))
+                && tried.attempt.step == self.step
                 && failures(&self.rules, &tried, &cell.tool).is_subset(&self.allowed)
             {
                 return Ok(self.first_not_passing(&cell.probe).await?.is_none());
