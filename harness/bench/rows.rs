@@ -4,9 +4,10 @@ use crate::{Bench, peers};
 
 type Row = (&'static str, &'static str, fn(&Bench));
 
-pub const ALL: [Row; 6] = [
+pub const ALL: [Row; 7] = [
     ("nothing", "1,000 cells that do nothing", nothing),
     ("kernels", "300 small kernels", kernels),
+    ("close", "the same kernels through llc, by the sum of 16 rounds", close),
     ("crashes", "300 cells that hit one crash", crashes),
     ("one", "one cell, with its toolchain in the store", one),
     ("scale", "10,000 and 100,000 cells, once each", scale),
@@ -46,16 +47,32 @@ fn nothing(bench: &Bench) {
     ]);
 }
 
-fn kernels(bench: &Bench) {
+/// Writes the kernels and their matrix, and returns the command that the peers run on each.
+fn write_kernels(bench: &Bench) -> String {
     (0..300).for_each(|number| bench.write(&format!("work/{number}.ll"), &kernel(number)));
     bench.write(
         "m.yaml",
         &format!("toolchains: {LLVM}\ntargets: gfx90a\ntools: [llc, libllvm]\nprobes: work/*\n"),
     );
-    let command = format!(
-        "{} -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -filetype=obj {{}} -o /dev/null",
-        llc(bench, LLVM)
-    );
+    format!("{} -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -filetype=obj {{}} -o /dev/null", llc(bench, LLVM))
+}
+
+/// One round varies by more than crossprobe costs here, so the best of a few cannot tell 1.02 from 1.06.
+fn close(bench: &Bench) {
+    let scripts = [peers::xargs(&write_kernels(bench)).unwrap_or_default(), format!("{RUN} --tool llc")];
+    let mut totals = [0.0; 2];
+    for round in 0..16 {
+        for turn in [round % 2, 1 - round % 2] {
+            totals[turn] += bench.measure(&scripts[turn]).0;
+        }
+    }
+    for (name, total) in ["xargs llc", "crossprobe llc"].iter().zip(totals) {
+        println!("  {name:28} {:8.3} s  {:6.3} x", total / 16.0, total / totals[0]);
+    }
+}
+
+fn kernels(bench: &Bench) {
+    let command = write_kernels(bench);
     let seconds = bench.race(&[
         ("xargs llc", peers::xargs(&command)),
         ("crossprobe llc", Some(format!("{RUN} --tool llc"))),
