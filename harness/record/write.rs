@@ -107,6 +107,11 @@ impl Writer {
         Ok(bytes)
     }
 
+    /// The same, as its compiler is given it.
+    pub fn cleaned_from_disk(probe: &Probe, file: &ProbeFile) -> Result<Vec<u8>> {
+        Ok(crate::plan::probe::for_compiler(file.path.as_ref(), &Self::from_disk(probe, file)?).into_owned())
+    }
+
     fn store(&mut self, digest: &str, content: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
         if !self.stored.contains(digest) {
             let (bytes, path) = (content()?, self.folder.join(BLOBS).join(digest));

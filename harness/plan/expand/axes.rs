@@ -27,18 +27,11 @@ impl Axes<'_> {
     /// The probe's cells, before variants.
     pub async fn columns(&mut self, probe: &Arc<Probe>, hints: &Hints, entry: &Keys) -> Result<Vec<Cell>> {
         let mut cells = Vec::new();
-        let families = &self.toolchains.families;
-        let knowers = |program: &&str| families.knows(program) && !["count", "not"].contains(program);
-        let compilers = programs(probe).into_iter().filter(knowers).collect_vec();
-        // On a toolchain without them, its compilers would be the system's.
-        let suits = |candidate: &ToolchainEntry| {
-            let has = |program: &&str| {
-                candidate.on == Spec::host() || families[&candidate.on.family].knows(program)
-            };
-            !hints.has_run_lines
-                || !probe.keys.run.is_empty() && (compilers.is_empty() || compilers.iter().any(has))
-        };
-        for candidate in self.candidates(probe, entry).into_iter().filter(suits) {
+        let mut candidates = self.candidates(probe, entry);
+        if hints.has_run_lines {
+            candidates.retain(|candidate| self.suits_run_lines(candidate, probe));
+        }
+        for candidate in candidates {
             cells.extend(self.cells_on(&candidate, probe, hints).await?);
         }
         let wanted = &probe.keys.toolchains;
@@ -53,6 +46,16 @@ impl Axes<'_> {
             .into_iter()
             .unique_by(|cell| (cell.column(), cell.tool.clone(), cell.target.clone()))
             .collect())
+    }
+
+    /// On a toolchain without the compilers that the lines name, those would be the system's.
+    fn suits_run_lines(&self, candidate: &ToolchainEntry, probe: &Probe) -> bool {
+        let families = &self.toolchains.families;
+        let is_compiler = |program: &&str| families.knows(program) && !["count", "not"].contains(program);
+        let compilers = programs(probe).into_iter().filter(is_compiler).collect_vec();
+        let has =
+            |program: &&str| candidate.on == Spec::host() || families[&candidate.on.family].knows(program);
+        !probe.keys.run.is_empty() && (compilers.is_empty() || compilers.iter().any(has))
     }
 
     /// The specs that the probe may run on.

@@ -54,9 +54,12 @@ pub struct Command {
 
 impl Command {
     pub fn compiles(&self) -> bool {
-        let is_utility = |step: &Step| UTILITIES.split(' ').any(|name| name == step.program());
-        self.steps.iter().any(|step| !step.checks && !is_utility(step))
+        self.steps.iter().any(|step| !step.checks && !is_utility(step.program()))
     }
+}
+
+fn is_utility(program: &str) -> bool {
+    UTILITIES.split(' ').any(|name| name == program)
 }
 
 /// Where a stream goes.
@@ -186,7 +189,7 @@ fn add(command: &mut Command, mut step: Step) -> Result<(), String> {
     }
     step.checks = CHECKERS.contains(&program.as_str());
     // A checker's patterns may well hold `%x` or `*`, and so may a filter's.
-    let is_literal = step.checks || UTILITIES.split(' ').any(|name| name == program);
+    let is_literal = step.checks || is_utility(program);
     let read = words.iter().take(if is_literal { 1 } else { usize::MAX });
     let mut read = read.chain(&step.stdin).chain(&step.stdout).chain(&step.stderr);
     if let Some(word) = read.find(|word| word.starts_with('%') || word.contains("=%") || word.contains("%{"))

@@ -59,6 +59,11 @@ impl Facts {
         self.0.get(&kind)?.get(name).map(String::as_str)
     }
 
+    /// Whether the family's build has assertions, where it says.
+    pub fn has_assertions(&self, family: &str) -> Option<bool> {
+        self.get(Kind::Toolchain, &format!("{family} assertions")).map(|value| value == "on")
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Kind, &str, &str)> {
         self.0.iter().flat_map(|(kind, named)| {
             named.iter().map(|(name, value)| (*kind, name.as_str(), value.as_str()))

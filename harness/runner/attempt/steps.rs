@@ -57,8 +57,10 @@ impl Course<'_> {
                 self.check().await?;
             }
             // After a failure nothing runs but the checks of one that is expected at that very step.
-            let expect = cell.standard(&[], false).expect;
-            let is_expected = || expect.step.is_some() && expect.fits(&self.attempt.seen(&self.output));
+            let is_expected = || {
+                let expect = cell.standard(&[], false).expect;
+                expect.step.is_some() && expect.fits(&self.attempt.seen(&self.output))
+            };
             if self.attempt.finding.is_some() && !(action.step.checks && is_expected()) {
                 break;
             }

@@ -137,8 +137,7 @@ impl Engine {
             describe = Some(self.prepare_julia(cell, outfit, &julia).await?);
         }
         self.gather_facts(cell, outfit, describe).await?;
-        let fact = format!("{} assertions", cell.toolchain.family);
-        let is_off = |line: &FactsLine| line.facts.get(Kind::Toolchain, &fact) == Some("off");
+        let is_off = |line: &FactsLine| line.facts.has_assertions(&cell.toolchain.family) == Some(false);
         if cell.probe.keys.assertions && outfit.facts.iter().any(is_off) {
             outfit.unsupported(format!("{} was built without assertions", cell.toolchain.label));
         }

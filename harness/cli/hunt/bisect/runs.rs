@@ -4,7 +4,7 @@
 use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
-use super::versions::{add, has_assertions};
+use super::versions::add;
 use crate::cli::Context;
 use crate::diagnose::bisect::{Boundary, Sample, boundaries};
 use crate::diagnose::diff;
@@ -118,7 +118,7 @@ fn station(run: &Run, recorded: Option<&Recorded>, row: &[Option<&Recorded>]) ->
     let column = recorded.filter(|_| are_distinct).map(|recorded| recorded.cell.column());
     let assertions = recorded.and_then(|recorded| {
         let (machine, toolchain) = (run.machines.get(recorded.result()?.machine)?, &recorded.cell.toolchain);
-        has_assertions(&machine.toolchains.get(&toolchain.label)?.facts, &toolchain.family)
+        machine.toolchains.get(&toolchain.label)?.facts.has_assertions(&toolchain.family)
     });
     Station {
         name: column.as_ref().map_or(run.name.clone(), |column| format!("{} ({column})", run.name)),

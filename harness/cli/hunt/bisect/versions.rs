@@ -14,7 +14,7 @@ use crate::diagnose::bisect::Sample;
 use crate::outcome::Outcome;
 use crate::plan::{Cell, text};
 use crate::record::Attempt;
-use crate::record::facts::{Facts, Kind, env, is_noise};
+use crate::record::facts::{Kind, env, is_noise};
 use crate::report::hunt::bisect::Bisected;
 use crate::report::text::count;
 use crate::runner::{Engine, Outfit, Overlay, UNCHECKED};
@@ -120,11 +120,7 @@ pub fn add(sample: &mut Sample, attempt: &Attempt) {
 
 /// Whether the build has assertions, where it says.
 pub fn assertions(outfit: &Outfit, family: &str) -> Option<bool> {
-    outfit.facts.iter().find_map(|line| has_assertions(&line.facts, family))
-}
-
-pub fn has_assertions(facts: &Facts, family: &str) -> Option<bool> {
-    facts.get(Kind::Toolchain, &format!("{family} assertions")).map(|value| value == "on")
+    outfit.facts.iter().find_map(|line| line.facts.has_assertions(family))
 }
 
 /// A folder can be rebuilt between two sittings; a version in the store cannot, and is not installed to ask.

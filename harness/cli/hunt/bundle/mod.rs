@@ -15,7 +15,7 @@ use super::subject;
 use crate::cli::{Context, answer};
 use crate::outcome::Outcome;
 use crate::plan::keys::Step;
-use crate::plan::probe::{self, File, typed_words};
+use crate::plan::probe::{File, typed_words};
 use crate::plan::values::{Limit, Resource};
 use crate::plan::{Cell, Keys, Probe, Spec, text};
 use crate::record::facts::Facts;
@@ -64,8 +64,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             }
             None => bisect::versions::recall(context, &cell),
         };
-        let content = Writer::from_disk(&cell.probe, &cell.probe.files[0])?;
-        let content = probe::for_compiler(&cell.probe.path(), &content).into_owned();
+        let content = Writer::cleaned_from_disk(&cell.probe, &cell.probe.files[0])?;
         let extras = Extras { content, boundary, passes_on: Vec::new(), is_reduced: false };
         bundled = write(&subject.engine, (&cell, &cell), extras, &args.out).await?;
     }
@@ -188,7 +187,7 @@ fn copy_inputs(engine: &Engine, probe: &Probe, content: &[u8], folder: &Path) ->
         others.iter().position(|file| is_declared || naming.contains(name(file).trim_end_matches(".py")))
     {
         let file = others.remove(index);
-        let bytes = probe::for_compiler(file.path.as_ref(), &Writer::from_disk(probe, &file)?).into_owned();
+        let bytes = Writer::cleaned_from_disk(probe, &file)?;
         naming.push_str(&String::from_utf8_lossy(&bytes));
         kept.push((file, bytes));
     }

@@ -14,7 +14,7 @@ use crate::cli::hunt::subject::with_keys;
 use crate::diagnose::bisect::Rate;
 use crate::outcome::{Finding, Log, Outcome, Rules};
 use crate::plan::values::Span;
-use crate::plan::{Cell, Keys, Probe, glob, probe, text};
+use crate::plan::{Cell, Keys, Probe, glob, text};
 use crate::record::{Writer, blobs};
 use crate::runner::{Engine, Overlay, Tried};
 use crate::toolchain::write_whole;
@@ -61,8 +61,7 @@ impl<'a> Judge<'a> {
         passing: Vec<Cell>,
         out: &'a Path,
     ) -> Result<Self> {
-        let source = Writer::from_disk(&cell.probe, &cell.probe.files[0])?;
-        let source = probe::for_compiler(&cell.probe.path(), &source).into_owned();
+        let source = Writer::cleaned_from_disk(&cell.probe, &cell.probe.files[0])?;
         let mut all = vec![first];
         let is_steady = |all: &[Tried]| all.iter().map(|tried| tried.attempt.signature()).all_equal();
         let is_slow = all[0].attempt.outcome == Outcome::Timeout;
@@ -178,10 +177,7 @@ pub fn with_content(cell: &Cell, content: &[u8], folder: &Path) -> Result<Cell> 
     let probe = &cell.probe;
     let copy = blobs::lay_out(probe, folder, |index| match index {
         0 => Ok(content.to_vec()),
-        _ => {
-            let file = &probe.files[index];
-            Ok(probe::for_compiler(file.path.as_ref(), &Writer::from_disk(probe, file)?).into_owned())
-        }
+        _ => Writer::cleaned_from_disk(probe, &probe.files[index]),
     })?;
     let mut files = probe.files.clone();
     (files[0].path, files[0].digest) = (glob::relative(&copy.path(), &probe.root), text::digest(content));
