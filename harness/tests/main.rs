@@ -10,6 +10,7 @@ mod matrices;
 mod nightly;
 mod paths;
 mod records;
+mod released;
 mod reports;
 mod reuse;
 mod run_lines;
