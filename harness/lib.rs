@@ -4,15 +4,18 @@
 
 #![deny(unsafe_code)]
 
+mod base;
+mod ci;
+mod classify;
 mod cli;
+mod compare;
 mod diagnose;
 mod libtest;
-mod outcome;
+mod model;
 mod plan;
 mod record;
 mod report;
 mod runner;
-mod service;
 mod toolchain;
 #[allow(unsafe_code)]
 mod worker;

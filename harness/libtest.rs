@@ -13,17 +13,18 @@ use futures::StreamExt;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
+use crate::base::secrets::Mask;
+use crate::base::text;
 use crate::cli::{Context, Global};
-use crate::outcome::Verdict;
+use crate::model::{Attempt, Cell, Verdict};
 use crate::plan::bless::{self, Blessed};
-use crate::plan::{self, Cell, Filter, MatrixFile};
-use crate::record::{Attempt, Header, Options, Recorded};
-use crate::report::ci::case;
+use crate::plan::{self, Filter, MatrixFile};
+use crate::record::{CellResult, Header, RunOptions};
 use crate::report::progress::Progress;
-use crate::report::text;
-use crate::runner::{Engine, Overlay};
+use crate::report::test_case;
+use crate::runner::{Overlay, Runner};
 use crate::toolchain::{Lock, Toolchains};
-use crate::worker::secrets::Mask;
+use crate::worker::gpu::Gpu;
 
 /// What libtest exits with when it cannot run its tests.
 const TROUBLE: u8 = 101;
@@ -42,14 +43,22 @@ struct Variables {
 pub fn main(matrix: &Path) -> ExitCode {
     let (arguments, progress) = (Arguments::from_args(), Progress::default());
     let run = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let context = Context::new(&Variables::try_parse_from(["crossprobe"])?.global, progress.clone())?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let context = Context::new(
+            &Variables::try_parse_from(["crossprobe"])?.global,
+            progress.clone(),
+        )?;
         let result = runtime.block_on(serve(&context, matrix, arguments));
         context.shut_down();
         result
     };
     run().unwrap_or_else(|error: anyhow::Error| {
-        progress.say(format!("error: {}", Mask::new([]).text(&format!("{error:#}"))));
+        progress.say(format!(
+            "error: {}",
+            Mask::new([]).text(&format!("{error:#}"))
+        ));
         ExitCode::from(TROUBLE)
     })
 }
@@ -64,52 +73,72 @@ async fn serve(context: &Context, matrix: &Path, arguments: Arguments) -> Result
     let (orders, ordered) = unbounded();
     let (mut trials, mut chosen) = (Vec::new(), Vec::new());
     for (index, cell) in cells.iter().enumerate() {
-        let trial = trial(cell, index, orders.clone()).with_ignored_flag(is_ignored(cell, &toolchains).await);
+        let trial = trial(cell, index, orders.clone())
+            .with_ignored_flag(is_ignored(cell, &toolchains).await);
         chosen.extend((!arguments.is_filtered_out(&trial)).then(|| cell.clone()));
         trials.push(trial);
     }
     drop(orders);
     // nextest would take "0 passed" for a pass.
-    if chosen.is_empty() && arguments.exact && !arguments.list && std::env::var_os("NEXTEST").is_some() {
+    if chosen.is_empty()
+        && arguments.exact
+        && !arguments.list
+        && std::env::var_os("NEXTEST").is_some()
+    {
         bail!(
             "the matrix has lost this cell since it was listed; `crossprobe toolchains lock` pins its versions"
         );
     }
 
-    let jobs =
-        arguments.test_threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-    let engine = Engine::new(toolchains, file.settings(), jobs.max(1), &chosen)?;
-    let header =
-        Header { matrix: Some(matrix.display().to_string()), ..Header::new(&file, Options::default()) };
+    let jobs = arguments
+        .test_threads
+        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let runner = Runner::new(toolchains, file.settings(), jobs.max(1), &chosen)?;
+    let header = Header {
+        matrix: Some(matrix.display().to_string()),
+        ..Header::new(&file, RunOptions::default())
+    };
     let tests = std::thread::spawn(move || libtest_mimic::run(&arguments, trials).exit_code());
     let answer = async |(index, reply): Order| {
-        let result = test(&engine, &header, &blessed, &cells[index]).await;
-        let _ =
-            reply.send(result.unwrap_or_else(|error| Err(engine.mask.text(&format!("{error:#}")).into())));
+        let result = test(&runner, &header, &blessed, &cells[index]).await;
+        let _ = reply.send(
+            result.unwrap_or_else(|error| Err(runner.mask.text(&format!("{error:#}")).into())),
+        );
     };
     ordered.for_each_concurrent(None, answer).await;
     Ok(tests.join().unwrap_or(ExitCode::from(TROUBLE)))
 }
 
 /// nextest starts a process for each test, and that need not resolve the other probes' toolchains.
-async fn cells(file: &MatrixFile, toolchains: &Toolchains, arguments: &Arguments) -> Result<Vec<Cell>> {
+async fn cells(
+    file: &MatrixFile,
+    toolchains: &Toolchains,
+    arguments: &Arguments,
+) -> Result<Vec<Cell>> {
     let exact = arguments.filter.as_ref().filter(|_| arguments.exact);
     if let Some((probe, _)) = exact.and_then(|name| name.split_once("::")) {
-        let filter = Filter { probe: vec![probe.to_owned()], ..Filter::default() };
+        let filter = Filter {
+            probe: vec![probe.to_owned()],
+            ..Filter::default()
+        };
         if let Ok(plan) = plan::expand(file, &filter, toolchains).await {
             return Ok(plan.cells);
         }
     }
-    Ok(plan::expand(file, &Filter::default(), toolchains).await?.cells)
+    Ok(plan::expand(file, &Filter::default(), toolchains)
+        .await?
+        .cells)
 }
 
 /// A cell that needs a GPU which this machine lacks, unless the matrix requires one.
 async fn is_ignored(cell: &Cell, toolchains: &Toolchains) -> bool {
-    let fits = |gpu: &crate::worker::gpu::Gpu| {
-        cell.target.as_ref().is_none_or(|target| target.vendor() == Some(gpu.vendor))
+    let fits = |gpu: &Gpu| {
+        cell.target
+            .as_ref()
+            .is_none_or(|target| target.vendor() == Some(gpu.vendor))
     };
     cell.needs_device()
-        && !cell.standard(&[], true).required
+        && !cell.expectations(&[], true).required
         && !toolchains.workers.gpus().await.iter().any(fits)
 }
 
@@ -122,22 +151,38 @@ fn trial(cell: &Cell, index: usize, orders: UnboundedSender<Order>) -> Trial {
 }
 
 async fn test(
-    engine: &Engine,
+    runner: &Runner,
     header: &Header,
     blessed: &Blessed,
     cell: &Cell,
 ) -> Result<Result<Completion, Failed>> {
-    let tried = engine.attempt(cell, &Overlay::default()).await?;
-    let standard = cell.standard(blessed.of(cell), tried.attempt.no_device);
-    let verdict = standard.judge(&tried.attempt.seen(&tried.output)).verdict;
-    let attempts = vec![Attempt { verdict, last: Some(verdict), ..tried.attempt }];
-    let recorded = Recorded { cell: cell.clone(), attempts };
+    let tried = runner.attempt(cell, &Overlay::default()).await?;
+    let standard = cell.expectations(blessed.of(cell), tried.attempt.no_device);
+    let verdict = standard
+        .judge(&tried.attempt.observation(&tried.output))
+        .verdict;
+    let attempts = vec![Attempt {
+        verdict,
+        last: Some(verdict),
+        ..tried.attempt
+    }];
+    let recorded = CellResult {
+        cell: cell.clone(),
+        attempts,
+    };
     Ok(match verdict {
-        Verdict::Skipped => Ok(Completion::ignored_with(text::inert(&case::headline(&recorded)))),
+        Verdict::Skipped => Ok(Completion::ignored_with(text::inert(&test_case::headline(
+            &recorded,
+        )))),
         Verdict::Expected | Verdict::Known => Ok(Completion::Completed),
         _ => {
-            let explanation = case::explain(header, &recorded, &tried.output, OUTPUT_SHOWN);
-            Err(explanation.lines().map(text::inert).collect::<Vec<_>>().join("\n").into())
+            let explanation = test_case::explain(header, &recorded, &tried.output, OUTPUT_SHOWN);
+            Err(explanation
+                .lines()
+                .map(text::inert)
+                .collect::<Vec<_>>()
+                .join("\n")
+                .into())
         }
     })
 }

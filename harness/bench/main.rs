@@ -32,28 +32,51 @@ impl Bench {
     }
 
     fn shell(&self, script: &str) -> Command {
-        let path =
-            format!("{}:{}", Path::new(PROGRAM).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            Path::new(PROGRAM).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
         // As a variable it would differ from run to run, and rightly keep `--reuse` from reusing anything.
-        let script = script.replace("$OUT", &format!("runs/{}", self.runs.replace(self.runs.get() + 1)));
+        let script = script.replace(
+            "$OUT",
+            &format!("runs/{}", self.runs.replace(self.runs.get() + 1)),
+        );
         let mut command = Command::new("sh");
-        command.args(["-c", &script]).current_dir(self.folder.path()).stdin(Stdio::null()).env("PATH", path);
+        command
+            .args(["-c", &script])
+            .current_dir(self.folder.path())
+            .stdin(Stdio::null())
+            .env("PATH", path);
         // Cargo's own search path would slow every program's start, the peers' too.
-        command.env_remove("LD_LIBRARY_PATH").env("JOBS", self.jobs.to_string());
+        command
+            .env_remove("LD_LIBRARY_PATH")
+            .env("JOBS", self.jobs.to_string());
         command
     }
 
     /// What the script prints, if it succeeds.
     fn ask(&self, script: &str) -> Option<String> {
         let output = self.shell(script).stderr(Stdio::null()).output().ok()?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
     /// Seconds, and the peak resident megabytes of the script's own process, which should `exec`.
     fn measure(&self, script: &str) -> (f64, f64) {
         let began = Instant::now();
-        let mut child = self.shell(script).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let (status, mut errors) = (format!("/proc/{}/status", child.id()), child.stderr.take().unwrap());
+        let mut child = self
+            .shell(script)
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (status, mut errors) = (
+            format!("/proc/{}/status", child.id()),
+            child.stderr.take().unwrap(),
+        );
         let peak = std::thread::spawn(move || {
             let read = || {
                 std::fs::read_to_string(&status)
@@ -73,8 +96,15 @@ impl Bench {
         });
         let mut said = Vec::new();
         errors.read_to_end(&mut said).unwrap();
-        assert!(child.wait().unwrap().success(), "`{script}` failed:\n{}", String::from_utf8_lossy(&said));
-        (began.elapsed().as_secs_f64(), peak.join().unwrap() * 1024.0 / 1e6)
+        assert!(
+            child.wait().unwrap().success(),
+            "`{script}` failed:\n{}",
+            String::from_utf8_lossy(&said)
+        );
+        (
+            began.elapsed().as_secs_f64(),
+            peak.join().unwrap() * 1024.0 / 1e6,
+        )
     }
 
     /// Times the contenders in turns, and prints each one's best against the first one's.
@@ -82,7 +112,9 @@ impl Bench {
         let mut best = vec![f64::INFINITY; contenders.len()];
         for _ in 0..ROUNDS {
             for ((_, script), best) in contenders.iter().zip(&mut best) {
-                *best = script.as_ref().map_or(*best, |script| best.min(self.measure(script).0));
+                *best = script
+                    .as_ref()
+                    .map_or(*best, |script| best.min(self.measure(script).0));
             }
         }
         for ((name, script), seconds) in contenders.iter().zip(&best) {
@@ -96,7 +128,10 @@ impl Bench {
 }
 
 fn main() {
-    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let words: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let jobs = std::thread::available_parallelism().map_or(1, usize::from);
     let cpu = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let cpu = cpu
@@ -105,10 +140,15 @@ fn main() {
         .unwrap_or_default()
         .trim_start_matches(['\t', ' ', ':']);
     println!("{jobs} jobs on {cpu}; the best of {ROUNDS} rounds");
-    for (name, title, row) in
-        rows::ALL.iter().filter(|(name, ..)| words.is_empty() || words.iter().any(|word| name.contains(word)))
+    for (name, title, row) in rows::ALL
+        .iter()
+        .filter(|(name, ..)| words.is_empty() || words.iter().any(|word| name.contains(word)))
     {
         println!("\n{name}: {title}");
-        row(&Bench { folder: tempfile::tempdir().unwrap(), jobs, runs: 0.into() });
+        row(&Bench {
+            folder: tempfile::tempdir().unwrap(),
+            jobs,
+            runs: 0.into(),
+        });
     }
 }

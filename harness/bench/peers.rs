@@ -19,7 +19,10 @@ pub fn lit(bench: &Bench, command: &str) -> Option<String> {
             command.replace("{}", "%s"),
             std::fs::read_to_string(entry.path()).unwrap()
         );
-        bench.write(&format!("suite/{}.test", entry.file_name().display()), &test);
+        bench.write(
+            &format!("suite/{}.test", entry.file_name().display()),
+            &test,
+        );
     }
     bench.write("suite/lit.cfg", "import lit.formats\nconfig.name = 'bench'\nconfig.test_format = lit.formats.ShTest()\nconfig.suffixes = ['.test']\n");
     Some(format!("{home}/bin/lit -j $JOBS suite >/dev/null"))
@@ -28,19 +31,24 @@ pub fn lit(bench: &Bench, command: &str) -> Option<String> {
 /// A crate with one test per file, each of which starts the command. It is built before the clock starts.
 pub fn nextest(bench: &Bench, command: &str) -> Option<String> {
     let test = |(number, entry): (usize, std::fs::DirEntry)| {
-        let words: Vec<_> =
-            command.split(' ').map(|word| word.replace("{}", &entry.path().to_string_lossy())).collect();
+        let words: Vec<_> = command
+            .split(' ')
+            .map(|word| word.replace("{}", &entry.path().to_string_lossy()))
+            .collect();
         format!("#[test] fn t{number}() {{ run(&{words:?}) }}\n")
     };
-    let tests: String =
-        std::fs::read_dir(bench.path("work")).unwrap().flatten().enumerate().map(test).collect();
+    let tests: String = std::fs::read_dir(bench.path("work"))
+        .unwrap()
+        .flatten()
+        .enumerate()
+        .map(test)
+        .collect();
     let run = "pub fn run(words: &[&str]) { assert!(std::process::Command::new(words[0]).args(&words[1..]).status().unwrap().success()) }";
     bench.write("crate/src/lib.rs", &format!("{run}\n{tests}"));
     bench.write(
         "crate/Cargo.toml",
         "[package]\nname = \"work\"\nversion = \"0.0.0\"\nedition = \"2021\"\n[workspace]\n",
     );
-    let script =
-        "cd crate && CARGO_TARGET_DIR=target cargo nextest run --release --status-level none -j $JOBS";
+    let script = "cd crate && CARGO_TARGET_DIR=target cargo nextest run --release --status-level none -j $JOBS";
     bench.ask(script).map(|_| script.to_owned())
 }

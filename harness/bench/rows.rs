@@ -7,7 +7,11 @@ type Row = (&'static str, &'static str, fn(&Bench));
 pub const ALL: [Row; 7] = [
     ("nothing", "1,000 cells that do nothing", nothing),
     ("kernels", "300 small kernels", kernels),
-    ("close", "the same kernels through llc, by the sum of 16 rounds", close),
+    (
+        "close",
+        "the same kernels through llc, by the sum of 16 rounds",
+        close,
+    ),
     ("crashes", "300 cells that hit one crash", crashes),
     ("one", "one cell, with its toolchain in the store", one),
     ("scale", "10,000 and 100,000 cells, once each", scale),
@@ -19,7 +23,12 @@ const LLVM: &str = "llvm@19.1.7";
 const CRASHING_LLVM: &str = "llvm@18.1.8";
 
 fn llc(bench: &Bench, spec: &str) -> String {
-    format!("{}/bin/llc", bench.ask(&format!("crossprobe toolchains path {spec}")).expect("LLVM installs"))
+    format!(
+        "{}/bin/llc",
+        bench
+            .ask(&format!("crossprobe toolchains path {spec}"))
+            .expect("LLVM installs")
+    )
 }
 
 fn kernel(number: usize) -> String {
@@ -36,8 +45,12 @@ fn crash(number: usize) -> String {
 }
 
 fn nothing(bench: &Bench) {
-    (0..1000).for_each(|number| bench.write(&format!("work/{number}.sh"), &format!("# {number}\n")));
-    bench.write("m.yaml", "probes: { file: work/*, run: '/bin/true {file}' }\n");
+    (0..1000)
+        .for_each(|number| bench.write(&format!("work/{number}.sh"), &format!("# {number}\n")));
+    bench.write(
+        "m.yaml",
+        "probes: { file: work/*, run: '/bin/true {file}' }\n",
+    );
     let command = "/bin/true {}";
     bench.race(&[
         ("xargs", peers::xargs(command)),
@@ -54,12 +67,18 @@ fn write_kernels(bench: &Bench) -> String {
         "m.yaml",
         &format!("toolchains: {LLVM}\ntargets: gfx90a\ntools: [llc, libllvm]\nprobes: work/*\n"),
     );
-    format!("{} -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -filetype=obj {{}} -o /dev/null", llc(bench, LLVM))
+    format!(
+        "{} -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -filetype=obj {{}} -o /dev/null",
+        llc(bench, LLVM)
+    )
 }
 
 /// One round varies by more than crossprobe costs here, so the best of a few cannot tell 1.02 from 1.06.
 fn close(bench: &Bench) {
-    let scripts = [peers::xargs(&write_kernels(bench)).unwrap_or_default(), format!("{RUN} --tool llc")];
+    let scripts = [
+        peers::xargs(&write_kernels(bench)).unwrap_or_default(),
+        format!("{RUN} --tool llc"),
+    ];
     let mut totals = [0.0; 2];
     for round in 0..16 {
         for turn in [round % 2, 1 - round % 2] {
@@ -67,7 +86,11 @@ fn close(bench: &Bench) {
         }
     }
     for (name, total) in ["xargs llc", "crossprobe llc"].iter().zip(totals) {
-        println!("  {name:28} {:8.3} s  {:6.3} x", total / 16.0, total / totals[0]);
+        println!(
+            "  {name:28} {:8.3} s  {:6.3} x",
+            total / 16.0,
+            total / totals[0]
+        );
     }
 }
 
@@ -76,12 +99,18 @@ fn kernels(bench: &Bench) {
     let seconds = bench.race(&[
         ("xargs llc", peers::xargs(&command)),
         ("crossprobe llc", Some(format!("{RUN} --tool llc"))),
-        ("crossprobe llc --reuse", Some(format!("{RUN} --tool llc --reuse"))),
+        (
+            "crossprobe llc --reuse",
+            Some(format!("{RUN} --tool llc --reuse")),
+        ),
         ("crossprobe libllvm", Some(format!("{RUN} --tool libllvm"))),
         ("lit llc", peers::lit(bench, &command)),
         ("nextest llc", peers::nextest(bench, &command)),
     ]);
-    println!("  --reuse takes {:.1}% of the first run", 100.0 * seconds[2] / seconds[1]);
+    println!(
+        "  --reuse takes {:.1}% of the first run",
+        100.0 * seconds[2] / seconds[1]
+    );
 }
 
 fn crashes(bench: &Bench) {
@@ -117,29 +146,43 @@ fn one(bench: &Bench) {
         ),
         (
             "crossprobe",
-            Some(format!("exec crossprobe try k.ll --on {LLVM} --target gfx90a --offline --out $OUT")),
+            Some(format!(
+                "exec crossprobe try k.ll --on {LLVM} --target gfx90a --offline --out $OUT"
+            )),
         ),
     ]);
-    println!("  crossprobe adds {:.0} ms", 1000.0 * (seconds[1] - seconds[0]));
+    println!(
+        "  crossprobe adds {:.0} ms",
+        1000.0 * (seconds[1] - seconds[0])
+    );
 }
 
 fn scale(bench: &Bench) {
     let mut per_cell = Vec::new();
     for cells in [10_000, 100_000] {
-        (0..cells / 10)
-            .for_each(|number| bench.write(&format!("{cells}/{number}.sh"), &format!("# {number}\n")));
+        (0..cells / 10).for_each(|number| {
+            bench.write(&format!("{cells}/{number}.sh"), &format!("# {number}\n"))
+        });
         let variants: String = (0..10).map(|number| format!("  v{number}:\n")).collect();
         bench.write(
             "m.yaml",
             &format!("probes: {{ file: '{cells}/*', run: /bin/true }}\nvariants:\n{variants}"),
         );
-        let (seconds, megabytes) =
-            bench.measure(&format!("exec crossprobe run m.yaml -j $JOBS --out run-{cells}"));
+        let (seconds, megabytes) = bench.measure(&format!(
+            "exec crossprobe run m.yaml -j $JOBS --out run-{cells}"
+        ));
         println!("  run, {cells:6} cells {seconds:18.3} s  {megabytes:4.0} MB");
         per_cell.push(seconds / cells as f64);
     }
-    println!("  a cell of 100,000 takes {:.2} x as long as a cell of 10,000", per_cell[1] / per_cell[0]);
-    for command in ["show run-100000", "show run-100000 --json", "diff run-100000 run-100000"] {
+    println!(
+        "  a cell of 100,000 takes {:.2} x as long as a cell of 10,000",
+        per_cell[1] / per_cell[0]
+    );
+    for command in [
+        "show run-100000",
+        "show run-100000 --json",
+        "diff run-100000 run-100000",
+    ] {
         let (seconds, megabytes) = bench.measure(&format!("exec crossprobe {command}"));
         println!("  {command:28} {seconds:8.3} s  {megabytes:4.0} MB");
     }
@@ -147,17 +190,35 @@ fn scale(bench: &Bench) {
 
 fn classify(bench: &Bench) {
     bench.write("k.ll", &crash(0));
-    let failure = bench
-        .ask(&format!("! {} -mtriple=nvptx64 -mcpu=sm_70 k.ll -o /dev/null 2>&1", llc(bench, CRASHING_LLVM)));
+    let failure = bench.ask(&format!(
+        "! {} -mtriple=nvptx64 -mcpu=sm_70 k.ll -o /dev/null 2>&1",
+        llc(bench, CRASHING_LLVM)
+    ));
     let calm = (0..10_000).map(|number| {
-        format!("[{number}/10000] Building CXX object lib/Target/CMakeFiles/Part.dir/File{number}.cpp.o")
+        format!(
+            "[{number}/10000] Building CXX object lib/Target/CMakeFiles/Part.dir/File{number}.cpp.o"
+        )
     });
-    let lines = calm.chain(failure.expect("llc crashes").lines().map(str::to_owned).collect::<Vec<_>>());
-    let block: String = lines.map(|line| format!("2026-01-02T03:04:05.1234567Z {line}\n")).collect();
+    let lines = calm.chain(
+        failure
+            .expect("llc crashes")
+            .lines()
+            .map(str::to_owned)
+            .collect::<Vec<_>>(),
+    );
+    let block: String = lines
+        .map(|line| format!("2026-01-02T03:04:05.1234567Z {line}\n"))
+        .collect();
     bench.write("block", &block);
     bench
-        .ask(&format!("for i in $(seq {}); do cat block; done > log", 1_000_000_000 / block.len() + 1))
+        .ask(&format!(
+            "for i in $(seq {}); do cat block; done > log",
+            1_000_000_000 / block.len() + 1
+        ))
         .expect("room for the log");
     let (seconds, megabytes) = bench.measure("exec crossprobe classify log");
-    println!("  {:28} {seconds:8.3} s  {megabytes:4.0} MB", "crossprobe classify");
+    println!(
+        "  {:28} {seconds:8.3} s  {megabytes:4.0} MB",
+        "crossprobe classify"
+    );
 }

@@ -8,11 +8,12 @@ use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
 use super::Context;
-use crate::outcome::{Log, Outcome, Rules, Status, signal};
+use crate::base::secrets::{self, Mask};
+use crate::base::text::count;
+use crate::classify::{Log, Rules};
+use crate::model::{Outcome, ProcessStatus, signal};
 use crate::report::page::Tone;
 use crate::report::terminal;
-use crate::report::text::count;
-use crate::worker::secrets::Mask;
 
 /// The rest of a longer line is skipped: what decides is at its start.
 const LONGEST_LINE: u64 = 64 << 10;
@@ -38,16 +39,33 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let own = args.matrix.as_deref().map(|name| context.matrix(name)).transpose()?;
+    let own = args
+        .matrix
+        .as_deref()
+        .map(|name| context.matrix(name))
+        .transpose()?;
     let rules = Rules::with(&own.map(|file| file.matrix.rules).unwrap_or_default())?;
-    let status = args.signal.map(Status::Signal).or(args.exit.map(|code| Status::Exit(code.into())));
+    let status = args
+        .signal
+        .map(ProcessStatus::Signal)
+        .or(args.exit.map(|code| ProcessStatus::Exit(code.into())));
     let bytes: Box<dyn Read> = match args.log.as_ref().filter(|path| path.as_os_str() != "-") {
         Some(path) => Box::new(fs_err::File::open(path)?),
         None => Box::new(std::io::stdin()),
     };
-    let mut reader = BufReader::with_capacity(1 << 16, encoding_rs_io::DecodeReaderBytes::new(bytes));
-    let (mut log, mut line, mask) = (Log::new(&rules, status, &args.tool), Vec::new(), Mask::new([]));
-    while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).context("cannot read the log")? > 0
+    let mut reader =
+        BufReader::with_capacity(1 << 16, encoding_rs_io::DecodeReaderBytes::new(bytes));
+    let (mut log, mut line, mask) = (
+        Log::new(&rules, status, &args.tool),
+        Vec::new(),
+        Mask::new([]),
+    );
+    while reader
+        .by_ref()
+        .take(LONGEST_LINE)
+        .read_until(b'\n', &mut line)
+        .context("cannot read the log")?
+        > 0
     {
         if !line.ends_with(b"\n") {
             reader.skip_until(b'\n')?;
@@ -56,13 +74,19 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         line.clear();
     }
     let mut reading = log.finish();
-    for finding in reading.groups.iter_mut().map(|group| &mut group.finding).chain(&mut reading.gravest) {
-        *finding = crate::record::masked(finding, &mask);
+    for finding in reading
+        .groups
+        .iter_mut()
+        .map(|group| &mut group.finding)
+        .chain(&mut reading.gravest)
+    {
+        *finding = secrets::masked(finding, &mask);
     }
 
     let gravest = reading.gravest.as_ref();
-    let outcome =
-        gravest.map(|finding| finding.outcome).or((status == Some(Status::Exit(0))).then_some(Outcome::Pass));
+    let outcome = gravest
+        .map(|finding| finding.outcome)
+        .or((status == Some(ProcessStatus::Exit(0))).then_some(Outcome::Pass));
     let document = || {
         serde_json::json!({
             "outcome": outcome,
@@ -74,20 +98,29 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         })
     };
     context.print(document, |page| {
-        let gravest_first = reading
-            .groups
-            .iter()
-            .sorted_by_key(|group| (Some(&group.finding) != gravest, group.finding.outcome.precedence()));
+        let gravest_first = reading.groups.iter().sorted_by_key(|group| {
+            (
+                Some(&group.finding) != gravest,
+                group.finding.outcome.precedence(),
+            )
+        });
         for group in gravest_first.take(SHOWN) {
             let finding = &group.finding;
             page.wrapped(
-                if finding.outcome.is_clean() { Tone::Caution } else { Tone::Bad },
+                if finding.outcome.is_clean() {
+                    Tone::Caution
+                } else {
+                    Tone::Bad
+                },
                 0,
                 format!("{}: {}", finding.outcome, finding.summary),
             );
             if !group.lines.is_empty() {
-                let more =
-                    if group.count > 10 { format!(" ({} times in all)", group.count) } else { String::new() };
+                let more = if group.count > 10 {
+                    format!(" ({} times in all)", group.count)
+                } else {
+                    String::new()
+                };
                 page.wrapped(
                     Tone::Plain,
                     2,
@@ -99,7 +132,10 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         }
         let hidden = reading.groups.len().saturating_sub(SHOWN) + reading.omitted;
         if hidden > 0 {
-            page.line(Tone::Faint, format!("and {}; --json lists more", count(hidden, "other failure")));
+            page.line(
+                Tone::Faint,
+                format!("and {}; --json lists more", count(hidden, "other failure")),
+            );
         }
         page.line(
             Tone::Strong,

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 use super::{Cli, Context};
+use crate::report::json;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
@@ -17,7 +18,7 @@ pub fn run(context: &Context, args: Args) -> ExitCode {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "crossprobe", &mut script);
     if context.json {
-        crate::report::json::print(&serde_json::json!({ "script": String::from_utf8_lossy(&script) }));
+        json::print(&serde_json::json!({ "script": String::from_utf8_lossy(&script) }));
     } else {
         // A reader that has gone away is no error.
         let _ = std::io::stdout().write_all(&script);

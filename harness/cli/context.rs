@@ -1,6 +1,7 @@
 //! What every command has at hand.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -9,13 +10,13 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::Global;
-use crate::plan::mistake::Mistake;
+use crate::base::UserError;
+use crate::ci::fetch::{self, Request};
 use crate::plan::{MatrixFile, builtin};
 use crate::record::Run;
 use crate::report::json;
 use crate::report::page::Page;
 use crate::report::progress::Progress;
-use crate::service::fetch;
 use crate::toolchain::{Families, Family, Lock, Store, Toolchains};
 use crate::worker::Workers;
 use crate::worker::cancel::Cancel;
@@ -55,12 +56,19 @@ impl Context {
     }
 
     pub fn shut_down(&self) {
-        self.workers.get().into_iter().for_each(|workers| workers.shut_down());
+        self.workers
+            .get()
+            .into_iter()
+            .for_each(|workers| workers.shut_down());
     }
 
     /// The built-in families and these, pinned by the lock file if there is one.
-    pub fn toolchains(&self, own: &IndexMap<String, Family>, lock: Option<&Path>) -> Result<Toolchains> {
-        let families = Families::with(own).map_err(|(mistake, _)| mistake)?;
+    pub fn toolchains(
+        &self,
+        own: &IndexMap<String, Family>,
+        lock: Option<&Path>,
+    ) -> Result<Toolchains> {
+        let families = Families::with(own).map_err(|(error, _)| error)?;
         let mut toolchains = Toolchains::new(
             families,
             self.store.clone(),
@@ -80,8 +88,10 @@ impl Context {
         if let Some(path) = builtin::matrix(&name.to_string_lossy(), &self.store)? {
             return MatrixFile::read(&path);
         }
-        let other =
-            ["yaml", "yml"].iter().map(|ending| name.with_extension(ending)).find(|path| path.is_file());
+        let other = ["yaml", "yml"]
+            .iter()
+            .map(|ending| name.with_extension(ending))
+            .find(|path| path.is_file());
         let help = other.map_or_else(
             || {
                 format!(
@@ -91,7 +101,11 @@ impl Context {
             },
             |other| format!("did you mean `{}`?", other.display()),
         );
-        Err(Mistake::new(format!("there is no matrix {}", name.display())).help(help).into())
+        Err(
+            UserError::new(format!("there is no matrix {}", name.display()))
+                .help(help)
+                .into(),
+        )
     }
 
     /// A run: its folder, its zip, its address in CI, or `last`.
@@ -101,7 +115,10 @@ impl Context {
         }
         if name == LAST && !Path::new(LAST).exists() {
             return Run::open(
-                &self.store.recall::<PathBuf>(LAST).context("no run has been made with this store yet")?,
+                &self
+                    .store
+                    .load::<PathBuf>(LAST)
+                    .context("no run has been made with this store yet")?,
             );
         }
         Run::open(Path::new(name))
@@ -109,16 +126,27 @@ impl Context {
 
     /// Every run that the name holds: a folder or a zip may hold many shards.
     pub async fn open_runs(&self, name: &str) -> Vec<Result<Run>> {
-        let found = if Path::new(name).exists() { Run::open_all(Path::new(name)) } else { Vec::new() };
-        if found.is_empty() { vec![self.open_run(name).await] } else { found }
+        let found = if Path::new(name).exists() {
+            Run::open_all(Path::new(name))
+        } else {
+            Vec::new()
+        };
+        if found.is_empty() {
+            vec![self.open_run(name).await]
+        } else {
+            found
+        }
     }
 
     /// Downloads a run. A signal ends the process without leaving the download behind.
-    pub async fn fetch(&self, request: &fetch::Request) -> Result<Run> {
+    pub async fn fetch(&self, request: &Request) -> Result<Run> {
         if self.offline {
             anyhow::bail!("--offline forbids downloading a run");
         }
-        self.cancel.watching(fetch::run(request, &self.progress.notify())).await.context("cancelled")?
+        self.cancel
+            .watching(fetch::run(request, &self.progress.notify()))
+            .await
+            .context("cancelled")?
     }
 
     /// Prints the document under `--json`, and otherwise the page that `draw` fills.
@@ -131,4 +159,19 @@ impl Context {
             page.print();
         }
     }
+}
+
+/// Opens the runs. One that is named twice, as a glob and `last` may do, counts once.
+pub async fn open_all(
+    context: &Context,
+    names: impl IntoIterator<Item = &String>,
+) -> Result<Vec<Run>> {
+    let (mut runs, mut seen) = (Vec::new(), HashSet::new());
+    for name in names {
+        let run = context.open_run(name).await?;
+        if seen.insert(run.folder.canonicalize()?) {
+            runs.push(run);
+        }
+    }
+    Ok(runs)
 }

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Context, answer};
-use crate::diagnose::diff::{self, Change, Difference, Kind};
-use crate::outcome::Outcome;
-use crate::record::Recorded;
+use crate::compare::diff::{self, CellChange, ChangeKind, FactDifference};
+use crate::model::Outcome;
+use crate::record::CellResult;
 use crate::report::terminal;
 
 /// Show what changed between runs, and which facts of their machines differ
@@ -27,7 +27,7 @@ pub struct Args {
 struct Document<'a> {
     runs: &'a [String],
     changes: Vec<ChangeRow<'a>>,
-    facts: Vec<&'a Difference>,
+    facts: Vec<&'a FactDifference>,
     /// How many facts were left out as noise.
     noise: usize,
     /// The probes whose sources differ.
@@ -39,15 +39,20 @@ struct Document<'a> {
 struct ChangeRow<'a> {
     id: &'a str,
     outcomes: Vec<Option<Outcome>>,
-    kind: Kind,
+    kind: ChangeKind,
     ids: Vec<Option<&'a str>>,
     signatures: Vec<Option<&'a str>>,
     source_differs: bool,
 }
 
 impl<'a> ChangeRow<'a> {
-    fn of(change: &Change<'a>) -> Self {
-        let results = || change.cells.iter().map(|recorded| recorded.and_then(Recorded::result));
+    fn of(change: &CellChange<'a>) -> Self {
+        let results = || {
+            change
+                .cells
+                .iter()
+                .map(|recorded| recorded.and_then(CellResult::result))
+        };
         Self {
             id: change.id,
             outcomes: results().map(|result| Some(result?.outcome)).collect(),
@@ -71,11 +76,19 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let runs = opened.iter().collect_vec();
     let rows = diff::rows(&runs);
     let (changes, facts) = (diff::changes_in(&rows), diff::facts_in(&runs, &rows));
-    let edited =
-        rows.iter().filter(|row| diff::source_differs(row)).filter_map(|row| row.iter().flatten().next());
-    let sources = edited.map(|recorded| recorded.cell.probe.name.as_str()).unique().collect_vec();
+    let edited = rows
+        .iter()
+        .filter(|row| diff::source_differs(row))
+        .filter_map(|row| row.iter().flatten().next());
+    let sources = edited
+        .map(|recorded| recorded.cell.probe.name.as_str())
+        .unique()
+        .collect_vec();
     let document = || {
-        let shown = facts.iter().filter(|fact| args.all || !fact.noise).collect_vec();
+        let shown = facts
+            .iter()
+            .filter(|fact| args.all || !fact.noise)
+            .collect_vec();
         let changes = changes.iter().map(ChangeRow::of).collect();
         Document {
             runs: &args.runs,
@@ -85,6 +98,8 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             sources: &sources,
         }
     };
-    context.print(document, |page| terminal::diff(page, &runs, &changes, &facts, &sources, args.all));
+    context.print(document, |page| {
+        terminal::diff(page, &runs, &changes, &facts, &sources, args.all)
+    });
     Ok(answer(changes.is_empty()))
 }

@@ -9,13 +9,12 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::{Context, answer, execute};
-use crate::outcome::Outcome;
-use crate::plan::{Pick, Spec};
-use crate::record::facts::{Facts, Kind, env};
+use crate::model::facts::variables;
+use crate::model::{FactKind, Origin, Outcome, Pick, Spec, Toolchain};
 use crate::report::page::Tone;
 use crate::report::terminal;
-use crate::runner::Engine;
-use crate::toolchain::{Origin, Toolchain};
+use crate::runner::Runner;
+use crate::toolchain::{Install, Need};
 
 /// Show this machine's facts, and try each of its toolchains on a known-good probe
 #[derive(clap::Args)]
@@ -25,32 +24,48 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let engine = Engine::new(
+    let runner = Runner::new(
         context.toolchains(&Default::default(), None)?,
         Default::default(),
         execute::jobs(None),
         &[],
     )?;
-    let facts = Facts::of_machine(&engine.toolchains.workers, &[]).await;
-    let subjects = subjects(&engine, &args.specs).await?;
-    let results = join_all(subjects.iter().map(|(toolchain, tool)| engine.examine(toolchain, tool))).await;
+    let facts = crate::runner::facts::of_machine(&runner.toolchains.workers, &[]).await;
+    let subjects = subjects(&runner, &args.specs).await?;
+    let results = join_all(
+        subjects
+            .iter()
+            .map(|(toolchain, tool)| runner.examine(toolchain, tool)),
+    )
+    .await;
     let mut rows = Vec::new();
     for ((toolchain, tool), result) in subjects.iter().zip(results) {
         let failure = result?;
         let outcome = failure.as_ref().map_or(Outcome::Pass, |failure| {
-            if failure.outcome == Outcome::Unsupported { failure.outcome } else { Outcome::Broken }
+            if failure.outcome == Outcome::Unsupported {
+                failure.outcome
+            } else {
+                Outcome::Broken
+            }
         });
         let place = match &toolchain.origin {
             Origin::Folder(path) | Origin::System(path) => path.display().to_string(),
             _ => "store".to_owned(),
         };
-        rows.push((&toolchain.label, tool, place, outcome, failure.map(|failure| failure.summary)));
+        rows.push((
+            &toolchain.label,
+            tool,
+            place,
+            outcome,
+            failure.map(|failure| failure.summary),
+        ));
     }
-    let gpus = engine.toolchains.workers.gpus().await;
+    let gpus = runner.toolchains.workers.gpus().await;
 
     let document = || {
-        let facts =
-            facts.iter().map(|(kind, name, value)| json!({ "kind": kind, "name": name, "value": value }));
+        let facts = facts
+            .iter()
+            .map(|(kind, name, value)| json!({ "kind": kind, "name": name, "value": value }));
         let rows = rows.iter().map(|(label, tool, place, outcome, summary)| json!({ "toolchain": label, "tool": tool, "origin": place, "outcome": outcome, "summary": summary }));
         json!({ "store": context.store.root, "facts": facts.collect_vec(), "gpus": gpus, "toolchains": rows.collect_vec() })
     };
@@ -60,15 +75,18 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             page,
             facts
                 .iter()
-                .filter(|(kind, name, _)| *kind != Kind::Env || env::steers(name))
+                .filter(|(kind, name, _)| *kind != FactKind::Env || variables::steers(name))
                 .sorted_by_key(|(kind, ..)| std::cmp::Reverse(*kind)),
         );
         let usable = gpus
             .iter()
             .map(|gpu| format!("{} ({})", gpu.name, gpu.target.iter().join("")))
             .pad_using(1, |_| "none".to_owned());
-        page.add(Tone::Strong, "usable GPUs: ").line(Tone::Plain, usable.collect_vec().join(", "));
-        page.add(Tone::Strong, "store: ").line(Tone::Plain, context.store.root.to_string_lossy()).end();
+        page.add(Tone::Strong, "usable GPUs: ")
+            .line(Tone::Plain, usable.collect_vec().join(", "));
+        page.add(Tone::Strong, "store: ")
+            .line(Tone::Plain, context.store.root.to_string_lossy())
+            .end();
         page.line(
             Tone::Strong,
             if rows.is_empty() {
@@ -77,52 +95,78 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
                 "toolchains"
             },
         );
-        let row =
-            |(label, tool, place, outcome, summary): &(&String, &String, String, Outcome, Option<String>)| {
-                let tone = [(Outcome::Pass, Tone::Good), (Outcome::Broken, Tone::Bad)]
-                    .iter()
-                    .find(|(of, _)| of == outcome)
-                    .map_or(Tone::Faint, |(_, tone)| *tone);
-                let health =
-                    summary.as_ref().map_or("ok".to_owned(), |summary| format!("{outcome}: {summary}"));
-                vec![
-                    (Tone::Plain, (*label).clone()),
-                    (Tone::Plain, (*tool).clone()),
-                    (Tone::Faint, place.clone()),
-                    (tone, health),
-                ]
-            };
+        let row = |(label, tool, place, outcome, summary): &(
+            &String,
+            &String,
+            String,
+            Outcome,
+            Option<String>,
+        )| {
+            let tone = [(Outcome::Pass, Tone::Good), (Outcome::Broken, Tone::Bad)]
+                .iter()
+                .find(|(of, _)| of == outcome)
+                .map_or(Tone::Faint, |(_, tone)| *tone);
+            let health = summary
+                .as_ref()
+                .map_or("ok".to_owned(), |summary| format!("{outcome}: {summary}"));
+            vec![
+                (Tone::Plain, (*label).clone()),
+                (Tone::Plain, (*tool).clone()),
+                (Tone::Faint, place.clone()),
+                (tone, health),
+            ]
+        };
         page.table(2, &rows.iter().map(row).collect_vec());
     });
-    Ok(answer(rows.iter().all(|(_, _, _, outcome, _)| *outcome != Outcome::Broken)))
+    Ok(answer(
+        rows.iter()
+            .all(|(_, _, _, outcome, _)| *outcome != Outcome::Broken),
+    ))
 }
 
 /// Each toolchain with each of its tools that is there and has a known-good probe.
-async fn subjects(engine: &Engine, specs: &[Spec]) -> Result<Vec<(Arc<Toolchain>, String)>> {
-    let (toolchains, here) = (&engine.toolchains, std::env::current_dir()?);
+async fn subjects(runner: &Runner, specs: &[Spec]) -> Result<Vec<(Arc<Toolchain>, String)>> {
+    let (toolchains, here) = (&runner.toolchains, std::env::current_dir()?);
     let mut found = Vec::new();
     for spec in specs {
         for (toolchain, _) in toolchains.resolve(spec, &[], &here).await? {
-            let install = toolchains.provide(&toolchain, crate::toolchain::Need::Main).await?;
+            let install = toolchains.provide(&toolchain, Need::Main).await?;
             found.extend(install.map(|install| (toolchain, install.root.clone())));
         }
     }
     if specs.is_empty() {
         let stored = toolchains.store.installs().into_iter();
-        found.extend(
-            stored.map(|(manifest, folder)| (Toolchain::stored(&manifest.family, &manifest.version), folder)),
-        );
-        for (family, _) in toolchains.families.iter().filter(|(_, family)| !family.tools.is_empty()) {
+        found.extend(stored.map(|(manifest, folder)| {
+            (
+                Toolchain::stored(&manifest.family, &manifest.version),
+                folder,
+            )
+        }));
+        for (family, _) in toolchains
+            .families
+            .iter()
+            .filter(|(_, family)| !family.tools.is_empty())
+        {
             let others = toolchains
                 .others(family)
                 .await
                 .into_iter()
                 .map(|(_, folder)| Pick::Folder(folder.display().to_string()));
             for pick in std::iter::once(Pick::System).chain(others) {
-                for (toolchain, _) in
-                    toolchains.resolve(&Spec { family: family.clone(), pick }, &[], &here).await?
+                for (toolchain, _) in toolchains
+                    .resolve(
+                        &Spec {
+                            family: family.clone(),
+                            pick,
+                        },
+                        &[],
+                        &here,
+                    )
+                    .await?
                 {
-                    if let Origin::Folder(folder) | Origin::System(folder) = toolchain.origin.clone() {
+                    if let Origin::Folder(folder) | Origin::System(folder) =
+                        toolchain.origin.clone()
+                    {
                         found.push((
                             Toolchain {
                                 label: format!(
@@ -141,14 +185,16 @@ async fn subjects(engine: &Engine, specs: &[Spec]) -> Result<Vec<(Arc<Toolchain>
     }
     let tools = |(toolchain, folder): (Toolchain, std::path::PathBuf)| {
         let family = &toolchains.families[&toolchain.family];
-        let (install, toolchain) =
-            (crate::toolchain::Install::of_folder(family, &folder), Arc::new(toolchain));
+        let (install, toolchain) = (Install::of_folder(family, &folder), Arc::new(toolchain));
         let promised = |tool: &str| install.source(family).map(|source| source.provides(tool));
         let present = family.tools.iter().filter(|(tool, uses)| {
-            uses.iter().any(|used| !used.good.is_empty() && used.needs.is_empty())
+            uses.iter()
+                .any(|used| !used.good.is_empty() && used.needs.is_empty())
                 && promised(tool).unwrap_or_else(|| install.find(family, tool).is_some())
         });
-        present.map(|(tool, _)| (toolchain.clone(), tool.clone())).collect_vec()
+        present
+            .map(|(tool, _)| (toolchain.clone(), tool.clone()))
+            .collect_vec()
     };
     Ok(found
         .into_iter()

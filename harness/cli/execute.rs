@@ -9,20 +9,23 @@ use anyhow::{Context as _, Result, bail};
 
 use super::context::LAST;
 use super::{Context, answer};
-use crate::outcome::{Outcome, Verdict};
+use crate::base::files::write_atomic;
+use crate::base::secrets::Mask;
+use crate::base::text::count;
+use crate::base::{digest, paths};
+use crate::model::config::Requirement;
+use crate::model::{Cell, FactsLine, Outcome, Verdict};
 use crate::plan::bless::{self, Blessed};
-use crate::plan::keys::Requirement;
 use crate::plan::shard::Part;
-use crate::plan::{self, Cell, Filter, MatrixFile, text};
-use crate::record::facts::{Facts, FactsLine};
-use crate::record::{HEADER, Header, Options, Run, Writer, archive};
+use crate::plan::{self, Filter, MatrixFile};
+use crate::record::{HEADER, Header, Machine, Run, RunOptions, Writer, archive};
+use crate::report::json::{CellJson, Document};
 use crate::report::page::Tone;
-use crate::report::text::count;
-use crate::report::{json, terminal};
-use crate::runner::Engine;
-use crate::runner::reuse::Earlier;
+use crate::report::terminal;
+use crate::runner::Runner;
+use crate::runner::reuse::PreviousRun;
 use crate::runner::schedule::Schedule;
-use crate::toolchain::{Lock, Toolchains, write_whole};
+use crate::toolchain::{Lock, Toolchains};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Running")]
@@ -80,17 +83,28 @@ pub struct Planned {
 }
 
 pub fn jobs(given: Option<NonZeroU16>) -> usize {
-    given
-        .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |jobs| jobs.get().into())
+    given.map_or_else(
+        || std::thread::available_parallelism().map_or(1, usize::from),
+        |jobs| jobs.get().into(),
+    )
 }
 
 impl Args {
     /// Whether there is a run to finish. With none yet, `--resume` starts it, so a job can always pass the flag.
     pub fn resumes(&self) -> bool {
-        self.resume && self.out.as_ref().is_some_and(|out| out.join(HEADER).exists())
+        self.resume
+            && self
+                .out
+                .as_ref()
+                .is_some_and(|out| out.join(HEADER).exists())
     }
 
-    pub async fn plan(&self, context: &Context, mut file: MatrixFile, filter: &Filter) -> Result<Planned> {
+    pub async fn plan(
+        &self,
+        context: &Context,
+        mut file: MatrixFile,
+        filter: &Filter,
+    ) -> Result<Planned> {
         self.plan_from(context, &mut file, filter).await
     }
 
@@ -103,33 +117,52 @@ impl Args {
     ) -> Result<Planned> {
         if !self.dry_run {
             self.out.as_deref().map(Writer::check_free).transpose()?;
-            self.zip.as_deref().map(|zip| archive::check_zip(zip, self.out.as_deref())).transpose()?;
+            self.zip
+                .as_deref()
+                .map(|zip| archive::check_zip(zip, self.out.as_deref()))
+                .transpose()?;
         }
         file.matrix.require.extend(&self.require);
         file.matrix.record.extend(self.record.iter().cloned());
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone());
         let beside = file.beside(Lock::ENDING);
-        let options = Options {
+        let options = RunOptions {
             repeat: self.repeat.unwrap_or(1),
             retries: self.retries,
             baseline: self.baseline.as_ref().map(|name| {
-                Path::new(name).canonicalize().map_or(name.clone(), |path| path.display().to_string())
+                Path::new(name)
+                    .canonicalize()
+                    .map_or(name.clone(), |path| path.display().to_string())
             }),
-            known: Some(self.known.as_ref().map_or_else(|| file.beside(bless::ENDING), absolute)),
+            known: Some(
+                self.known
+                    .as_ref()
+                    .map_or_else(|| file.beside(bless::ENDING), absolute),
+            ),
             lock: self
                 .lock
                 .as_ref()
                 .map(absolute)
                 .or((file.path.is_some() && beside.exists()).then_some(beside)),
         };
-        if let Some(known) = self.known.as_ref().filter(|known| !self.bless && !known.exists()) {
+        if let Some(known) = self
+            .known
+            .as_ref()
+            .filter(|known| !self.bless && !known.exists())
+        {
             bail!("there is no file {}; --bless writes it", known.display());
         }
         let toolchains = context.toolchains(&file.matrix.families, options.lock.as_deref())?;
-        filter.on.iter().try_for_each(|spec| toolchains.families.check_spec(spec))?;
+        filter
+            .on
+            .iter()
+            .try_for_each(|spec| toolchains.families.check_spec(spec))?;
         let plan = plan::expand(file, filter, &toolchains).await?;
         Ok(Planned {
-            header: Header { notes: plan.notes, ..Header::new(file, options) },
+            header: Header {
+                notes: plan.notes,
+                ..Header::new(file, options)
+            },
             cells: plan.cells,
             toolchains,
         })
@@ -138,13 +171,27 @@ impl Args {
     /// Runs what was planned, or lists it, and reports.
     pub async fn execute(&self, context: &Context, planned: Planned) -> Result<ExitCode> {
         if self.dry_run {
-            planned.header.notes.iter().for_each(|note| context.progress.say(format!("note: {note}")));
+            planned
+                .header
+                .notes
+                .iter()
+                .for_each(|note| context.progress.say(format!("note: {note}")));
             context.progress.say(count(planned.cells.len(), "cell"));
             let rows = || {
-                HashMap::from([("cells", planned.cells.iter().map(json::Row::planned).collect::<Vec<_>>())])
+                HashMap::from([(
+                    "cells",
+                    planned
+                        .cells
+                        .iter()
+                        .map(CellJson::planned)
+                        .collect::<Vec<_>>(),
+                )])
             };
             context.print(rows, |page| {
-                planned.cells.iter().for_each(|cell| _ = page.line(Tone::Plain, &cell.id))
+                planned
+                    .cells
+                    .iter()
+                    .for_each(|cell| _ = page.line(Tone::Plain, &cell.id))
             });
             return Ok(ExitCode::SUCCESS);
         }
@@ -161,15 +208,18 @@ impl Args {
         {
             archive::check_zip(zip, Some(folder))?;
         }
-        if matrix.is_some_and(|text| {
-            Some(&*crate::worker::secrets::Mask::new([]).text(text)) != run.header.text.as_deref()
-        }) {
+        if matrix.is_some_and(|text| Some(&*Mask::new([]).text(text)) != run.header.text.as_deref())
+        {
             bail!(
                 "{} is a run of another matrix, or the matrix has changed; leave the matrix out to finish it as it was planned",
                 folder.display()
             );
         }
-        for recorded in run.cells.iter().filter(|recorded| recorded.verdict().is_none()) {
+        for recorded in run
+            .cells
+            .iter()
+            .filter(|recorded| recorded.verdict().is_none())
+        {
             let probe = &recorded.cell.probe;
             probe
                 .files
@@ -177,11 +227,17 @@ impl Args {
                 .try_for_each(|file| Writer::from_disk(probe, file).map(drop))
                 .context("cannot resume")?;
         }
-        let toolchains =
-            context.toolchains(&run.header.settings.families, run.header.options.lock.as_deref())?;
+        let toolchains = context.toolchains(
+            &run.header.settings.families,
+            run.header.options.lock.as_deref(),
+        )?;
         let planned = Planned {
             header: run.header.clone(),
-            cells: run.cells.iter().map(|recorded| recorded.cell.clone()).collect(),
+            cells: run
+                .cells
+                .iter()
+                .map(|recorded| recorded.cell.clone())
+                .collect(),
             toolchains,
         };
         self.record(context, planned, Some(run)).await?;
@@ -190,62 +246,108 @@ impl Args {
 
     /// Where the run goes.
     pub fn folder(&self, context: &Context, header: &Header) -> PathBuf {
-        let name = format!("{}-{}", header.started.replace([':', 'Z'], ""), std::process::id());
-        self.out.clone().unwrap_or_else(|| context.store.path("runs").join(name))
+        let name = format!(
+            "{}-{}",
+            header.started.replace([':', 'Z'], ""),
+            std::process::id()
+        );
+        self.out
+            .clone()
+            .unwrap_or_else(|| context.store.path("runs").join(name))
     }
 
     /// Runs the cells into a run's folder, which it returns. A signal leaves that run incomplete.
-    pub async fn record(&self, context: &Context, planned: Planned, begun: Option<Run>) -> Result<PathBuf> {
-        let Planned { header, cells, toolchains } = planned;
-        let blessed = header.options.known.as_deref().map(Blessed::read).transpose()?.unwrap_or_default();
+    pub async fn record(
+        &self,
+        context: &Context,
+        planned: Planned,
+        begun: Option<Run>,
+    ) -> Result<PathBuf> {
+        let Planned {
+            header,
+            cells,
+            toolchains,
+        } = planned;
+        let blessed = header
+            .options
+            .known
+            .as_deref()
+            .map(Blessed::read)
+            .transpose()?
+            .unwrap_or_default();
         let baseline = match &header.options.baseline {
             Some(name) => Some(context.open_run(name).await.context("the baseline")?),
             None => None,
         };
-        let shard: String = header.sharding.iter().flat_map(|own| &own.parts).map(Part::to_string).collect();
+        let shard: String = header
+            .sharding
+            .iter()
+            .flat_map(|own| &own.parts)
+            .map(Part::to_string)
+            .collect();
         let note = format!(
             "recent/{}",
-            text::digest(format!("{:?} {}{shard}", header.root, header.name).as_bytes())
+            digest(format!("{:?} {}{shard}", header.root, header.name).as_bytes())
         );
         let (latest, times): (Option<PathBuf>, HashMap<String, f64>) =
-            context.store.recall(&note).unwrap_or_default();
+            context.store.load(&note).unwrap_or_default();
         let reuse = match self.reuse.as_deref() {
             None => None,
             Some("") => latest.and_then(|folder| Run::open(&folder).ok()),
             Some(name) => Some(context.open_run(name).await?),
         };
 
-        let facts = Facts::of_machine(&toolchains.workers, &header.settings.record).await;
-        let reuse = reuse.map(Earlier::new);
-        match reuse.as_ref().map(|earlier| earlier.obstacles(&facts)).as_deref() {
-            None if self.reuse.is_some() => context
-                .progress
-                .say("note: nothing is reused, since this store knows no earlier run of the matrix"),
+        let facts =
+            crate::runner::facts::of_machine(&toolchains.workers, &header.settings.record).await;
+        let reuse = reuse.map(PreviousRun::new);
+        match reuse
+            .as_ref()
+            .map(|earlier| earlier.obstacles(&facts))
+            .as_deref()
+        {
+            None if self.reuse.is_some() => context.progress.say(
+                "note: nothing is reused, since this store knows no earlier run of the matrix",
+            ),
             Some(differing @ [_, ..]) => context.progress.say(format!(
                 "note: nothing is reused, since these differ from the earlier run: {}",
                 differing.join(", ")
             )),
             _ => {}
         }
-        let engine = Engine::new(toolchains, header.settings.clone(), jobs(self.jobs), &cells)?;
+        let runner = Runner::new(toolchains, header.settings.clone(), jobs(self.jobs), &cells)?;
         let folder = self.folder(context, &header);
         let known_machines = begun.as_ref().map_or(&[][..], |run| &run.machines);
-        let same = |machine: &crate::record::Machine| {
+        let same = |machine: &Machine| {
             machine.facts.0.is_empty() || machine.facts.fingerprint() == facts.fingerprint()
         };
-        let machine = known_machines.iter().position(same).unwrap_or(known_machines.len());
+        let machine = known_machines
+            .iter()
+            .position(same)
+            .unwrap_or(known_machines.len());
         let mut writer = match &begun {
-            Some(_) => Writer::open(&folder, engine.mask.clone())?,
-            None => Writer::create(&folder, &header, &cells, engine.mask.clone(), Writer::from_disk)?,
+            Some(_) => Writer::open(&folder, runner.mask.clone())?,
+            None => Writer::create(
+                &folder,
+                &header,
+                &cells,
+                runner.mask.clone(),
+                Writer::from_disk,
+            )?,
         };
-        writer.facts(&FactsLine { machine, facts: facts.clone(), ..FactsLine::default() })?;
+        writer.facts(&FactsLine {
+            machine,
+            facts: facts.clone(),
+            ..FactsLine::default()
+        })?;
         let place = std::path::absolute(&folder)?;
-        context.store.remember(LAST, &place);
+        context.store.save(LAST, &place);
 
-        let tally = context.progress.cells(begun.as_ref().map_or(cells.len(), Run::unfinished));
+        let tally = context
+            .progress
+            .cells(begun.as_ref().map_or(cells.len(), Run::unfinished));
         let took = std::cell::RefCell::new(times.clone());
         let schedule = Schedule {
-            engine: &engine,
+            runner: &runner,
             cells: &cells,
             options: &header.options,
             blessed: &blessed,
@@ -262,12 +364,13 @@ impl Args {
                 tally.finished(attempt, verdict);
                 // The order of quick cells makes no difference.
                 if attempt.seconds >= 0.1 {
-                    took.borrow_mut().insert(attempt.cell.clone(), attempt.seconds);
+                    took.borrow_mut()
+                        .insert(attempt.cell.clone(), attempt.seconds);
                 }
             },
         };
         let ran = context.cancel.watching(schedule.run(&mut writer)).await;
-        context.store.remember(&note, &(place, &*took.borrow()));
+        context.store.save(&note, &(place, &*took.borrow()));
         ran.transpose()?;
         Ok(folder)
     }
@@ -277,7 +380,10 @@ impl Args {
         context.shut_down();
         let run = Run::open(folder)?;
         self.zip.as_deref().map(|zip| run.zip_to(zip)).transpose()?;
-        context.print(|| json::Document::of(&run), |page| terminal::run(page, &run, false));
+        context.print(
+            || Document::of(&run),
+            |page| terminal::run(page, &run, false),
+        );
         if self.bless && context.cancel.signal().is_none() {
             bless(context, &run).map(answer)
         } else {
@@ -289,24 +395,39 @@ impl Args {
 /// Writes the run's failures to its file of known ones. False if something remains that cannot be blessed.
 fn bless(context: &Context, run: &Run) -> Result<bool> {
     let mut blessed = Blessed::read(
-        run.header.options.known.as_deref().context("the run names no file of known failures")?,
+        run.header
+            .options
+            .known
+            .as_deref()
+            .context("the run names no file of known failures")?,
     )?;
     let mut left = 0;
     for recorded in &run.cells {
-        let (cell, Some(result)) = (&recorded.cell, recorded.result()) else { continue };
+        let (cell, Some(result)) = (&recorded.cell, recorded.result()) else {
+            continue;
+        };
         let is_flaky = recorded.verdict() == Some(Verdict::Flaky);
         // A cell that did not really run says nothing about the bug that was blessed for it.
-        if result.outcome == Outcome::Broken || result.no_device || result.verdict == Verdict::Skipped {
+        if result.outcome == Outcome::Broken
+            || result.no_device
+            || result.verdict == Verdict::Skipped
+        {
             left += usize::from(result.verdict.is_red());
             continue;
         }
-        let stays_flaky = blessed.of(cell).iter().any(|known| known.flaky && known.selector().selects(cell));
+        let stays_flaky = blessed
+            .of(cell)
+            .iter()
+            .any(|known| known.flaky && known.selector().selects(cell));
         if stays_flaky && !result.verdict.is_red() {
             continue;
         }
         blessed.forget(cell);
         let output = run.output(result)?;
-        let own = cell.standard(&[], false).judge(&result.seen(&output)).verdict;
+        let own = cell
+            .expectations(&[], false)
+            .judge(&result.observation(&output))
+            .verdict;
         match &result.finding {
             Some(finding) if own == Verdict::Unexpected || own == Verdict::Skipped => {
                 blessed.add(cell, finding, is_flaky)
@@ -314,10 +435,10 @@ fn bless(context: &Context, run: &Run) -> Result<bool> {
             _ => left += usize::from(own.is_red()),
         }
     }
-    write_whole(&blessed.path, blessed.render()?.as_bytes())?;
+    write_atomic(&blessed.path, blessed.render()?.as_bytes())?;
     context.progress.say(format!(
         "{} now holds {}",
-        plan::matrix::shown(&blessed.path),
+        paths::display(&blessed.path),
         count(blessed.len(), "known failure")
     ));
     if left > 0 {
@@ -329,5 +450,8 @@ fn bless(context: &Context, run: &Run) -> Result<bool> {
     Ok(left == 0
         && run.is_complete()
         && (run.lone_shard().is_some()
-            || run.cells.iter().any(|recorded| recorded.outcome().is_some_and(Outcome::is_tested))))
+            || run
+                .cells
+                .iter()
+                .any(|recorded| recorded.outcome().is_some_and(Outcome::is_tested))))
 }

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use super::Context;
+use crate::base::files::write_atomic;
+use crate::base::{paths, quote};
 use crate::report::page::Tone;
-use crate::runner::quote;
-use crate::toolchain::write_whole;
 
 const FILES: [(&str, &str); 2] = [
     (
@@ -47,16 +47,31 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let paths = FILES.map(|(name, _)| crate::plan::glob::tidy(&args.folder.join(name)));
+    let paths = FILES.map(|(name, _)| paths::normalize(&args.folder.join(name)));
     if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
-        bail!("{} already exists, and nothing was written", taken.display());
+        bail!(
+            "{} already exists, and nothing was written",
+            taken.display()
+        );
     }
-    paths.iter().zip(FILES).try_for_each(|(path, (_, text))| write_whole(path, text.as_bytes()))?;
+    paths
+        .iter()
+        .zip(FILES)
+        .try_for_each(|(path, (_, text))| write_atomic(path, text.as_bytes()))?;
     context.print(
         || serde_json::json!({ "matrix": paths[0], "files": paths }),
         |page| {
-            page.line(Tone::Plain, format!("wrote {} and {}", paths[0].display(), paths[1].display()));
-            page.line(Tone::Plain, format!("run it: crossprobe run {}", quote(&paths[0].to_string_lossy())));
+            page.line(
+                Tone::Plain,
+                format!("wrote {} and {}", paths[0].display(), paths[1].display()),
+            );
+            page.line(
+                Tone::Plain,
+                format!(
+                    "run it: crossprobe run {}",
+                    quote(&paths[0].to_string_lossy())
+                ),
+            );
         },
     );
     Ok(ExitCode::SUCCESS)

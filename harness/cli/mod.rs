@@ -1,19 +1,27 @@
 //! The command line: one file per command.
 
+pub mod ci;
+pub mod ci_generate;
+pub mod ci_publish;
+pub mod ci_report;
 mod classify;
 mod completions;
-mod context;
+pub mod context;
 mod diff;
 mod doctor;
 mod execute;
 mod explain;
+pub mod fetch;
+pub mod history;
 mod hunt;
 mod init;
-mod nightly;
+pub mod merge;
 mod recorded;
 mod replay;
-mod reports;
+pub mod report;
 mod run;
+pub mod run_shard;
+pub mod run_slurm;
 mod schema;
 mod show;
 mod toolchains;
@@ -26,9 +34,10 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
+use crate::base::secrets::Mask;
 use crate::report::json;
 use crate::report::progress::Progress;
-use crate::worker::secrets::Mask;
+
 pub use context::Context;
 
 const STACK: usize = 16 << 20;
@@ -44,6 +53,7 @@ const TROUBLE_FOR_GIT: u8 = 255;
     version,
     after_help = "Start with `crossprobe run`, which runs a built-in tour."
 )]
+
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -80,10 +90,11 @@ enum Command {
     #[command(flatten)]
     Hunt(hunt::Command),
     Replay(replay::Args),
-    #[command(flatten)]
-    Reports(reports::Command),
-    #[command(flatten)]
-    Nightly(nightly::Command),
+    Report(report::Args),
+    History(history::Args),
+    Merge(merge::Args),
+    Fetch(fetch::Args),
+    Ci(ci::Args),
     Toolchains(toolchains::Args),
     Doctor(doctor::Args),
     Init(init::Args),
@@ -102,8 +113,11 @@ impl Command {
             Self::Explain(args) => explain::run(context, args).await,
             Self::Hunt(command) => command.run(context).await,
             Self::Replay(args) => replay::run(context, args).await,
-            Self::Reports(command) => command.run(context).await,
-            Self::Nightly(command) => command.run(context).await,
+            Self::Report(args) => report::run(context, args).await,
+            Self::History(args) => history::run(context, args).await,
+            Self::Merge(args) => merge::run(context, args).await,
+            Self::Fetch(args) => fetch::run(context, args).await,
+            Self::Ci(args) => ci::run(context, args).await,
             Self::Init(args) => init::run(context, args),
             Self::Schema(args) => Ok(schema::run(args)),
             Self::Completions(args) => Ok(completions::run(context, args)),
@@ -120,16 +134,25 @@ fn answer(yes: bool) -> ExitCode {
 
 pub fn main() -> ExitCode {
     // A small `ulimit -s` is meant for the workers, which inherit it, and must not overflow crossprobe's own stack.
-    let thread = std::thread::Builder::new().name("main".to_owned()).stack_size(STACK).spawn(start);
-    thread.map_or_else(|_| start(), |thread| thread.join().unwrap_or(ExitCode::from(TROUBLE)))
+    let thread = std::thread::Builder::new()
+        .name("main".to_owned())
+        .stack_size(STACK)
+        .spawn(start);
+    thread.map_or_else(
+        |_| start(),
+        |thread| thread.join().unwrap_or(ExitCode::from(TROUBLE)),
+    )
 }
 
 fn start() -> ExitCode {
-    let own_arguments: Vec<_> = std::env::args_os().take_while(|argument| argument != "--").collect();
-    let trouble = if own_arguments
-        .iter()
-        .any(|argument| ["--git", "--like", "--build"].iter().any(|flag| argument == flag))
-    {
+    let own_arguments: Vec<_> = std::env::args_os()
+        .take_while(|argument| argument != "--")
+        .collect();
+    let trouble = if own_arguments.iter().any(|argument| {
+        ["--git", "--like", "--build"]
+            .iter()
+            .any(|flag| argument == flag)
+    }) {
         TROUBLE_FOR_GIT
     } else {
         TROUBLE
@@ -160,12 +183,17 @@ fn start() -> ExitCode {
 
 fn serve(command: Command, global: &Global, progress: &Progress) -> Result<ExitCode> {
     // One thread is enough to feed the supervisors, and wakes no other to do it.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(async {
         let context = Context::new(global, progress.clone())?;
         let result = command.run(&context).await;
         context.shut_down();
-        context.cancel.signal().map_or(result, |signal| Ok(ExitCode::from(128 + signal as u8)))
+        context
+            .cancel
+            .signal()
+            .map_or(result, |signal| Ok(ExitCode::from(128 + signal as u8)))
     });
     // A download that was cancelled need not be waited for.
     runtime.shutdown_background();
@@ -173,7 +201,11 @@ fn serve(command: Command, global: &Global, progress: &Progress) -> Result<ExitC
 }
 
 fn log_to(progress: &Progress, verbose: u8) {
-    let level = ["crossprobe=warn", "crossprobe=info", "crossprobe=debug,info"][usize::from(verbose).min(2)];
+    let level = [
+        "crossprobe=warn",
+        "crossprobe=info",
+        "crossprobe=debug,info",
+    ][usize::from(verbose).min(2)];
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
     let progress = progress.clone();
     tracing_subscriber::fmt()

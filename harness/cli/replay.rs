@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::Context;
+use super::execute::{self, Planned};
+use super::recorded::{self, Axes};
 use super::try_files::ProbeArgs;
-use super::{Context, execute, recorded};
-use crate::plan::mistake::Mistake;
-use crate::plan::values::{Limit, Resource, Words};
-use crate::plan::{Keys, Probe};
-use crate::record::Options;
+use crate::base::UserError;
+use crate::model::{Limit, Probe, ProbeConfig, Resource, Words};
+use crate::record::{Run, RunOptions};
 
 /// Run a recorded cell again, here, from the run alone and with the recorded build of its toolchain
 #[derive(clap::Args)]
@@ -22,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "ID", default_value = "", hide_default_value = true)]
     cell: String,
     #[command(flatten)]
-    axes: recorded::Axes,
+    axes: Axes,
     /// Set a variable for the worker, or unset it if it has no `=`
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
@@ -43,9 +44,19 @@ pub struct Args {
 }
 
 fn limit(text: &str) -> Result<(Resource, Limit), String> {
-    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE, such as stack=256KiB")?;
-    let unknown = || Mistake::unknown("limit", name, Resource::ALL.map(|(_, name, ..)| name)).to_string();
-    Ok((Resource::ALL.iter().find(|(_, known, ..)| *known == name).ok_or_else(unknown)?.0, value.parse()?))
+    let (name, value) = text
+        .split_once('=')
+        .ok_or("write NAME=VALUE, such as stack=256KiB")?;
+    let unknown =
+        || UserError::unknown("limit", name, Resource::ALL.map(|(_, name, ..)| name)).to_string();
+    Ok((
+        Resource::ALL
+            .iter()
+            .find(|(_, known, ..)| *known == name)
+            .ok_or_else(unknown)?
+            .0,
+        value.parse()?,
+    ))
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
@@ -54,22 +65,50 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     args.recorded.confirm(context, &run, &[&before.cell], &[])?;
     let toolchains = context.toolchains(&run.header.settings.families, None)?;
     let sources = toolchains.workers.folders.scratch()?;
-    let cell = args.recorded.exactly(context, &run, before, &toolchains, &sources.0).await?;
+    let cell = args
+        .recorded
+        .exactly(context, &run, before, &toolchains, &sources.0)
+        .await?;
     let mut cell = args.axes.applied(cell, &toolchains).await?;
     args.axes.check_used(std::slice::from_ref(&cell))?;
-    let given = ProbeArgs { env: args.env, flags: vec![Words(args.flag)], ..ProbeArgs::default() };
-    let given = Keys { limits: args.limit.into_iter().collect(), ..given.keys() };
-    given.validate().map_err(|(mistake, _)| mistake)?;
-    cell.probe = Arc::new(Probe { keys: Arc::new(cell.probe.keys.then(&given)), ..(*cell.probe).clone() });
+    let given = ProbeArgs {
+        env: args.env,
+        flags: vec![Words(args.flag)],
+        ..ProbeArgs::default()
+    };
+    let given = ProbeConfig {
+        limits: args.limit.into_iter().collect(),
+        ..given.keys()
+    };
+    given.validate().map_err(|(error, _)| error)?;
+    cell.probe = Arc::new(Probe {
+        config: Arc::new(cell.probe.config.merged_with(&given)),
+        ..(*cell.probe).clone()
+    });
 
     let mut header = run.header.again();
-    header.options = Options { repeat: args.repeat, ..Options::default() };
+    header.options = RunOptions {
+        repeat: args.repeat,
+        ..RunOptions::default()
+    };
     header.root = cell.probe.root.to_path_buf();
     header.replays = Some(run.name.clone());
-    let running = execute::Args { out: args.out, ..execute::Args::default() };
-    let folder =
-        running.record(context, execute::Planned { header, cells: vec![cell], toolchains }, None).await?;
-    let again = crate::record::Run::open(&folder)?;
+    let running = execute::Args {
+        out: args.out,
+        ..execute::Args::default()
+    };
+    let folder = running
+        .record(
+            context,
+            Planned {
+                header,
+                cells: vec![cell],
+                toolchains,
+            },
+            None,
+        )
+        .await?;
+    let again = Run::open(&folder)?;
     if let (Some(then), Some(now)) = (before.result(), again.cells[0].result()) {
         context.progress.say(if then.signature() == now.signature() {
             format!("it ended as it was recorded: {}", now.outcome)

@@ -5,8 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-use super::nightly::{shard, slurm};
-use super::{Context, execute};
+use super::{Context, execute, run_shard, run_slurm};
 use crate::plan::Filter;
 
 const TOUR: &str = "tour";
@@ -21,13 +20,19 @@ pub struct Args {
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
-    share: shard::Args,
+    share: run_shard::Args,
     #[command(flatten)]
-    slurm: slurm::Args,
+    slurm: run_slurm::Args,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let Args { matrix, mut running, filter, mut share, slurm } = args;
+    let Args {
+        matrix,
+        mut running,
+        filter,
+        mut share,
+        slurm,
+    } = args;
     let name = matrix.as_deref().unwrap_or(Path::new(TOUR));
     if slurm.submits() {
         return slurm.submit(context, name, &running, &filter, &share).await;
@@ -35,8 +40,13 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     slurm.narrow_to_task(&mut running, &mut share);
     if running.resumes() {
         share.check_resumed(&running)?;
-        let given = matrix.as_deref().map(|name| context.matrix(name)).transpose()?;
-        return running.finish(context, given.and_then(|file| file.text).as_deref()).await;
+        let given = matrix
+            .as_deref()
+            .map(|name| context.matrix(name))
+            .transpose()?;
+        return running
+            .finish(context, given.and_then(|file| file.text).as_deref())
+            .await;
     }
     if running.resume && matrix.is_none() && !slurm.is_task() {
         bail!("--out holds no run to resume; name the matrix to start one");

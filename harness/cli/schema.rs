@@ -5,19 +5,20 @@ use std::process::ExitCode;
 use schemars::schema_for;
 use serde_json::{Value, json};
 
-use crate::plan::yaml::SHORTHANDS;
-use crate::plan::{Keys, Matrix};
-use crate::record::facts::FactsLine;
-use crate::record::{Attempt, RunFile};
+use crate::base::yaml::SHORTHANDS;
+use crate::model::{Attempt, FactsLine, ProbeConfig};
+use crate::plan::Matrix;
+use crate::record::RunFile;
+use crate::report::json;
 
 /// Print the JSON Schema of a file, for an editor or a script
 #[derive(clap::Args)]
 pub struct Args {
-    of: Subject,
+    of: SchemaName,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Subject {
+enum SchemaName {
     Matrix,
     /// A probe's header
     Probe,
@@ -30,12 +31,12 @@ enum Subject {
 }
 
 pub fn run(args: Args) -> ExitCode {
-    crate::report::json::print(&match args.of {
-        Subject::Matrix => as_typed(schema_for!(Matrix).to_value()),
-        Subject::Probe => as_typed(schema_for!(Keys).to_value()),
-        Subject::Run => schema_for!(RunFile).to_value(),
-        Subject::Journal => schema_for!(Attempt).to_value(),
-        Subject::Facts => schema_for!(FactsLine).to_value(),
+    json::print(&match args.of {
+        SchemaName::Matrix => as_typed(schema_for!(Matrix).to_value()),
+        SchemaName::Probe => as_typed(schema_for!(ProbeConfig).to_value()),
+        SchemaName::Run => schema_for!(RunFile).to_value(),
+        SchemaName::Journal => schema_for!(Attempt).to_value(),
+        SchemaName::Facts => schema_for!(FactsLine).to_value(),
     });
     ExitCode::SUCCESS
 }
@@ -52,7 +53,9 @@ fn as_typed(mut schema: Value) -> Value {
 }
 
 fn loosen(schema: &mut Value) {
-    let Some(fields) = schema.as_object_mut() else { return };
+    let Some(fields) = schema.as_object_mut() else {
+        return;
+    };
     fields.shift_remove("default");
     for (key, inner) in fields.iter_mut() {
         match (key.as_str(), inner) {
@@ -71,7 +74,12 @@ fn loosen(schema: &mut Value) {
         .collect();
     let is = |name: &str| types.contains(&json!(name));
     if is("string") && !fields.contains_key("enum") && !fields.contains_key("const") {
-        fields.insert("type".to_owned(), [&types[..], &[json!("number"), json!("boolean")]].concat().into());
+        fields.insert(
+            "type".to_owned(),
+            [&types[..], &[json!("number"), json!("boolean")]]
+                .concat()
+                .into(),
+        );
     } else if is("object") {
         // A key with nothing after it is an empty map.
         fields.insert("type".to_owned(), json!(["object", "null"]));
@@ -82,6 +90,9 @@ fn loosen(schema: &mut Value) {
     } else if is("array") {
         fields.shift_remove("type");
         let item = fields.shift_remove("items").unwrap_or(json!(true));
-        fields.insert("anyOf".to_owned(), json!([{ "type": ["array", "null"], "items": item }, item]));
+        fields.insert(
+            "anyOf".to_owned(),
+            json!([{ "type": ["array", "null"], "items": item }, item]),
+        );
     }
 }

@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use super::Context;
 use super::context::LAST;
-use crate::record::{Recorded, Run};
+use crate::record::{CellResult, Run, repeat};
+use crate::report::json::{self, CellJson, Detail, Document};
 use crate::report::page::{Page, Tone};
-use crate::report::{json, terminal, text};
+use crate::report::terminal;
 
 /// Show a run's grid, or one cell with its output and a command that repeats it
 #[derive(clap::Args)]
@@ -32,22 +33,25 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     match &args.cell {
         Some(id) => cell(context, &run, run.cell(id)?)?,
         None if args.facts => facts(context, &run),
-        None => context.print(|| json::Document::of(&run), |page| terminal::run(page, &run, args.all)),
+        None => context.print(
+            || Document::of(&run),
+            |page| terminal::run(page, &run, args.all),
+        ),
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn cell(context: &Context, run: &Run, recorded: &Recorded) -> Result<()> {
+fn cell(context: &Context, run: &Run, recorded: &CellResult) -> Result<()> {
     if !context.json {
         let mut page = Page::default();
         terminal::cell(&mut page, run, recorded)?;
         page.print();
         return Ok(());
     }
-    let (mut document, mut row) = (json::Document::of(run), json::Row::of(recorded));
+    let (mut document, mut row) = (Document::of(run), CellJson::of(recorded));
     if let Some(result) = recorded.result() {
-        let repeat = text::repeat_command(&run.header, &recorded.cell);
-        row.detail = Some(json::Detail {
+        let repeat = repeat::repeat_command(&run.header, &recorded.cell);
+        row.detail = Some(Detail {
             finding: result.finding.as_deref(),
             output: run.output(result)?,
             repeat,
@@ -69,9 +73,13 @@ fn facts(context: &Context, run: &Run) {
     };
     context.print(document, |page| {
         for (number, machine) in run.machines.iter().enumerate() {
-            let toolchains = machine.toolchains.iter().map(|(label, line)| (label.clone(), &line.facts));
+            let toolchains = machine
+                .toolchains
+                .iter()
+                .map(|(label, line)| (label.clone(), &line.facts));
             for (title, facts) in
-                std::iter::once((format!("machine {}", number + 1), &machine.facts)).chain(toolchains)
+                std::iter::once((format!("machine {}", number + 1), &machine.facts))
+                    .chain(toolchains)
             {
                 page.line(Tone::Strong, title);
                 terminal::facts(page, facts.iter());

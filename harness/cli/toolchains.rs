@@ -10,13 +10,15 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::Context;
-use crate::outcome::Outcome;
-use crate::plan::mistake::Mistake;
-use crate::plan::{self, Filter, MatrixFile, Pick, Spec, VersionRange};
+use crate::base::files::write_atomic;
+use crate::base::text::count;
+use crate::base::{UserError, paths};
+use crate::model::{Origin, Outcome, Pick, Spec, Toolchain, VersionRange};
+use crate::plan::{self, Filter, MatrixFile};
 use crate::report::page::Tone;
-use crate::report::text::count;
-use crate::runner::{Engine, Outfit};
-use crate::toolchain::{Lock, Need, Origin, Toolchain, Toolchains, host_compiler, write_whole};
+use crate::runner::{Runner, Setup};
+use crate::toolchain::environment::host_compiler;
+use crate::toolchain::{Install, Lock, Need, Toolchains};
 
 /// Manage the store of toolchains
 #[derive(clap::Args)]
@@ -59,36 +61,72 @@ enum Command {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let file = args.matrix.as_deref().map(|name| context.matrix(name)).transpose()?;
-    let lock = file.as_ref().map(|file| file.beside(Lock::ENDING)).filter(|lock| lock.exists());
+    let file = args
+        .matrix
+        .as_deref()
+        .map(|name| context.matrix(name))
+        .transpose()?;
+    let lock = file
+        .as_ref()
+        .map(|file| file.beside(Lock::ENDING))
+        .filter(|lock| lock.exists());
     let toolchains = context.toolchains(
-        &file.as_ref().map(|file| file.matrix.families.clone()).unwrap_or_default(),
+        &file
+            .as_ref()
+            .map(|file| file.matrix.families.clone())
+            .unwrap_or_default(),
         lock.as_deref(),
     )?;
     match args.command {
         Command::List { spec: None } => installed(context),
         Command::List { spec: Some(spec) } => available(context, &toolchains, spec).await?,
         Command::Install { specs, .. } if specs.is_empty() => {
-            let engine =
-                prepare(&file.context("name a toolchain, or a matrix with --matrix")?, toolchains).await?;
-            let pins = engine.toolchains.used.borrow().pins.keys().cloned().collect_vec();
+            let runner = prepare(
+                &file.context("name a toolchain, or a matrix with --matrix")?,
+                toolchains,
+            )
+            .await?;
+            let pins = runner
+                .toolchains
+                .used
+                .borrow()
+                .pins
+                .keys()
+                .cloned()
+                .collect_vec();
             context.print(
                 || json!({ "installed": pins }),
-                |page| _ = page.line(Tone::Good, format!("{} ready", count(pins.len(), "install"))),
+                |page| {
+                    _ = page.line(
+                        Tone::Good,
+                        format!("{} ready", count(pins.len(), "install")),
+                    )
+                },
             );
         }
         Command::Install { specs, tool } => {
-            let tools = if tool.is_empty() { vec![None] } else { tool.into_iter().map(Some).collect() };
+            let tools = if tool.is_empty() {
+                vec![None]
+            } else {
+                tool.into_iter().map(Some).collect()
+            };
             let work = specs
                 .iter()
                 .cartesian_product(&tools)
                 .map(|(spec, tool)| install(&toolchains, spec, tool.as_ref()));
-            let ready: Vec<_> = join_all(work).await.into_iter().flatten_ok().try_collect()?;
+            let ready: Vec<_> = join_all(work)
+                .await
+                .into_iter()
+                .flatten_ok()
+                .try_collect()?;
             let document = || json!({ "toolchains": ready.iter().map(|(label, path)| json!({ "toolchain": label, "path": path })).collect_vec() });
             let rows = ready
                 .iter()
                 .map(|(label, path)| {
-                    vec![(Tone::Plain, label.clone()), (Tone::Faint, path.display().to_string())]
+                    vec![
+                        (Tone::Plain, label.clone()),
+                        (Tone::Faint, path.display().to_string()),
+                    ]
                 })
                 .collect_vec();
             context.print(document, |page| _ = page.table(0, &rows));
@@ -97,8 +135,10 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             if matches!(spec.pick, Pick::Range(_)) {
                 bail!("{spec} is a range; name one version or series");
             }
-            let (label, path) =
-                install(&toolchains, &spec, tool.as_ref()).await?.pop().context("no such toolchain")?;
+            let (label, path) = install(&toolchains, &spec, tool.as_ref())
+                .await?
+                .pop()
+                .context("no such toolchain")?;
             context.print(
                 || json!({ "toolchain": label, "path": path }),
                 |page| _ = page.line(Tone::Plain, path.to_string_lossy()),
@@ -115,13 +155,23 @@ async fn install(
     spec: &Spec,
     tool: Option<&String>,
 ) -> Result<Vec<(String, PathBuf)>> {
-    let resolved =
-        toolchains.resolve(spec, tool.map_or(&[], std::slice::from_ref), &std::env::current_dir()?).await?;
+    let resolved = toolchains
+        .resolve(
+            spec,
+            tool.map_or(&[], std::slice::from_ref),
+            &std::env::current_dir()?,
+        )
+        .await?;
     let one = |toolchain: Toolchain| async move {
-        let install =
-            toolchains.provide(&toolchain, tool.map_or(Need::Main, |tool| Need::Tool(tool))).await?;
+        let install = toolchains
+            .provide(&toolchain, tool.map_or(Need::Main, |tool| Need::Tool(tool)))
+            .await?;
         let install = install.with_context(|| {
-            format!("{} has no {}", toolchain.label, tool.map_or("folder", String::as_str))
+            format!(
+                "{} has no {}",
+                toolchain.label,
+                tool.map_or("folder", String::as_str)
+            )
         })?;
         // So that the store is enough, offline, for nvcc to work.
         if install.program("nvcc").is_some() {
@@ -129,41 +179,54 @@ async fn install(
         }
         Ok((toolchain.label, install.root.clone()))
     };
-    join_all(resolved.into_iter().map(|(toolchain, _)| one(toolchain))).await.into_iter().collect()
+    join_all(resolved.into_iter().map(|(toolchain, _)| one(toolchain)))
+        .await
+        .into_iter()
+        .collect()
 }
 
 /// Sets up all that the matrix's cells need, and runs none.
-async fn prepare(file: &MatrixFile, toolchains: Toolchains) -> Result<Engine> {
-    let cells = plan::expand(file, &Filter::default(), &toolchains).await?.cells;
-    let engine = Engine::new(toolchains, file.settings(), 1, &cells)?;
+async fn prepare(file: &MatrixFile, toolchains: Toolchains) -> Result<Runner> {
+    let cells = plan::expand(file, &Filter::default(), &toolchains)
+        .await?
+        .cells;
+    let runner = Runner::new(toolchains, file.settings(), 1, &cells)?;
     let downloaded = cells.iter().filter(|cell| {
-        cell.toolchains().all(|toolchain| toolchain.spec.pick != Pick::System || toolchain.version.is_some())
+        cell.toolchains()
+            .all(|toolchain| toolchain.spec.pick != Pick::System || toolchain.version.is_some())
     });
-    let outfits =
-        join_all(downloaded.unique_by(|cell| Outfit::key(cell)).map(|cell| engine.outfit(cell))).await;
-    let broken = outfits
+    let setups = join_all(
+        downloaded
+            .unique_by(|cell| Setup::key(cell))
+            .map(|cell| runner.setup(cell)),
+    )
+    .await;
+    let broken = setups
         .iter()
-        .filter_map(|outfit| outfit.stop.as_ref())
+        .filter_map(|setup| setup.stop.as_ref())
         .filter(|stop| stop.outcome == Outcome::Broken);
     match broken.map(|stop| &stop.summary).unique().join("\n") {
-        reasons if reasons.is_empty() => Ok(engine),
+        reasons if reasons.is_empty() => Ok(runner),
         reasons => bail!("{reasons}"),
     }
 }
 
 async fn write_lock(context: &Context, file: &MatrixFile) -> Result<()> {
-    let engine = prepare(file, context.toolchains(&file.matrix.families, None)?).await?;
+    let runner = prepare(file, context.toolchains(&file.matrix.families, None)?).await?;
     // Another machine may need a host compiler that this one does not.
-    let accepted = engine.toolchains.store.installs().into_iter().filter(|(manifest, _)| {
-        engine
-            .toolchains
-            .used
-            .borrow()
-            .pins
-            .contains_key(&format!("{}@{}/{}", manifest.family, manifest.version, manifest.source))
-    });
+    let accepted = runner
+        .toolchains
+        .store
+        .installs()
+        .into_iter()
+        .filter(|(manifest, _)| {
+            runner.toolchains.used.borrow().pins.contains_key(&format!(
+                "{}@{}/{}",
+                manifest.family, manifest.version, manifest.source
+            ))
+        });
     let accepted = accepted.map(|(manifest, folder)| {
-        crate::toolchain::Install::of_folder(&engine.toolchains.families[&manifest.family], &folder)
+        Install::of_folder(&runner.toolchains.families[&manifest.family], &folder)
     });
     for major in accepted
         .filter(|install| install.program("nvcc").is_some())
@@ -171,10 +234,13 @@ async fn write_lock(context: &Context, file: &MatrixFile) -> Result<()> {
         .unique()
         .collect_vec()
     {
-        engine.toolchains.pin_gcc(major).await?;
+        runner.toolchains.pin_gcc(major).await?;
     }
-    let (lock, path) = (engine.toolchains.used.take(), file.beside(Lock::ENDING));
-    write_whole(&path, format!("{}\n", serde_json::to_string_pretty(&lock)?).as_bytes())?;
+    let (lock, path) = (runner.toolchains.used.take(), file.beside(Lock::ENDING));
+    write_atomic(
+        &path,
+        format!("{}\n", serde_json::to_string_pretty(&lock)?).as_bytes(),
+    )?;
     let pinned = lock.pins.keys().collect_vec();
     context.print(
         || json!({ "lock": path, "pinned": pinned }),
@@ -182,7 +248,11 @@ async fn write_lock(context: &Context, file: &MatrixFile) -> Result<()> {
             page.wrapped(
                 Tone::Plain,
                 0,
-                format!("{} pins {}", plan::matrix::shown(&path), pinned.iter().join(", ")),
+                format!(
+                    "{} pins {}",
+                    paths::display(&path),
+                    pinned.iter().join(", ")
+                ),
             );
         },
     );
@@ -202,7 +272,12 @@ fn installed(context: &Context) {
     let installs = context.store.installs().into_iter();
     let installs = installs
         .map(|(manifest, path)| {
-            (format!("{}@{}", manifest.family, manifest.version), manifest.source, size(&path), path)
+            (
+                format!("{}@{}", manifest.family, manifest.version),
+                manifest.source,
+                size(&path),
+                path,
+            )
         })
         .collect_vec();
     let document = || {
@@ -223,9 +298,13 @@ async fn available(context: &Context, toolchains: &Toolchains, mut spec: Spec) -
     }
     let installs = context.store.installs();
     let mut rows = Vec::new();
-    for (toolchain, _) in toolchains.every(&spec, &[], &std::env::current_dir()?).await? {
+    for (toolchain, _) in toolchains
+        .resolve_all(&spec, &[], &std::env::current_dir()?)
+        .await?
+    {
         let in_store = installs.iter().find(|(manifest, _)| {
-            manifest.family == toolchain.family && Some(&manifest.version) == toolchain.version.as_ref()
+            manifest.family == toolchain.family
+                && Some(&manifest.version) == toolchain.version.as_ref()
         });
         rows.push(match toolchain.origin {
             Origin::Missing(reason) => bail!("{reason}"),
@@ -238,7 +317,10 @@ async fn available(context: &Context, toolchains: &Toolchains, mut spec: Spec) -
         let row = |(label, path): &(String, Option<PathBuf>)| {
             vec![
                 (Tone::Plain, label.clone()),
-                (Tone::Faint, path.as_deref().map(plan::matrix::shown).unwrap_or_default()),
+                (
+                    Tone::Faint,
+                    path.as_deref().map(paths::display).unwrap_or_default(),
+                ),
             ]
         };
         page.table(0, &rows.iter().map(row).collect_vec());
@@ -249,18 +331,27 @@ async fn available(context: &Context, toolchains: &Toolchains, mut spec: Spec) -
 async fn remove(context: &Context, toolchains: &Toolchains, specs: &[Spec]) -> Result<()> {
     let installs = context.store.installs().into_iter();
     let installs = installs
-        .map(|(manifest, path)| (Toolchain::stored(&manifest.family, &manifest.version), manifest, path))
+        .map(|(manifest, path)| {
+            (
+                Toolchain::stored(&manifest.family, &manifest.version),
+                manifest,
+                path,
+            )
+        })
         .collect_vec();
-    if let Some(spec) =
-        specs.iter().find(|spec| !installs.iter().any(|(toolchain, ..)| spec.selects(toolchain)))
-    {
-        return Err(Mistake::new(format!("{spec} is not in the store"))
+    if let Some(spec) = specs.iter().find(|spec| {
+        !installs
+            .iter()
+            .any(|(toolchain, ..)| spec.selects(toolchain))
+    }) {
+        return Err(UserError::new(format!("{spec} is not in the store"))
             .help("`crossprobe toolchains list` shows what is")
             .into());
     }
     let mut removed = Vec::new();
-    for (toolchain, manifest, path) in
-        installs.iter().filter(|(toolchain, ..)| specs.iter().any(|spec| spec.selects(toolchain)))
+    for (toolchain, manifest, path) in installs
+        .iter()
+        .filter(|(toolchain, ..)| specs.iter().any(|spec| spec.selects(toolchain)))
     {
         context.store.remove(path).await?;
         toolchains.forget(manifest);
@@ -269,7 +360,13 @@ async fn remove(context: &Context, toolchains: &Toolchains, specs: &[Spec]) -> R
     removed.dedup();
     context.print(
         || json!({ "removed": removed }),
-        |page| _ = page.wrapped(Tone::Plain, 0, format!("removed {}", removed.iter().join(", "))),
+        |page| {
+            _ = page.wrapped(
+                Tone::Plain,
+                0,
+                format!("removed {}", removed.iter().join(", ")),
+            )
+        },
     );
     Ok(())
 }

@@ -5,12 +5,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{Context, execute};
-use crate::outcome::verdict::Wanted;
-use crate::plan::keys::{Expect, Step};
+use crate::base::quote;
+use crate::base::yaml::Document;
+use crate::model::config::Expect;
+use crate::model::verdict::ExpectedOutcome;
+use crate::model::{Env, ProbeConfig, Size, Spec, Step, Target, Timeout, Words};
 use crate::plan::matrix::ToolchainEntry;
-use crate::plan::values::{Env, Size, Span, Words};
-use crate::plan::yaml::Document;
-use crate::plan::{Filter, Keys, Matrix, MatrixFile, Spec, Target};
+use crate::plan::{Filter, Matrix, MatrixFile};
 
 /// Run probe files on some toolchains, with no matrix
 #[derive(clap::Args)]
@@ -25,7 +26,7 @@ pub struct Args {
     probe: ProbeArgs,
     /// The outcome to expect instead of a pass, such as rejected or clean
     #[arg(long, value_name = "OUTCOME", value_delimiter = ',', value_parser = wanted)]
-    expect: Vec<Wanted>,
+    expect: Vec<ExpectedOutcome>,
     #[command(flatten)]
     running: execute::Args,
 }
@@ -53,7 +54,7 @@ pub struct ProbeArgs {
     pub project: Option<String>,
     /// How long a cell may take [default: 60s]
     #[arg(long, value_name = "TIME")]
-    pub timeout: Option<Span>,
+    pub timeout: Option<Timeout>,
     /// The most resident memory of a cell, such as 4GiB
     #[arg(long, value_name = "SIZE")]
     pub memory: Option<Size>,
@@ -66,37 +67,63 @@ fn words(text: &str) -> Result<Words, &'static str> {
     shlex::split(text).map(Words).ok_or("a quote is not closed")
 }
 
-fn wanted(text: &str) -> Result<Wanted, String> {
+fn wanted(text: &str) -> Result<ExpectedOutcome, String> {
     Document::parse("--expect", text)
         .and_then(|document| document.read())
-        .map_err(|mistake| mistake.without_place().to_string())
+        .map_err(|error| error.without_place().to_string())
 }
 
 impl ProbeArgs {
-    pub fn keys(&self) -> Keys {
+    pub fn keys(&self) -> ProbeConfig {
         let variable = |text: &String| {
             text.split_once('=')
-                .map_or((text.clone(), None), |(name, value)| (name.to_owned(), Some(value.to_owned())))
+                .map_or((text.clone(), None), |(name, value)| {
+                    (name.to_owned(), Some(value.to_owned()))
+                })
         };
-        Keys {
+        ProbeConfig {
             targets: self.target.clone(),
             tools: self.tool.iter().map(|tool| tool.to_lowercase()).collect(),
             with: self.with.clone(),
-            flags: Words(self.flags.iter().flat_map(|flags| flags.0.clone()).collect()),
-            env: Env { clean: false, set: self.env.iter().map(variable).collect() },
+            flags: Words(
+                self.flags
+                    .iter()
+                    .flat_map(|flags| flags.0.clone())
+                    .collect(),
+            ),
+            env: Env {
+                clean: false,
+                set: self.env.iter().map(variable).collect(),
+            },
             project: self.project.clone(),
             timeout: self.timeout,
             memory: self.memory,
-            run: if self.command.is_empty() { Vec::new() } else { vec![Step::of(&self.command)] },
-            ..Keys::default()
+            run: if self.command.is_empty() {
+                Vec::new()
+            } else {
+                vec![Step::of(&self.command)]
+            },
+            ..ProbeConfig::default()
         }
     }
 
     /// The matrix of these files on these toolchains.
-    pub fn matrix(&self, files: &[String], on: &[Spec], keys: Keys) -> Result<MatrixFile> {
+    pub fn matrix(&self, files: &[String], on: &[Spec], keys: ProbeConfig) -> Result<MatrixFile> {
         MatrixFile::from_arguments(Matrix {
-            toolchains: on.iter().map(|spec| ToolchainEntry { on: spec.clone(), with: Vec::new() }).collect(),
-            probes: files.iter().map(|file| Keys { file: Some(file.clone()), ..keys.clone() }).collect(),
+            toolchains: on
+                .iter()
+                .map(|spec| ToolchainEntry {
+                    on: spec.clone(),
+                    with: Vec::new(),
+                })
+                .collect(),
+            probes: files
+                .iter()
+                .map(|file| ProbeConfig {
+                    file: Some(file.clone()),
+                    ..keys.clone()
+                })
+                .collect(),
             ..Matrix::default()
         })
     }
@@ -106,19 +133,40 @@ impl ProbeArgs {
         let flags = self.flags.iter().map(|flags| {
             format!(
                 "--flags={}",
-                flags.0.iter().map(|flag| crate::runner::quote(flag)).collect::<Vec<_>>().join(" ")
+                flags
+                    .0
+                    .iter()
+                    .map(|flag| quote(flag))
+                    .collect::<Vec<_>>()
+                    .join(" ")
             )
         });
         let env = self.env.iter().map(|variable| format!("--env={variable}"));
-        let project = self.project.iter().map(|project| format!("--project={project}"));
+        let project = self
+            .project
+            .iter()
+            .map(|project| format!("--project={project}"));
         let limits = self
             .timeout
             .iter()
             .map(|timeout| format!("--timeout={timeout}"))
-            .chain(self.memory.iter().map(|memory| format!("--memory={memory}")));
-        let command =
-            self.command.first().map(|_| "--".to_owned()).into_iter().chain(self.command.iter().cloned());
-        flags.chain(env).chain(project).chain(limits).chain(command).collect()
+            .chain(
+                self.memory
+                    .iter()
+                    .map(|memory| format!("--memory={memory}")),
+            );
+        let command = self
+            .command
+            .first()
+            .map(|_| "--".to_owned())
+            .into_iter()
+            .chain(self.command.iter().cloned());
+        flags
+            .chain(env)
+            .chain(project)
+            .chain(limits)
+            .chain(command)
+            .collect()
     }
 }
 
@@ -128,14 +176,24 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     }
     let expect = (!args.expect.is_empty()).then(|| Expect::of(args.expect.clone()));
     // `--on` takes several specs, so it also takes the files that are typed after it.
-    let is_file = |word: &&String| word.parse::<Spec>().is_err() && std::path::Path::new(word).exists();
+    let is_file =
+        |word: &&String| word.parse::<Spec>().is_err() && std::path::Path::new(word).exists();
     let (late, specs): (Vec<_>, Vec<_>) = args.on.iter().partition(is_file);
-    let on =
-        specs.iter().flat_map(|specs| specs.split(',')).map(str::parse).collect::<Result<Vec<Spec>, _>>();
+    let on = specs
+        .iter()
+        .flat_map(|specs| specs.split(','))
+        .map(str::parse)
+        .collect::<Result<Vec<Spec>, _>>();
     let files: Vec<_> = args.files.iter().chain(late).cloned().collect();
     anyhow::ensure!(on.is_err() || !files.is_empty(), "name a probe file to try");
-    let file =
-        args.probe.matrix(&files, &on.map_err(anyhow::Error::msg)?, Keys { expect, ..args.probe.keys() })?;
+    let file = args.probe.matrix(
+        &files,
+        &on.map_err(anyhow::Error::msg)?,
+        ProbeConfig {
+            expect,
+            ..args.probe.keys()
+        },
+    )?;
     let mut planned = args.running.plan(context, file, &Filter::default()).await?;
     planned.header.arguments = args.probe.shared();
     args.running.execute(context, planned).await

@@ -23,12 +23,20 @@ pub async fn minimise(
         let mut too_short = 0;
         while candidates - too_short > 1 {
             let parts = (width + 1).min(candidates - too_short);
-            let cuts: Vec<_> =
-                (1..parts).map(|part| too_short + (candidates - too_short) * part / parts).collect();
-            let answers =
-                test(cuts.iter().map(|cut| (0..*cut).chain(needed.clone()).collect()).collect()).await?;
+            let cuts: Vec<_> = (1..parts)
+                .map(|part| too_short + (candidates - too_short) * part / parts)
+                .collect();
+            let answers = test(
+                cuts.iter()
+                    .map(|cut| (0..*cut).chain(needed.clone()).collect())
+                    .collect(),
+            )
+            .await?;
             let first = answers.iter().position(|yes| *yes);
-            too_short = cuts[..first.unwrap_or(cuts.len())].last().copied().unwrap_or(too_short);
+            too_short = cuts[..first.unwrap_or(cuts.len())]
+                .last()
+                .copied()
+                .unwrap_or(too_short);
             candidates = first.map_or(candidates, |index| cuts[index]);
         }
         candidates -= 1;
@@ -55,7 +63,11 @@ mod tests {
 
     use super::*;
 
-    fn search(count: usize, width: usize, effect: impl Fn(&[usize]) -> bool) -> (Vec<usize>, usize) {
+    fn search(
+        count: usize,
+        width: usize,
+        effect: impl Fn(&[usize]) -> bool,
+    ) -> (Vec<usize>, usize) {
         let mut asked = BTreeSet::new();
         let found = futures::executor::block_on(minimise(count, width, async |sets| {
             asked.extend(sets.clone());

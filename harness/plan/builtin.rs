@@ -8,11 +8,14 @@ use include_dir::{Dir, DirEntry, include_dir};
 use crate::toolchain::Store;
 
 static PROBES: Dir = include_dir!("$CARGO_MANIFEST_DIR/probes");
+
 static MATRICES: Dir = include_dir!("$CARGO_MANIFEST_DIR/matrices");
 
 /// The names that `run` takes instead of a file.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    MATRICES.files().filter_map(|file| file.path().to_str()?.strip_suffix(".yaml"))
+    MATRICES
+        .files()
+        .filter_map(|file| file.path().to_str()?.strip_suffix(".yaml"))
 }
 
 /// The path of a built-in matrix. Compilers read files, so the catalogue is unpacked into the store.
@@ -23,7 +26,11 @@ pub fn matrix(name: &str, store: &Store) -> Result<Option<PathBuf>> {
     let mut files = Vec::new();
     collect(Path::new("probes"), &PROBES, &mut files);
     collect(Path::new("matrices"), &MATRICES, &mut files);
-    Ok(Some(store.unpack("catalogue", &files)?.join(format!("matrices/{name}.yaml"))))
+    Ok(Some(
+        store
+            .unpack("catalogue", &files)?
+            .join(format!("matrices/{name}.yaml")),
+    ))
 }
 
 fn collect(base: &Path, folder: &Dir<'static>, files: &mut Vec<(PathBuf, &'static [u8])>) {

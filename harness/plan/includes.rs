@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{glob, probe};
-use crate::outcome::line::pattern;
+use crate::base::{glob, pattern};
+use crate::model::probe;
 
 /// Modules that come with Python. Any other may change with nothing here to show it.
 const STANDARD: &str = "__future__ argparse array collections contextlib ctypes dataclasses enum faulthandler functools \
@@ -26,9 +26,8 @@ pub enum Language {
 impl Language {
     pub fn of(path: &Path) -> Option<Self> {
         Some(match probe::kind(path).as_str() {
-            "cu" | "hip" | "cl" | "c" | "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" | "cuh" | "inc" | "inl" => {
-                Self::C
-            }
+            "cu" | "hip" | "cl" | "c" | "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" | "cuh"
+            | "inc" | "inl" => Self::C,
             "jl" => Self::Julia,
             "py" => Self::Python,
             "sh" | "bash" => Self::Shell,
@@ -53,8 +52,13 @@ pub struct Includes {
 /// Looks for each name beside the file, and then in `folders`.
 pub fn scan(path: &Path, source: &str, folders: &[PathBuf]) -> Includes {
     let find = |name: &str| {
-        let places = path.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
-        places.map(|place| place.join(name)).find(|path| path.is_file())
+        let places = path
+            .parent()
+            .into_iter()
+            .chain(folders.iter().map(PathBuf::as_path));
+        places
+            .map(|place| place.join(name))
+            .find(|path| path.is_file())
     };
     let language = Language::of(path);
     let mut found = match language {
@@ -66,10 +70,18 @@ pub fn scan(path: &Path, source: &str, folders: &[PathBuf]) -> Includes {
     };
     if language.is_some_and(Language::runs) {
         // However a script arrives at its folder, as in `$(dirname "$0")/lib.sh`, the name follows.
-        let code = source.lines().filter(|line| !line.trim_start().starts_with('#'));
-        let words = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_.+-/".contains(c)));
-        let names = words.filter(|word| word.contains('.') && Language::of(Path::new(word)).is_some());
-        found.files.extend(names.unique().filter_map(|name| find(name.trim_start_matches('/'))));
+        let code = source
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'));
+        let words = code
+            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_.+-/".contains(c)));
+        let names =
+            words.filter(|word| word.contains('.') && Language::of(Path::new(word)).is_some());
+        found.files.extend(
+            names
+                .unique()
+                .filter_map(|name| find(name.trim_start_matches('/'))),
+        );
     }
     found
 }
@@ -82,19 +94,28 @@ fn preprocessed(source: &str, find: Find) -> Includes {
         true => pattern!(r#"#[ \t]*(?:include|define[ \t]+[A-Za-z0-9_]+)[ \t]*["<]([^">\n]+)"#),
         false => pattern!(r#"#[ \t]*include[ \t]*["<]([^">\n]+)"#),
     };
-    Includes { files: names.captures_iter(source).filter_map(|found| find(&found[1])).collect(), has_more }
+    Includes {
+        files: names
+            .captures_iter(source)
+            .filter_map(|found| find(&found[1]))
+            .collect(),
+        has_more,
+    }
 }
 
 fn in_julia(source: &str, find: Find) -> Includes {
     let mut found = Includes::default();
     for call in pattern!(r"(?m)(?-u:\b)include\(([^#;\n]*)").captures_iter(source) {
         let argument = call[1].replace("$(@__DIR__)/", "");
-        let (code, texts): (Vec<_>, Vec<_>) =
-            argument.split('"').enumerate().partition(|(index, _)| index % 2 == 0);
+        let (code, texts): (Vec<_>, Vec<_>) = argument
+            .split('"')
+            .enumerate()
+            .partition(|(index, _)| index % 2 == 0);
         let is_fixed = pattern!(r"^(?:joinpath|@__DIR__|dirname|@__FILE__|[(), \r])*$");
         let name = texts.iter().map(|(_, text)| text).join("/");
-        found.has_more |=
-            name.is_empty() || name.contains('$') || !code.iter().all(|(_, code)| is_fixed.is_match(code));
+        found.has_more |= name.is_empty()
+            || name.contains('$')
+            || !code.iter().all(|(_, code)| is_fixed.is_match(code));
         found.files.extend(find(&name));
     }
     found
@@ -102,10 +123,15 @@ fn in_julia(source: &str, find: Find) -> Includes {
 
 fn imported(source: &str, find: Find) -> Includes {
     let mut found = Includes::default();
-    let imports =
-        pattern!(r"(?m)(?:^|;)[ \t]*(?:from[ \t]+([^ \t.]+)[^ \t]*[ \t]+import|import[ \t]+([^#;\n]+))");
+    let imports = pattern!(
+        r"(?m)(?:^|;)[ \t]*(?:from[ \t]+([^ \t.]+)[^ \t]*[ \t]+import|import[ \t]+([^#;\n]+))"
+    );
     for import in imports.captures_iter(source) {
-        let modules = import.get(1).or(import.get(2)).into_iter().flat_map(|list| list.as_str().split(','));
+        let modules = import
+            .get(1)
+            .or(import.get(2))
+            .into_iter()
+            .flat_map(|list| list.as_str().split(','));
         for module in modules.filter_map(|module| module.trim().split(['.', ' ']).next()) {
             let package = find(&format!("{module}/__init__.py"));
             let package = package.and_then(|init| glob::paths(init.parent()?, "**/*.py").ok());
@@ -125,23 +151,56 @@ mod tests {
     #[test]
     fn each_language_names_its_files_or_is_known_to_hide_some() {
         let folder = tempfile::tempdir().unwrap();
-        for name in ["a.h", "lib/a.jl", "lib/a.sh", "a.py", "pkg/__init__.py", "pkg/b.py", "log.txt"] {
+        for name in [
+            "a.h",
+            "lib/a.jl",
+            "lib/a.sh",
+            "a.py",
+            "pkg/__init__.py",
+            "pkg/b.py",
+            "log.txt",
+        ] {
             std::fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
             std::fs::write(folder.path().join(name), "").unwrap();
         }
         for (kind, source, files, has_more) in [
             ("cu", "# include <a.h>\n#include <cstdio>", "a.h", false),
             ("cu", "#define H \"a.h\"\n#include H", "a.h", true),
-            ("jl", r#"include(joinpath(@__DIR__, "lib", "a.jl")) # helpers"#, "lib/a.jl", false),
-            ("jl", r#"include("$(@__DIR__)/lib/a.jl")"#, "lib/a.jl", false),
+            (
+                "jl",
+                r#"include(joinpath(@__DIR__, "lib", "a.jl")) # helpers"#,
+                "lib/a.jl",
+                false,
+            ),
+            (
+                "jl",
+                r#"include("$(@__DIR__)/lib/a.jl")"#,
+                "lib/a.jl",
+                false,
+            ),
             ("jl", r#"include("lib/$name.jl")"#, "", true),
             ("jl", "include(file)", "", true),
-            ("sh", ". \"$(dirname \"$0\")/lib/a.sh\" > log.txt\n# like a.py", "lib/a.sh", false),
-            ("py", "import os.path, a as b\r\nfrom pkg.b import c", "a.py pkg/__init__.py pkg/b.py", false),
+            (
+                "sh",
+                ". \"$(dirname \"$0\")/lib/a.sh\" > log.txt\n# like a.py",
+                "lib/a.sh",
+                false,
+            ),
+            (
+                "py",
+                "import os.path, a as b\r\nfrom pkg.b import c",
+                "a.py pkg/__init__.py pkg/b.py",
+                false,
+            ),
             ("py", "import triton", "", true),
         ] {
             let found = scan(&folder.path().join(format!("k.{kind}")), source, &[]);
-            let names = found.files.iter().map(|path| glob::relative(path, folder.path())).unique().join(" ");
+            let names = found
+                .files
+                .iter()
+                .map(|path| crate::base::paths::relative(path, folder.path()))
+                .unique()
+                .join(" ");
             assert_eq!((&*names, found.has_more), (files, has_more), "{source}");
         }
     }

@@ -8,14 +8,18 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::keys::{Known, Requirement, validate_limits};
-use super::mistake::{Mistake, Place};
 use super::pool::Pools;
-use super::values::{Env, Limits, Size, Span, Words};
-use super::yaml::Document;
-use super::{Keys, Selector, Spec, Target, glob, is_default, text};
-use crate::outcome::Rules;
-use crate::outcome::rules::CustomRule;
+use crate::base::error::FileSpan;
+use crate::base::paths::{self, display};
+use crate::base::yaml::Document;
+use crate::base::{UserError, files, is_default};
+use crate::classify::Rules;
+use crate::classify::rules::CustomRule;
+use crate::model::config::{Known, Requirement};
+use crate::model::limits::validate_limits;
+use crate::model::{
+    Env, Limits, Outcome, ProbeConfig, Selector, Size, Spec, Target, Timeout, Variant, Words, probe,
+};
 use crate::toolchain::{Families, Family};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -31,12 +35,12 @@ pub struct Matrix {
     pub tools: Vec<String>,
     pub variants: IndexMap<String, Variant>,
     /// Files and globs, relative to the matrix, each alone or with the keys of a header.
-    pub probes: Vec<Keys>,
+    pub probes: Vec<ProbeConfig>,
     /// Cells to leave out.
     pub exclude: Vec<Selector>,
     /// Known bugs, beyond those that probes declare.
     pub known: Vec<Known>,
-    pub timeout: Option<Span>,
+    pub timeout: Option<Timeout>,
     pub memory: Option<Size>,
     pub limits: Limits,
     pub env: Env,
@@ -65,36 +69,6 @@ pub struct ToolchainEntry {
     pub with: Vec<Spec>,
 }
 
-/// A named set of variables, flags and limits.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Variant {
-    #[serde(skip)]
-    pub name: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub env: Env,
-    #[serde(skip_serializing_if = "is_default")]
-    pub flags: Words,
-    #[serde(skip_serializing_if = "is_default")]
-    pub timeout: Option<Span>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub memory: Option<Size>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub limits: Limits,
-    /// Run kernels under this tool of `compute-sanitizer`. Only cells that use an NVIDIA GPU have the variant.
-    #[serde(skip_serializing_if = "is_default")]
-    pub sanitizer: Option<Sanitizer>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Sanitizer {
-    Memcheck,
-    Racecheck,
-    Initcheck,
-    Synccheck,
-}
-
 /// What a matrix says for all of its cells, and a run must keep so that they can be run again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -119,13 +93,15 @@ pub struct MatrixFile {
 
 impl MatrixFile {
     pub fn read(path: &Path) -> Result<Self> {
-        if super::probe::KINDS.contains(&super::probe::kind(path).as_str()) {
-            let mistake = Mistake::new(format!("{} is a probe, not a matrix", path.display()));
-            return Err(mistake.help(format!("crossprobe try {} --on SPEC", path.display())).into());
+        if probe::KINDS.contains(&probe::kind(path).as_str()) {
+            let error = UserError::new(format!("{} is a probe, not a matrix", path.display()));
+            return Err(error
+                .help(format!("crossprobe try {} --on SPEC", path.display()))
+                .into());
         }
-        let text = text::read_settings(path)?;
-        let document = Document::parse(&shown(path), &text)?;
-        let path = glob::tidy(&std::path::absolute(path)?);
+        let text = files::read_settings(path)?;
+        let document = Document::parse(&display(path), &text)?;
+        let path = paths::normalize(&std::path::absolute(path)?);
         let root = path.parent().context("the matrix is in no folder")?.into();
         let file = Self {
             matrix: document.read()?,
@@ -139,8 +115,17 @@ impl MatrixFile {
 
     /// A matrix made from command-line arguments, rooted in the current folder.
     pub fn from_arguments(matrix: Matrix) -> Result<Self> {
-        let root = std::env::current_dir().context("cannot find the current folder")?.into();
-        Self { matrix, root, path: None, text: None, document: None }.validated()
+        let root = std::env::current_dir()
+            .context("cannot find the current folder")?
+            .into();
+        Self {
+            matrix,
+            root,
+            path: None,
+            text: None,
+            document: None,
+        }
+        .validated()
     }
 
     pub fn name(&self) -> String {
@@ -149,53 +134,105 @@ impl MatrixFile {
             .as_ref()
             .and_then(|path| path.file_stem())
             .map(|stem| stem.to_string_lossy().into_owned());
-        self.matrix.name.clone().or(stem).unwrap_or_else(|| "try".to_owned())
+        self.matrix
+            .name
+            .clone()
+            .or(stem)
+            .unwrap_or_else(|| "try".to_owned())
     }
 
     pub fn settings(&self) -> Settings {
-        let Matrix { families, rules, secrets, record, .. } = self.matrix.clone();
-        Settings { families, rules, secrets, record }
+        let Matrix {
+            families,
+            rules,
+            secrets,
+            record,
+            ..
+        } = self.matrix.clone();
+        Settings {
+            families,
+            rules,
+            secrets,
+            record,
+        }
     }
 
     /// The file beside the matrix with this ending, such as its lock file.
     pub fn beside(&self, ending: &str) -> PathBuf {
-        self.path.clone().unwrap_or_else(|| self.root.join("crossprobe")).with_extension(ending)
+        self.path
+            .clone()
+            .unwrap_or_else(|| self.root.join("crossprobe"))
+            .with_extension(ending)
     }
 
     /// Where the matrix has this text.
-    pub fn find(&self, text: &str) -> Option<Place> {
+    pub fn find(&self, text: &str) -> Option<FileSpan> {
         self.document.as_ref()?.find(text)
     }
 
     /// The keys that every probe starts from.
-    pub fn defaults(&self) -> Keys {
-        let Matrix { with, known, timeout, memory, limits, env, flags, project, require, .. } =
-            self.matrix.clone();
-        Keys { with, known, timeout, memory, limits, env, flags, project, require, ..Keys::default() }
+    pub fn defaults(&self) -> ProbeConfig {
+        let Matrix {
+            with,
+            known,
+            timeout,
+            memory,
+            limits,
+            env,
+            flags,
+            project,
+            require,
+            ..
+        } = self.matrix.clone();
+        ProbeConfig {
+            with,
+            known,
+            timeout,
+            memory,
+            limits,
+            env,
+            flags,
+            project,
+            require,
+            ..ProbeConfig::default()
+        }
     }
 
     fn validated(mut self) -> Result<Self> {
-        self.matrix.variants.iter_mut().for_each(|(name, variant)| variant.name.clone_from(name));
-        self.problem().map_err(|(mistake, text)| mistake.at(self.find(&text)))?;
+        self.matrix
+            .variants
+            .iter_mut()
+            .for_each(|(name, variant)| variant.name.clone_from(name));
+        self.problem()
+            .map_err(|(error, text)| error.at(self.find(&text)))?;
         Ok(self)
     }
 
-    fn problem(&self) -> Result<(), (Mistake, String)> {
+    fn problem(&self) -> Result<(), (UserError, String)> {
         let matrix = &self.matrix;
         let families = Families::with(&matrix.families)?;
         if matrix.probes.is_empty() {
-            let mistake =
-                Mistake::new("the matrix names no probes").help("add a line such as: probes: [probes/*.ll]");
-            return Err((mistake, "probes".to_owned()));
+            let error = UserError::new("the matrix names no probes")
+                .help("add a line such as: probes: [probes/*.ll]");
+            return Err((error, "probes".to_owned()));
         }
         if matrix.probes.iter().any(|entry| entry.file.is_none()) {
-            return Err((Mistake::new("an entry of `probes` has no `file`"), "probes".to_owned()));
+            return Err((
+                UserError::new("an entry of `probes` has no `file`"),
+                "probes".to_owned(),
+            ));
         }
-        let named = matrix.toolchains.iter().flat_map(|entry| entry.with.iter().chain([&entry.on]));
-        let excluded = matrix.exclude.iter().flat_map(|selector| selector.on.iter().chain(&selector.with));
+        let named = matrix
+            .toolchains
+            .iter()
+            .flat_map(|entry| entry.with.iter().chain([&entry.on]));
+        let excluded = matrix
+            .exclude
+            .iter()
+            .flat_map(|selector| selector.on.iter().chain(&selector.with));
         matrix.pools.validate()?;
         let routed = matrix.pools.0.values().flat_map(|pool| &pool.on);
-        let own = Keys {
+        let own = ProbeConfig {
             toolchains: named.chain(excluded).chain(routed).cloned().collect(),
             tools: matrix.tools.clone(),
             ..self.defaults()
@@ -204,10 +241,13 @@ impl MatrixFile {
             keys.validate()?;
             families.check(keys)?;
         }
-        matrix.variants.values().try_for_each(|variant| validate_limits(&variant.limits))?;
+        matrix
+            .variants
+            .values()
+            .try_for_each(|variant| validate_limits(&variant.limits))?;
         if matrix.exclude.iter().any(is_default) {
             return Err((
-                Mistake::new("an empty exclusion would leave out every cell"),
+                UserError::new("an empty exclusion would leave out every cell"),
                 "exclude".to_owned(),
             ));
         }
@@ -216,31 +256,27 @@ impl MatrixFile {
             .iter()
             .map(|selector| &selector.variant)
             .chain(matrix.known.iter().map(|known| &known.variant));
-        if let Some(name) = selected.flatten().find(|name| !matrix.variants.contains_key(*name)) {
+        if let Some(name) = selected
+            .flatten()
+            .find(|name| !matrix.variants.contains_key(*name))
+        {
             return Err((
-                Mistake::unknown("variant", name, matrix.variants.keys().map(String::as_str)),
+                UserError::unknown("variant", name, matrix.variants.keys().map(String::as_str)),
                 name.clone(),
             ));
         }
         for rule in &matrix.rules {
-            let mistake = match Rules::with(std::slice::from_ref(rule)) {
-                Err(error) => {
-                    Mistake::new(format!("this rule's pattern is not a regular expression: {error}"))
-                }
-                Ok(_) if rule.outcome == crate::outcome::Outcome::Pass => {
-                    Mistake::new("a rule cannot make a pass: exit 0 does")
+            let error = match Rules::with(std::slice::from_ref(rule)) {
+                Err(error) => UserError::new(format!(
+                    "this rule's pattern is not a regular expression: {error}"
+                )),
+                Ok(_) if rule.outcome == Outcome::Pass => {
+                    UserError::new("a rule cannot make a pass: exit 0 does")
                 }
                 Ok(_) => continue,
             };
-            return Err((mistake, rule.pattern.clone()));
+            return Err((error, rule.pattern.clone()));
         }
         Ok(())
     }
-}
-
-/// A path as short as it can be typed from the current folder.
-pub fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    let inside = path.strip_prefix(here).ok().filter(|rest| !rest.as_os_str().is_empty());
-    inside.unwrap_or(path).display().to_string()
 }

@@ -7,14 +7,17 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::mistake::Mistake;
-use super::{Cell, Spec, Target, Vendor, glob};
+use crate::base::{UserError, glob};
+use crate::model::{Cell, Spec, Target, Vendor};
 
 /// The pool of the cells that need no GPU.
 pub const CPU: &str = "cpu";
 /// The pools of the cells that need a GPU.
-const GPUS: [(&str, Vendor); 3] =
-    [("nvidia", Vendor::Nvidia), ("amd", Vendor::Amd), ("intel", Vendor::Intel)];
+const GPUS: [(&str, Vendor); 3] = [
+    ("nvidia", Vendor::Nvidia),
+    ("amd", Vendor::Amd),
+    ("intel", Vendor::Intel),
+];
 
 /// Which cells a kind of machine takes, and how a CI system is told to use it.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -48,18 +51,29 @@ pub struct Hardware {
 
 impl Pool {
     fn has_conditions(&self) -> bool {
-        self.device.is_some() || self.vendor.len() + self.on.len() + self.target.len() + self.probe.len() > 0
+        self.device.is_some()
+            || self.vendor.len() + self.on.len() + self.target.len() + self.probe.len() > 0
     }
 
     fn takes(&self, cell: &Cell, hardware: &Hardware) -> bool {
         fn any<T>(values: &[T], test: impl FnMut(&T) -> bool) -> bool {
             values.is_empty() || values.iter().any(test)
         }
-        self.device.is_none_or(|device| device == cell.needs_device())
+        self.device
+            .is_none_or(|device| device == cell.needs_device())
             && any(&self.vendor, |vendor| hardware.vendor == Some(*vendor))
-            && any(&self.on, |spec| cell.toolchains().any(|toolchain| spec.selects(toolchain)))
-            && any(&self.target, |target| hardware.target.as_ref().is_some_and(|own| target.selects(own)))
-            && any(&self.probe, |pattern| glob::names(pattern, &cell.probe.name))
+            && any(&self.on, |spec| {
+                cell.toolchains().any(|toolchain| spec.selects(toolchain))
+            })
+            && any(&self.target, |target| {
+                hardware
+                    .target
+                    .as_ref()
+                    .is_some_and(|own| target.selects(own))
+            })
+            && any(&self.probe, |pattern| {
+                glob::names(pattern, &cell.probe.name)
+            })
     }
 }
 
@@ -75,39 +89,53 @@ fn built_in<'a>() -> impl Iterator<Item = &'a str> {
 impl Pools {
     /// The first of the matrix's pools that takes the cell, or else a built-in one.
     pub fn of(&self, cell: &Cell, hardware: &Hardware) -> &str {
-        let own = self.0.iter().find(|(_, pool)| pool.has_conditions() && pool.takes(cell, hardware));
-        let vendor = cell.needs_device().then(|| hardware.vendor.unwrap_or(Vendor::Nvidia));
-        let built_in = GPUS.iter().find(|(_, own)| Some(*own) == vendor).map_or(CPU, |(name, _)| name);
+        let own = self
+            .0
+            .iter()
+            .find(|(_, pool)| pool.has_conditions() && pool.takes(cell, hardware));
+        let vendor = cell
+            .needs_device()
+            .then(|| hardware.vendor.unwrap_or(Vendor::Nvidia));
+        let built_in = GPUS
+            .iter()
+            .find(|(_, own)| Some(*own) == vendor)
+            .map_or(CPU, |(name, _)| name);
         own.map_or(built_in, |(name, _)| name)
     }
 
-    pub fn check_name(&self, name: &str) -> Result<(), Mistake> {
+    pub fn check_name(&self, name: &str) -> Result<(), UserError> {
         let names = || self.0.keys().map(String::as_str).chain(built_in());
-        if names().any(|known| known == name) { Ok(()) } else { Err(Mistake::unknown("pool", name, names())) }
+        if names().any(|known| known == name) {
+            Ok(())
+        } else {
+            Err(UserError::unknown("pool", name, names()))
+        }
     }
 
     /// A mistake comes with the text that places it.
-    pub fn validate(&self) -> Result<(), (Mistake, String)> {
+    pub fn validate(&self) -> Result<(), (UserError, String)> {
         for (name, pool) in &self.0 {
             let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-            let mistake = match (built_in().any(|known| known == name), pool.has_conditions()) {
+            let error = match (built_in().any(|known| known == name), pool.has_conditions()) {
                 _ if name.len() > 32
                     || !name.starts_with(char::is_alphanumeric)
                     || !name.chars().all(is_plain) =>
                 {
-                    Mistake::new("a pool's name has up to 32 letters, digits, `-` and `_`")
+                    UserError::new("a pool's name has up to 32 letters, digits, `-` and `_`")
                 }
-                (true, true) => {
-                    Mistake::new(format!("the pool `{name}` is built in, and picks its own cells"))
-                        .help("give yours another name")
-                }
-                (false, false) => {
-                    Mistake::new(format!("the pool `{name}` does not say which cells it takes"))
-                        .help("add vendor, device, on, target or probe; cpu, nvidia, amd and intel need none")
-                }
+                (true, true) => UserError::new(format!(
+                    "the pool `{name}` is built in, and picks its own cells"
+                ))
+                .help("give yours another name"),
+                (false, false) => UserError::new(format!(
+                    "the pool `{name}` does not say which cells it takes"
+                ))
+                .help(
+                    "add vendor, device, on, target or probe; cpu, nvidia, amd and intel need none",
+                ),
                 _ => continue,
             };
-            return Err((mistake, name.clone()));
+            return Err((error, name.clone()));
         }
         Ok(())
     }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::BLOBS;
-use crate::plan::{Probe, text};
-use crate::worker::secrets::MASK;
+use crate::base::secrets::MASK;
+use crate::base::{files, paths};
+use crate::model::Probe;
 
 /// How far above its root a probe's file may lie.
 const MAX_ASCENT: usize = 32;
@@ -20,27 +21,41 @@ pub fn read(run: &Path, digest: &str) -> Result<Vec<u8>> {
     if path.is_symlink() || run.join(BLOBS).is_symlink() {
         bail!("the run is damaged: the blob {digest} is a link that leaves its folder");
     }
-    let bytes = text::read_bytes(&path, text::MAX_SOURCE)
+    let bytes = files::read_bytes(&path, files::MAX_SOURCE)
         .with_context(|| format!("the run is damaged: it lacks the blob {digest}"))?;
     // A source keeps the name of its real content when a secret in it is masked.
-    if text::digest(&bytes) != digest && memchr::memmem::find(&bytes, MASK.as_bytes()).is_none() {
+    if crate::base::digest(&bytes) != digest
+        && memchr::memmem::find(&bytes, MASK.as_bytes()).is_none()
+    {
         bail!("the run is damaged: the blob {digest} has changed");
     }
     Ok(bytes)
 }
 
 /// Writes the probe's files under `folder`, each from `content`, and returns the probe as it lies there.
-pub fn lay_out(probe: &Probe, folder: &Path, content: impl Fn(usize) -> Result<Vec<u8>>) -> Result<Probe> {
+pub fn lay_out(
+    probe: &Probe,
+    folder: &Path,
+    content: impl Fn(usize) -> Result<Vec<u8>>,
+) -> Result<Probe> {
     let ascent = |path: &str| {
         let parts: Vec<_> = Path::new(path).components().collect();
-        let up = parts.iter().take_while(|part| **part == Component::ParentDir).count();
+        let up = parts
+            .iter()
+            .take_while(|part| **part == Component::ParentDir)
+            .count();
         let sound = up <= MAX_ASCENT
             && up < parts.len()
-            && parts[up..].iter().all(|part| matches!(part, Component::Normal(_)));
+            && parts[up..]
+                .iter()
+                .all(|part| matches!(part, Component::Normal(_)));
         if sound {
             Ok(up)
         } else {
-            Err(anyhow::anyhow!("the path {path} of the probe {} leaves its folder", probe.name))
+            Err(anyhow::anyhow!(
+                "the path {path} of the probe {} leaves its folder",
+                probe.name
+            ))
         }
     };
     let depth = probe
@@ -49,19 +64,36 @@ pub fn lay_out(probe: &Probe, folder: &Path, content: impl Fn(usize) -> Result<V
         .map(|file| ascent(&file.path))
         .try_fold(0, |most, up| anyhow::Ok(up?.max(most)))?;
     // The root lies deep enough that every `../` stays inside the folder, under the names that it had.
-    let names: Vec<_> = probe.root.components().filter(|part| matches!(part, Component::Normal(_))).collect();
-    let padding = std::iter::repeat_n(Component::Normal("up".as_ref()), depth.saturating_sub(names.len()));
-    let root = folder
-        .join(padding.chain(names[names.len().saturating_sub(depth)..].iter().copied()).collect::<PathBuf>());
+    let names: Vec<_> = probe
+        .root
+        .components()
+        .filter(|part| matches!(part, Component::Normal(_)))
+        .collect();
+    let padding = std::iter::repeat_n(
+        Component::Normal("up".as_ref()),
+        depth.saturating_sub(names.len()),
+    );
+    let root = folder.join(
+        padding
+            .chain(names[names.len().saturating_sub(depth)..].iter().copied())
+            .collect::<PathBuf>(),
+    );
     fs_err::create_dir_all(&root)?;
     for (index, file) in probe.files.iter().enumerate() {
-        let path = crate::plan::glob::tidy(&root.join(&file.path));
+        let path = paths::normalize(&root.join(&file.path));
         fs_err::create_dir_all(path.with_file_name(""))?;
         fs_err::write(&path, content(index)?)?;
         fs_err::set_permissions(
             &path,
-            std::os::unix::fs::PermissionsExt::from_mode(if file.executable { 0o755 } else { 0o644 }),
+            std::os::unix::fs::PermissionsExt::from_mode(if file.executable {
+                0o755
+            } else {
+                0o644
+            }),
         )?;
     }
-    Ok(Probe { root: Arc::from(crate::plan::glob::tidy(&root)), ..probe.clone() })
+    Ok(Probe {
+        root: Arc::from(paths::normalize(&root)),
+        ..probe.clone()
+    })
 }

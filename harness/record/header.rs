@@ -10,12 +10,13 @@ use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::outcome::rules;
+use crate::base::secrets::{Mask, masked};
+use crate::base::{is_default, paths};
+use crate::classify::rules;
+use crate::model::{Cell, Probe, ProbeConfig, ProbeFile, Target, Toolchain, Variant};
+use crate::plan::MatrixFile;
 use crate::plan::matrix::Settings;
-use crate::plan::probe::File;
 use crate::plan::shard::Sharding;
-use crate::plan::{Cell, Keys, MatrixFile, Probe, Target, Variant, is_default};
-use crate::toolchain::Toolchain;
 
 /// The whole of `run.json`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -51,7 +52,7 @@ pub struct Header {
     #[serde(default)]
     pub settings: Settings,
     #[serde(default)]
-    pub options: Options,
+    pub options: RunOptions,
     /// What was asked for and made no cell.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notes: Vec<String>,
@@ -63,7 +64,7 @@ pub struct Header {
 /// How the cells were run and judged, so that `--resume` does the same.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Options {
+pub struct RunOptions {
     pub repeat: u32,
     pub retries: u32,
     pub baseline: Option<String>,
@@ -73,14 +74,14 @@ pub struct Options {
 }
 
 impl Header {
-    pub fn new(file: &MatrixFile, options: Options) -> Self {
+    pub fn new(file: &MatrixFile, options: RunOptions) -> Self {
         Self {
             crossprobe: env!("CARGO_PKG_VERSION").to_owned(),
             rules: rules::VERSION,
             name: file.name(),
             started: now(),
             root: file.root.to_path_buf(),
-            matrix: file.path.as_deref().map(crate::plan::matrix::shown),
+            matrix: file.path.as_deref().map(paths::display),
             text: file.text.clone(),
             arguments: Vec::new(),
             replays: None,
@@ -94,7 +95,14 @@ impl Header {
     /// The same run, begun again by this crossprobe.
     pub fn again(&self) -> Self {
         let (crossprobe, started) = (env!("CARGO_PKG_VERSION").to_owned(), now());
-        Self { crossprobe, started, rules: rules::VERSION, notes: Vec::new(), sharding: None, ..self.clone() }
+        Self {
+            crossprobe,
+            started,
+            rules: rules::VERSION,
+            notes: Vec::new(),
+            sharding: None,
+            ..self.clone()
+        }
     }
 }
 
@@ -107,7 +115,7 @@ fn now() -> String {
 pub struct Resolved {
     toolchains: Vec<Arc<Toolchain>>,
     variants: IndexMap<String, Variant>,
-    pub keys: Vec<Arc<Keys>>,
+    pub keys: Vec<Arc<ProbeConfig>>,
     probes: Vec<ProbeRow>,
     cells: Vec<CellRow>,
 }
@@ -115,7 +123,7 @@ pub struct Resolved {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 struct ProbeRow {
     name: String,
-    files: Vec<File>,
+    files: Vec<ProbeFile>,
     keys: usize,
     #[serde(default, skip_serializing_if = "is_default")]
     needs_cleaning: bool,
@@ -132,35 +140,79 @@ struct CellRow(usize, Vec<usize>, Arc<str>, Option<Target>, Option<usize>);
 impl Resolved {
     pub fn of<'c>(cells: impl IntoIterator<Item = &'c Cell>) -> Self {
         let mut resolved = Self::default();
-        let (mut toolchains, mut probes, mut keys) = (IndexSet::new(), HashMap::new(), HashMap::new());
+        let (mut toolchains, mut probes, mut keys) =
+            (IndexSet::new(), HashMap::new(), HashMap::new());
         for cell in cells {
             let probe = *probes.entry(&cell.probe.name).or_insert_with(|| {
-                let keys = *keys.entry(Arc::as_ptr(&cell.probe.keys)).or_insert_with(|| {
-                    resolved.keys.push(cell.probe.keys.clone());
-                    resolved.keys.len() - 1
+                let keys = *keys
+                    .entry(Arc::as_ptr(&cell.probe.config))
+                    .or_insert_with(|| {
+                        resolved.keys.push(cell.probe.config.clone());
+                        resolved.keys.len() - 1
+                    });
+                let Probe {
+                    name,
+                    files,
+                    needs_cleaning,
+                    programs,
+                    notes,
+                    ..
+                } = (*cell.probe).clone();
+                resolved.probes.push(ProbeRow {
+                    name,
+                    files,
+                    keys,
+                    needs_cleaning,
+                    programs,
+                    notes,
                 });
-                let Probe { name, files, needs_cleaning, programs, notes, .. } = (*cell.probe).clone();
-                resolved.probes.push(ProbeRow { name, files, keys, needs_cleaning, programs, notes });
                 resolved.probes.len() - 1
             });
-            let variant =
-                cell.variant.as_ref().map(|variant| match resolved.variants.get_index_of(&variant.name) {
+            let variant = cell.variant.as_ref().map(|variant| {
+                match resolved.variants.get_index_of(&variant.name) {
                     Some(index) => index,
-                    None => resolved.variants.insert_full(variant.name.clone(), (**variant).clone()).0,
-                });
-            let column =
-                cell.toolchains().map(|toolchain| toolchains.insert_full(toolchain.clone()).0).collect();
-            resolved.cells.push(CellRow(probe, column, cell.tool.clone(), cell.target.clone(), variant));
+                    None => {
+                        resolved
+                            .variants
+                            .insert_full(variant.name.clone(), (**variant).clone())
+                            .0
+                    }
+                }
+            });
+            let column = cell
+                .toolchains()
+                .map(|toolchain| toolchains.insert_full(toolchain.clone()).0)
+                .collect();
+            resolved.cells.push(CellRow(
+                probe,
+                column,
+                cell.tool.clone(),
+                cell.target.clone(),
+                variant,
+            ));
         }
-        Self { toolchains: toolchains.into_iter().collect(), ..resolved }
+        Self {
+            toolchains: toolchains.into_iter().collect(),
+            ..resolved
+        }
     }
 
     pub fn cells(self, root: &Path) -> Result<Vec<Cell>> {
         fn row<T: Clone>(table: &[T], index: usize) -> Result<T> {
-            table.get(index).cloned().context("a cell refers to a row that does not exist")
+            table
+                .get(index)
+                .cloned()
+                .context("a cell refers to a row that does not exist")
         }
         let root: Arc<Path> = root.into();
-        let probe = |ProbeRow { name, files, keys, needs_cleaning, programs, notes }| {
+        let probe = |ProbeRow {
+                         name,
+                         files,
+                         keys,
+                         needs_cleaning,
+                         programs,
+                         notes,
+                     }| {
             if files.is_empty() {
                 bail!("the probe {name} has no file");
             }
@@ -168,22 +220,32 @@ impl Resolved {
                 name,
                 root: root.clone(),
                 files,
-                keys: row(&self.keys, keys)?,
+                config: row(&self.keys, keys)?,
                 needs_cleaning,
                 programs,
                 notes,
             }))
         };
-        let probes = self.probes.into_iter().map(probe).collect::<Result<Vec<_>>>()?;
-        let variants: Vec<_> =
-            self.variants.into_iter().map(|(name, variant)| Arc::new(Variant { name, ..variant })).collect();
+        let probes = self
+            .probes
+            .into_iter()
+            .map(probe)
+            .collect::<Result<Vec<_>>>()?;
+        let variants: Vec<_> = self
+            .variants
+            .into_iter()
+            .map(|(name, variant)| Arc::new(Variant { name, ..variant }))
+            .collect();
         let cell = |CellRow(probe, column, tool, target, variant)| {
             let (main, with) = column.split_first().context("a cell has no toolchain")?;
             let cell = Cell {
                 id: String::new(),
                 probe: row(&probes, probe)?,
                 toolchain: row(&self.toolchains, *main)?,
-                with: with.iter().map(|index| row(&self.toolchains, *index)).collect::<Result<_>>()?,
+                companions: with
+                    .iter()
+                    .map(|index| row(&self.toolchains, *index))
+                    .collect::<Result<_>>()?,
                 tool,
                 target,
                 variant: variant.map(|index| row(&variants, index)).transpose()?,
@@ -194,28 +256,12 @@ impl Resolved {
     }
 
     /// Hides any secret that a matrix or a command line spelled out.
-    pub fn mask(&mut self, mask: &crate::worker::secrets::Mask) {
-        self.keys.iter_mut().for_each(|keys| *keys = Arc::new(masked(&**keys, mask)));
-        self.variants.values_mut().for_each(|variant| *variant = masked(variant, mask));
+    pub fn mask(&mut self, mask: &Mask) {
+        self.keys
+            .iter_mut()
+            .for_each(|keys| *keys = Arc::new(masked(&**keys, mask)));
+        self.variants
+            .values_mut()
+            .for_each(|variant| *variant = masked(variant, mask));
     }
-}
-
-/// The value with every string masked, except where that would leave a setting without meaning.
-pub fn masked<T: Serialize + serde::de::DeserializeOwned + Clone>(
-    value: &T,
-    mask: &crate::worker::secrets::Mask,
-) -> T {
-    let Ok(serde_json::Value::Object(mut fields)) = serde_json::to_value(value) else { return value.clone() };
-    let mut result = value.clone();
-    for name in fields.keys().cloned().collect::<Vec<_>>() {
-        let before = fields[&name].clone();
-        mask.json(&mut fields[&name]);
-        if fields[&name] != before {
-            match serde_json::from_value(fields.clone().into()) {
-                Ok(changed) => result = changed,
-                Err(_) => fields[&name] = before,
-            }
-        }
-    }
-    result
 }

@@ -7,14 +7,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
-use super::facts::FactsLine;
-use super::{Attempt, Header, Recorded, Run, Writer, baseline, blobs};
-use crate::outcome::verdict::Before;
-use crate::outcome::{Verdict, rules};
+use super::{CellResult, Header, Run, Writer, baseline, blobs};
+use crate::base::secrets::Mask;
+use crate::classify::rules;
+use crate::model::verdict::BaselineResult;
+use crate::model::{Attempt, Cell, FactsLine, Origin, Probe, Toolchain, Verdict};
 use crate::plan::shard::Sharding;
-use crate::plan::{Cell, Probe};
-use crate::toolchain::{Origin, Toolchain};
-use crate::worker::secrets::Mask;
 
 /// Runs that have been found to belong together.
 pub struct Merger {
@@ -29,11 +27,19 @@ impl Merger {
     /// Fails if the runs are of different matrices or splits, or hold the same cell.
     pub fn new(runs: Vec<Run>) -> Result<Self> {
         let (first, others) = runs.split_first().context("there is no run to merge")?;
-        others.iter().try_for_each(|other| check_matrix(first, other))?;
+        others
+            .iter()
+            .try_for_each(|other| check_matrix(first, other))?;
         check_splits(&runs)?;
-        let mut merger = Self { runs: Vec::new(), notes: Vec::new(), baseline_excuses: true };
+        let mut merger = Self {
+            runs: Vec::new(),
+            notes: Vec::new(),
+            baseline_excuses: true,
+        };
         runs.into_iter().for_each(|run| merger.admit(run));
-        merger.runs.sort_by_cached_key(|run| run.header.sharding.as_ref().map(|own| own.parts.clone()));
+        merger
+            .runs
+            .sort_by_cached_key(|run| run.header.sharding.as_ref().map(|own| own.parts.clone()));
         tell_system_toolchains_apart(&mut merger.runs);
         check_cells(&merger.runs)?;
         Ok(merger)
@@ -45,21 +51,37 @@ impl Merger {
     }
 
     pub fn lacks_shards(&self) -> bool {
-        self.header(Vec::new(), None).sharding.is_some_and(|sharding| !sharding.absent().is_empty())
+        self.header(Vec::new(), None)
+            .sharding
+            .is_some_and(|sharding| !sharding.absent().is_empty())
     }
 
     /// Of a shard that ran twice, as after a retried job, the later whole run counts.
     fn admit(&mut self, mut run: Run) {
-        let parts = |run: &Run| run.header.sharding.as_ref().map(|sharding| sharding.parts.clone());
-        let twin = self.runs.iter_mut().find(|other| parts(&run).is_some() && parts(other) == parts(&run));
-        let Some(twin) = twin else { return self.runs.push(run) };
-        if (run.unfinished() == 0, &run.header.started) > (twin.unfinished() == 0, &twin.header.started) {
+        let parts = |run: &Run| {
+            run.header
+                .sharding
+                .as_ref()
+                .map(|sharding| sharding.parts.clone())
+        };
+        let twin = self
+            .runs
+            .iter_mut()
+            .find(|other| parts(&run).is_some() && parts(other) == parts(&run));
+        let Some(twin) = twin else {
+            return self.runs.push(run);
+        };
+        if (run.unfinished() == 0, &run.header.started)
+            > (twin.unfinished() == 0, &twin.header.started)
+        {
             std::mem::swap(twin, &mut run);
         }
         if run.header.started != twin.header.started {
             let shards = parts(&run).into_iter().flatten().join(", ");
-            self.notes
-                .push(format!("{shards} ran twice; {} counts, and {} is left out", twin.name, run.name));
+            self.notes.push(format!(
+                "{shards} ran twice; {} counts, and {} is left out",
+                twin.name, run.name
+            ));
         }
     }
 
@@ -68,27 +90,51 @@ impl Merger {
         let mut rows = Vec::new();
         let mut first_machine = 0;
         for run in &self.runs {
-            let places = run.header.sharding.as_ref().map_or(&[][..], |sharding| &sharding.places);
+            let places = run
+                .header
+                .sharding
+                .as_ref()
+                .map_or(&[][..], |sharding| &sharding.places);
             let place = |index: usize| places.get(index).copied().unwrap_or(0);
-            rows.extend(run.cells.iter().enumerate().map(|(at, own)| (place(at), run, first_machine, own)));
+            rows.extend(
+                run.cells
+                    .iter()
+                    .enumerate()
+                    .map(|(at, own)| (place(at), run, first_machine, own)),
+            );
             first_machine += run.machines.len();
         }
         rows.sort_by_key(|(place, ..)| *place);
-        let cells = rows.iter().map(|(.., recorded)| recorded.cell.clone()).collect_vec();
+        let cells = rows
+            .iter()
+            .map(|(.., recorded)| recorded.cell.clone())
+            .collect_vec();
         let header = self.header(rows.iter().map(|(place, ..)| *place).collect(), against);
-        let holders: HashMap<_, _> =
-            rows.iter().map(|(_, run, _, own)| (&own.cell.probe.name, *run)).collect();
+        let holders: HashMap<_, _> = rows
+            .iter()
+            .map(|(_, run, _, own)| (&own.cell.probe.name, *run))
+            .collect();
         let mut writer = Writer::create(folder, &header, &cells, Mask::new([]), |probe, file| {
             let run = holders[&probe.name];
-            blobs::read(&run.folder, &file.digest).with_context(|| format!("cannot merge {}", run.name))
+            blobs::read(&run.folder, &file.digest)
+                .with_context(|| format!("cannot merge {}", run.name))
         })?;
         for (machine, own) in self.runs.iter().flat_map(|run| &run.machines).enumerate() {
-            writer.facts(&FactsLine { machine, facts: own.facts.clone(), ..FactsLine::default() })?;
-            own.toolchains
-                .values()
-                .try_for_each(|line| writer.facts(&FactsLine { machine, ..line.clone() }))?;
+            writer.facts(&FactsLine {
+                machine,
+                facts: own.facts.clone(),
+                ..FactsLine::default()
+            })?;
+            own.toolchains.values().try_for_each(|line| {
+                writer.facts(&FactsLine {
+                    machine,
+                    ..line.clone()
+                })
+            })?;
         }
-        let before = against.map(|run| baseline::before(&cells, run)).unwrap_or_default();
+        let before = against
+            .map(|run| baseline::before(&cells, run))
+            .unwrap_or_default();
         for (index, (_, run, first_machine, recorded)) in rows.into_iter().enumerate() {
             let applies = self.baseline_excuses || recorded.verdict() == Some(Verdict::Skipped);
             let before = before.get(index).copied().flatten().filter(|_| applies);
@@ -107,16 +153,30 @@ impl Merger {
             let unreadable = run.damage.iter().skip(run.missing_shards().len());
             unreadable.map(|what| format!("{}: {what}", run.name))
         });
-        let notes =
-            self.notes.iter().chain(headers().flat_map(|header| &header.notes)).cloned().chain(damage);
+        let notes = self
+            .notes
+            .iter()
+            .chain(headers().flat_map(|header| &header.notes))
+            .cloned()
+            .chain(damage);
         let mut header = self.runs[0].header.clone();
         header.rules = rules::VERSION;
-        header.started = headers().map(|header| &header.started).min().cloned().unwrap_or_default();
+        header.started = headers()
+            .map(|header| &header.started)
+            .min()
+            .cloned()
+            .unwrap_or_default();
         header.notes = notes.unique().collect();
-        header.options.baseline = against.map(|run| run.name.clone()).or(header.options.baseline);
+        header.options.baseline = against
+            .map(|run| run.name.clone())
+            .or(header.options.baseline);
         header.sharding = header.sharding.map(|first| Sharding {
-            pools: shardings().flat_map(|sharding| sharding.pools.clone()).collect(),
-            parts: shardings().flat_map(|sharding| sharding.parts.clone()).collect(),
+            pools: shardings()
+                .flat_map(|sharding| sharding.pools.clone())
+                .collect(),
+            parts: shardings()
+                .flat_map(|sharding| sharding.parts.clone())
+                .collect(),
             merged: true,
             places,
             ..first
@@ -126,14 +186,25 @@ impl Merger {
 }
 
 /// A cell's attempts with their outputs. A lost output does not cost the result.
-fn attempts(run: &Run, recorded: &Recorded, before: Option<Before>) -> Vec<(Attempt, String)> {
+fn attempts(
+    run: &Run,
+    recorded: &CellResult,
+    before: Option<BaselineResult>,
+) -> Vec<(Attempt, String)> {
     let with_output = |attempt: &Attempt| {
         let (mut attempt, output) = (attempt.clone(), run.output(attempt));
-        attempt.notes.extend(output.as_ref().err().map(|error| format!("its output is lost: {error:#}")));
+        attempt.notes.extend(
+            output
+                .as_ref()
+                .err()
+                .map(|error| format!("its output is lost: {error:#}")),
+        );
         (attempt, output.unwrap_or_default())
     };
     let mut attempts = recorded.attempts.iter().map(with_output).collect_vec();
-    before.into_iter().for_each(|before| baseline::judge_again(&recorded.cell, &mut attempts, before));
+    before
+        .into_iter()
+        .for_each(|before| baseline::judge_again(&recorded.cell, &mut attempts, before));
     attempts
 }
 
@@ -156,7 +227,12 @@ fn check_matrix(one: &Run, other: &Run) -> Result<()> {
 fn check_splits(runs: &[Run]) -> Result<()> {
     let mut firsts = HashMap::new();
     for run in runs {
-        for part in run.header.sharding.iter().flat_map(|sharding| &sharding.parts) {
+        for part in run
+            .header
+            .sharding
+            .iter()
+            .flat_map(|sharding| &sharding.parts)
+        {
             let (name, first) = *firsts.entry(&part.pool).or_insert((&run.name, part));
             let cause = if firsts.len() > 1 && firsts.contains_key(&None) {
                 "only some were run with --pool".to_owned()
@@ -177,13 +253,23 @@ fn check_cells(runs: &[Run]) -> Result<()> {
     let mut cells = HashMap::new();
     let mut probes: HashMap<_, (&String, &Probe)> = HashMap::new();
     for run in runs {
-        for Recorded { cell, .. } in &run.cells {
+        for CellResult { cell, .. } in &run.cells {
             if let Some(other) = cells.insert(&cell.id, &run.name) {
-                bail!("{other} and {} both hold {}; `diff` and `report` compare runs", run.name, cell.id);
+                bail!(
+                    "{other} and {} both hold {}; `diff` and `report` compare runs",
+                    run.name,
+                    cell.id
+                );
             }
-            let (other, probe) = *probes.entry(&cell.probe.name).or_insert((&run.name, &cell.probe));
+            let (other, probe) = *probes
+                .entry(&cell.probe.name)
+                .or_insert((&run.name, &cell.probe));
             if probe.files[0].digest != cell.probe.files[0].digest {
-                bail!("{other} and {} hold different versions of {}", run.name, probe.name);
+                bail!(
+                    "{other} and {} hold different versions of {}",
+                    run.name,
+                    probe.name
+                );
             }
         }
     }
@@ -193,24 +279,38 @@ fn check_cells(runs: &[Run]) -> Result<()> {
 /// One machine's `cuda@system` may have the version, and so the label, that another machine downloaded.
 fn tell_system_toolchains_apart(runs: &mut [Run]) {
     let is_system = |toolchain: &Toolchain| matches!(toolchain.origin, Origin::System(_));
-    let all = runs.iter().flat_map(|run| &run.cells).flat_map(|recorded| recorded.cell.toolchains());
-    let taken = all.unique_by(|own| (&own.label, is_system(own))).filter(|own| !is_system(own));
+    let all = runs
+        .iter()
+        .flat_map(|run| &run.cells)
+        .flat_map(|recorded| recorded.cell.toolchains());
+    let taken = all
+        .unique_by(|own| (&own.label, is_system(own)))
+        .filter(|own| !is_system(own));
     let taken = taken.map(|toolchain| toolchain.label.clone()).collect_vec();
     for run in runs {
-        for Recorded { cell, attempts } in &mut run.cells {
-            let all = std::iter::once(&mut cell.toolchain).chain(&mut cell.with);
+        for CellResult { cell, attempts } in &mut run.cells {
+            let all = std::iter::once(&mut cell.toolchain).chain(&mut cell.companions);
             for toolchain in all.filter(|own| is_system(own) && taken.contains(&own.label)) {
                 let label = format!("{}=system", toolchain.label);
                 for machine in &mut run.machines {
                     let moved = machine.toolchains.remove(&toolchain.label);
-                    let renamed =
-                        |line| (label.clone(), FactsLine { toolchain: Some(label.clone()), ..line });
+                    let renamed = |line| {
+                        (
+                            label.clone(),
+                            FactsLine {
+                                toolchain: Some(label.clone()),
+                                ..line
+                            },
+                        )
+                    };
                     machine.toolchains.extend(moved.map(renamed));
                 }
                 Arc::make_mut(toolchain).label = label;
             }
             *cell = Cell::identified(cell.clone());
-            attempts.iter_mut().for_each(|attempt| attempt.cell.clone_from(&cell.id));
+            attempts
+                .iter_mut()
+                .for_each(|attempt| attempt.cell.clone_from(&cell.id));
         }
     }
 }

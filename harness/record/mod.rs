@@ -1,20 +1,18 @@
 //! The run on disk, and the facts that it keeps. docs/runs.md describes the format.
 
 pub mod archive;
-mod attempt;
 pub mod baseline;
 pub mod blobs;
-pub mod facts;
 mod header;
 mod merge;
 pub mod pairing;
 mod read;
-mod write;
+pub mod repeat;
+pub mod write;
 
-pub use attempt::Attempt;
-pub use header::{Header, Options, RunFile, masked};
+pub use header::{Header, RunFile, RunOptions};
 pub use merge::Merger;
-pub use read::{Machine, Recorded, Run};
+pub use read::{CellResult, Machine, Run};
 pub use write::Writer;
 
 /// The version of the format. A run of this or any earlier version opens.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use crate::plan::Cell;
+use crate::model::{Cell, Pick, Probe, Toolchain};
 
 /// For each of `cells`, the index of its counterpart among `others`.
 ///
@@ -23,26 +23,35 @@ pub fn pair(cells: &[&Cell], others: &[&Cell]) -> Vec<Option<usize>> {
     }
     let names = probe_names(cells, others);
     let probe = |cell: &Cell| {
-        names.get(cell.probe.name.as_str()).map_or_else(|| cell.probe.name.clone(), |name| (*name).to_owned())
+        names
+            .get(cell.probe.name.as_str())
+            .map_or_else(|| cell.probe.name.clone(), |name| (*name).to_owned())
     };
-    let each = |cell: &Cell, describe: fn(&crate::toolchain::Toolchain) -> String| {
-        cell.toolchains().map(|toolchain| describe(toolchain)).join("+")
+    let each = |cell: &Cell, describe: fn(&Toolchain) -> String| {
+        cell.toolchains()
+            .map(|toolchain| describe(toolchain))
+            .join("+")
     };
     let column = |cell: &Cell, looseness: usize| match looseness {
         0 => cell.column(),
         1 => each(cell, |toolchain| {
-            format!("{} {:?}", toolchain.family, toolchain.version.as_ref().map(ToString::to_string))
+            format!(
+                "{} {:?}",
+                toolchain.family,
+                toolchain.version.as_ref().map(ToString::to_string)
+            )
         }),
         // The newest of a series moves on; `cuda@system` is another version on another machine.
         2 => each(cell, |toolchain| {
-            let series = toolchain
-                .version
-                .as_ref()
-                .map(|version| version.truncated(if toolchain.family == "llvm" { 1 } else { 2 }).to_string());
+            let series = toolchain.version.as_ref().map(|version| {
+                version
+                    .truncated(if toolchain.family == "llvm" { 1 } else { 2 })
+                    .to_string()
+            });
             format!("{} {series:?}", toolchain.family)
         }),
         3 => each(cell, |toolchain| {
-            if matches!(toolchain.spec.pick, crate::plan::Pick::Range(_)) {
+            if matches!(toolchain.spec.pick, Pick::Range(_)) {
                 toolchain.label.clone()
             } else {
                 toolchain.spec.to_string()
@@ -54,13 +63,23 @@ pub fn pair(cells: &[&Cell], others: &[&Cell]) -> Vec<Option<usize>> {
         let values = |side: &[&Cell]| side.iter().map(|cell| axis(cell)).unique().into_group_map();
         let (ours, theirs) = (values(cells), values(others));
         let disjoint = |(group, own): &(&String, &Vec<String>)| {
-            theirs.get(*group).is_some_and(|other| own.iter().all(|value| !other.contains(value)))
+            theirs
+                .get(*group)
+                .is_some_and(|other| own.iter().all(|value| !other.contains(value)))
         };
-        ours.iter().filter(disjoint).map(|(group, _)| group.clone()).collect::<std::collections::HashSet<_>>()
+        ours.iter()
+            .filter(disjoint)
+            .map(|(group, _)| group.clone())
+            .collect::<std::collections::HashSet<_>>()
     };
     let vendor = |cell: &Cell| format!("{} {:?}", probe(cell), cell.vendor());
     let family = |cell: &Cell| format!("{} {}", probe(cell), cell.toolchain.family);
-    let target = |cell: &Cell| cell.target.as_ref().map(ToString::to_string).unwrap_or_default();
+    let target = |cell: &Cell| {
+        cell.target
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default()
+    };
     let other_versions = lone(&|cell| (family(cell), cell.column()));
     let other_tools = lone(&|cell| (family(cell), cell.tool.to_string()));
     let other_targets = lone(&|cell| (vendor(cell), target(cell)));
@@ -70,7 +89,9 @@ pub fn pair(cells: &[&Cell], others: &[&Cell]) -> Vec<Option<usize>> {
         pairing.by(|cell| {
             let target = match any_target {
                 0 => target(cell),
-                1 => other_targets.contains(&vendor(cell)).then(|| vendor(cell))?,
+                1 => other_targets
+                    .contains(&vendor(cell))
+                    .then(|| vendor(cell))?,
                 _ => other_vendors.contains(&probe(cell)).then(String::new)?,
             };
             // A default tool also differs between an installed ROCm and a downloaded one.
@@ -79,9 +100,15 @@ pub fn pair(cells: &[&Cell], others: &[&Cell]) -> Vec<Option<usize>> {
             } else {
                 cell.tool.clone()
             };
-            let column =
-                (looseness < 4 || other_versions.contains(&family(cell))).then(|| column(cell, looseness))?;
-            Some((probe(cell), column, tool, target, cell.variant_name().cloned()))
+            let column = (looseness < 4 || other_versions.contains(&family(cell)))
+                .then(|| column(cell, looseness))?;
+            Some((
+                probe(cell),
+                column,
+                tool,
+                target,
+                cell.variant_name().cloned(),
+            ))
         });
     }
     pairing.partners
@@ -105,10 +132,16 @@ impl<'a> Pairing<'a> {
         }
         let mut groups: HashMap<K, [(usize, usize); 2]> = HashMap::new();
         for (side, cells) in self.sides.into_iter().enumerate() {
-            let single =
-                |index: &usize| if side == 0 { self.partners[*index].is_none() } else { !self.taken[*index] };
-            for (index, key) in
-                (0..cells.len()).filter(single).filter_map(|index| Some((index, key(cells[index])?)))
+            let single = |index: &usize| {
+                if side == 0 {
+                    self.partners[*index].is_none()
+                } else {
+                    !self.taken[*index]
+                }
+            };
+            for (index, key) in (0..cells.len())
+                .filter(single)
+                .filter_map(|index| Some((index, key(cells[index])?)))
             {
                 let (count, last) = &mut groups.entry(key).or_default()[side];
                 (*count, *last) = (*count + 1, index);
@@ -126,10 +159,16 @@ impl<'a> Pairing<'a> {
 /// of its path, or else by its content.
 fn probe_names<'c>(cells: &[&'c Cell], others: &[&'c Cell]) -> HashMap<&'c str, &'c str> {
     let probes = |side: &[&'c Cell]| {
-        side.iter().map(|cell| (cell.probe.name.as_str(), &cell.probe)).collect::<HashMap<_, _>>()
+        side.iter()
+            .map(|cell| (cell.probe.name.as_str(), &cell.probe))
+            .collect::<HashMap<_, _>>()
     };
     let (mut ours, mut theirs) = (probes(cells), probes(others));
-    let shared: Vec<_> = ours.keys().copied().filter(|name| theirs.contains_key(name)).collect();
+    let shared: Vec<_> = ours
+        .keys()
+        .copied()
+        .filter(|name| theirs.contains_key(name))
+        .collect();
     let moved = shared.is_empty();
     for name in shared {
         ours.remove(name);
@@ -137,11 +176,17 @@ fn probe_names<'c>(cells: &[&'c Cell], others: &[&'c Cell]) -> HashMap<&'c str, 
     }
     let mut names = HashMap::new();
     for kept in [4, 3, 2, 1, 0] {
-        let key = |probe: &crate::plan::Probe| {
-            if kept == 0 { probe.digest() } else { probe.name.split('/').tail(kept).join("/") }
+        let key = |probe: &Probe| {
+            if kept == 0 {
+                probe.digest()
+            } else {
+                probe.name.split('/').tail(kept).join("/")
+            }
         };
-        let by_key = |side: &HashMap<&'c str, &std::sync::Arc<crate::plan::Probe>>| {
-            side.iter().map(|(name, probe)| (key(probe), *name)).into_group_map()
+        let by_key = |side: &HashMap<&'c str, &std::sync::Arc<Probe>>| {
+            side.iter()
+                .map(|(name, probe)| (key(probe), *name))
+                .into_group_map()
         };
         let theirs_by_key = by_key(&theirs);
         for (key, own) in by_key(&ours) {

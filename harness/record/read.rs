@@ -11,12 +11,11 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::facts::{Facts, FactsLine};
-use super::{Attempt, FACTS, FORMAT, HEADER, Header, JOURNAL, RunFile, archive, blobs};
-use crate::outcome::{Outcome, Rules, Verdict, classify, rules};
-use crate::plan::mistake::Mistake;
+use super::{FACTS, FORMAT, HEADER, Header, JOURNAL, RunFile, archive, blobs};
+use crate::base::{UserError, files};
+use crate::classify::{Rules, classify, rules};
+use crate::model::{Attempt, Cell, Facts, FactsLine, Outcome, Probe, Verdict};
 use crate::plan::shard::{Part, Sharding};
-use crate::plan::{Cell, Probe, text};
 
 const MAX_HEADER: ByteSize = ByteSize::mib(512);
 const MAX_LINE: u64 = 16 << 20;
@@ -27,7 +26,7 @@ pub struct Run {
     pub name: String,
     pub folder: PathBuf,
     pub header: Header,
-    pub cells: Vec<Recorded>,
+    pub cells: Vec<CellResult>,
     /// One, unless the run was merged, or resumed elsewhere.
     pub machines: Vec<Machine>,
     /// What it lacks: its missing shards, and then what could not be read.
@@ -37,7 +36,7 @@ pub struct Run {
 }
 
 /// A cell, and what became of it.
-pub struct Recorded {
+pub struct CellResult {
     pub cell: Cell,
     pub attempts: Vec<Attempt>,
 }
@@ -49,7 +48,7 @@ pub struct Machine {
     pub toolchains: BTreeMap<String, FactsLine>,
 }
 
-impl Recorded {
+impl CellResult {
     /// The attempts that count.
     pub fn counted(&self) -> impl Iterator<Item = &Attempt> {
         self.attempts.iter().filter(|attempt| !attempt.discarded)
@@ -63,8 +62,12 @@ impl Recorded {
     /// The attempt that speaks for a finished cell: the worst, so that a crash never hides behind a pass.
     pub fn result(&self) -> Option<&Attempt> {
         self.verdict()?;
-        self.counted()
-            .min_by_key(|attempt| (attempt.verdict != Verdict::Unexpected, attempt.outcome.precedence()))
+        self.counted().min_by_key(|attempt| {
+            (
+                attempt.verdict != Verdict::Unexpected,
+                attempt.outcome.precedence(),
+            )
+        })
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
@@ -74,7 +77,12 @@ impl Recorded {
     /// How many attempts ended as the result did, and how many there were.
     pub fn rate(&self) -> (usize, usize) {
         let outcome = self.outcome();
-        (self.counted().filter(|attempt| Some(attempt.outcome) == outcome).count(), self.counted().count())
+        (
+            self.counted()
+                .filter(|attempt| Some(attempt.outcome) == outcome)
+                .count(),
+            self.counted().count(),
+        )
     }
 }
 
@@ -87,7 +95,11 @@ impl Run {
 
     fn read(path: &Path, name: String) -> Result<Self> {
         let mut temporary = Vec::new();
-        let mut folder = if path.ends_with(HEADER) { path.with_file_name(".") } else { path.to_owned() };
+        let mut folder = if path.ends_with(HEADER) {
+            path.with_file_name(".")
+        } else {
+            path.to_owned()
+        };
         if !folder.exists() {
             bail!("it does not exist");
         } else if !folder.is_dir() {
@@ -95,27 +107,47 @@ impl Run {
             folder = temporary[0].path().to_owned();
         }
         if !folder.join(HEADER).exists() {
-            let (runs, zips): (Vec<_>, Vec<_>) =
-                archive::inside(&folder).into_iter().partition(|own| own.is_dir());
+            let (runs, zips): (Vec<_>, Vec<_>) = archive::inside(&folder)
+                .into_iter()
+                .partition(|own| own.is_dir());
             folder = match (&runs[..], &zips[..]) {
                 ([only], _) => only.clone(),
                 // GitHub zips whatever is uploaded, even a zip.
                 ([], [zip]) if !temporary.is_empty() => {
                     temporary.push(Rc::new(archive::unzip(zip)?));
-                    let inner = archive::inside(temporary[1].path()).into_iter().filter(|own| own.is_dir());
-                    inner.exactly_one().ok().context("the zip within it does not hold exactly one run")?
+                    let inner = archive::inside(temporary[1].path())
+                        .into_iter()
+                        .filter(|own| own.is_dir());
+                    inner
+                        .exactly_one()
+                        .ok()
+                        .context("the zip within it does not hold exactly one run")?
                 }
                 ([], _) => bail!("it has no {HEADER}, so it is not a run"),
-                (several, _) => bail!("it holds {} runs; name one of them, or merge them", several.len()),
+                (several, _) => bail!(
+                    "it holds {} runs; name one of them, or merge them",
+                    several.len()
+                ),
             };
         }
-        if let Some(link) = [HEADER, JOURNAL, FACTS].iter().find(|file| folder.join(file).is_symlink()) {
+        if let Some(link) = [HEADER, JOURNAL, FACTS]
+            .iter()
+            .find(|file| folder.join(file).is_symlink())
+        {
             bail!("its {link} is a link that leaves its folder");
         }
         let file = read_header(&folder.join(HEADER))?;
-        let cells =
-            file.resolved.cells(&file.run.root).with_context(|| format!("its {HEADER} is damaged"))?;
-        let cells = cells.into_iter().map(|cell| Recorded { cell, attempts: Vec::new() }).collect();
+        let cells = file
+            .resolved
+            .cells(&file.run.root)
+            .with_context(|| format!("its {HEADER} is damaged"))?;
+        let cells = cells
+            .into_iter()
+            .map(|cell| CellResult {
+                cell,
+                attempts: Vec::new(),
+            })
+            .collect();
         let mut run = Self {
             name,
             folder,
@@ -125,7 +157,11 @@ impl Run {
             damage: Vec::new(),
             temporary,
         };
-        run.damage.extend(run.missing_shards().iter().map(|shard| format!("{shard} is missing")));
+        run.damage.extend(
+            run.missing_shards()
+                .iter()
+                .map(|shard| format!("{shard} is missing")),
+        );
         run.read_facts()?;
         run.read_journal()?;
         if run.header.rules != rules::VERSION {
@@ -162,22 +198,28 @@ impl Run {
             .map(|(index, recorded)| (recorded.cell.id.as_str(), index))
             .collect();
         let take = |mut attempt: Attempt| {
-            let sound = attempt.machine < MAX_MACHINES && !(attempt.discarded && attempt.last.is_some());
-            let Some(&index) = index.get(attempt.cell.as_str()).filter(|_| sound) else { return false };
+            let sound =
+                attempt.machine < MAX_MACHINES && !(attempt.discarded && attempt.last.is_some());
+            let Some(&index) = index.get(attempt.cell.as_str()).filter(|_| sound) else {
+                return false;
+            };
             attempt.machine = attempt.machine.min(self.machines.len() - 1);
             attempts[index].reserve_exact(1);
             attempts[index].push(attempt);
             true
         };
         self.damage.extend(lines(&self.folder, JOURNAL, take)?);
-        self.cells.iter_mut().zip(attempts).for_each(|(recorded, attempts)| recorded.attempts = attempts);
+        self.cells
+            .iter_mut()
+            .zip(attempts)
+            .for_each(|(recorded, attempts)| recorded.attempts = attempts);
         Ok(())
     }
 
     /// Names the failures by today's rules, so that their signatures can be compared with a new run's.
     fn classify_again(&mut self) {
         let rules = Rules::with(&self.header.settings.rules).unwrap_or_default();
-        for Recorded { cell, attempts } in &mut self.cells {
+        for CellResult { cell, attempts } in &mut self.cells {
             for attempt in attempts.iter_mut().filter(|attempt| attempt.classified) {
                 let output = attempt
                     .output
@@ -196,44 +238,72 @@ impl Run {
     }
 
     pub fn output(&self, attempt: &Attempt) -> Result<String> {
-        let bytes =
-            attempt.output.as_ref().map_or(Ok(Vec::new()), |digest| blobs::read(&self.folder, digest))?;
+        let bytes = attempt
+            .output
+            .as_ref()
+            .map_or(Ok(Vec::new()), |digest| blobs::read(&self.folder, digest))?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// Writes a probe's recorded files under `folder`, and returns the probe as it lies there.
     pub fn lay_out(&self, probe: &Probe, folder: &Path) -> Result<Probe> {
-        blobs::lay_out(probe, folder, |index| blobs::read(&self.folder, &probe.files[index].digest))
+        blobs::lay_out(probe, folder, |index| {
+            blobs::read(&self.folder, &probe.files[index].digest)
+        })
     }
 
     /// The cell with this id, or the only one whose id holds this text.
-    pub fn cell(&self, id: &str) -> Result<&Recorded, Mistake> {
+    pub fn cell(&self, id: &str) -> Result<&CellResult, UserError> {
         let ids = || self.cells.iter().map(|recorded| recorded.cell.id.as_str());
-        let holding: Vec<_> = self.cells.iter().filter(|recorded| recorded.cell.id.contains(id)).collect();
-        match (holding.iter().find(|recorded| recorded.cell.id == id), &holding[..]) {
+        let holding: Vec<_> = self
+            .cells
+            .iter()
+            .filter(|recorded| recorded.cell.id.contains(id))
+            .collect();
+        match (
+            holding.iter().find(|recorded| recorded.cell.id == id),
+            &holding[..],
+        ) {
             (Some(found), _) | (None, [found]) => Ok(found),
-            (None, []) => Err(Mistake::unknown("cell", id, ids().take(2000))),
+            (None, []) => Err(UserError::unknown("cell", id, ids().take(2000))),
             (None, several) => {
-                let listed = several.iter().take(10).map(|recorded| &recorded.cell.id).join("\n  ");
-                Err(Mistake::new(format!("`{id}` fits {} cells", several.len()))
-                    .help(format!("name one, such as:\n  {listed}")))
+                let listed = several
+                    .iter()
+                    .take(10)
+                    .map(|recorded| &recorded.cell.id)
+                    .join("\n  ");
+                Err(
+                    UserError::new(format!("`{id}` fits {} cells", several.len()))
+                        .help(format!("name one, such as:\n  {listed}")),
+                )
             }
         }
     }
 
     pub fn unfinished(&self) -> usize {
-        self.cells.iter().filter(|recorded| recorded.verdict().is_none()).count()
+        self.cells
+            .iter()
+            .filter(|recorded| recorded.verdict().is_none())
+            .count()
     }
 
     /// The shards that a merged run lacks.
     pub fn missing_shards(&self) -> Vec<String> {
-        self.header.sharding.iter().filter(|sharding| sharding.merged).flat_map(Sharding::absent).collect()
+        self.header
+            .sharding
+            .iter()
+            .filter(|sharding| sharding.merged)
+            .flat_map(Sharding::absent)
+            .collect()
     }
 
     /// Which shard it is, if it is one of several.
     pub fn lone_shard(&self) -> Option<&Part> {
         let sharding = self.header.sharding.as_ref();
-        sharding.filter(|sharding| !sharding.merged && !sharding.absent().is_empty())?.parts.first()
+        sharding
+            .filter(|sharding| !sharding.merged && !sharding.absent().is_empty())?
+            .parts
+            .first()
     }
 
     pub fn is_complete(&self) -> bool {
@@ -242,26 +312,35 @@ impl Run {
 
     /// Everything is expected, known or skipped, and something ran. For a shard, the merged run decides that.
     pub fn is_green(&self) -> bool {
-        let verdicts = || self.cells.iter().filter_map(Recorded::verdict);
+        let verdicts = || self.cells.iter().filter_map(CellResult::verdict);
         self.is_complete()
             && !verdicts().any(Verdict::is_red)
-            && (verdicts().any(|verdict| verdict != Verdict::Skipped) || self.lone_shard().is_some())
+            && (verdicts().any(|verdict| verdict != Verdict::Skipped)
+                || self.lone_shard().is_some())
     }
 
     /// The run's notes, and the toolchains whose every cell was skipped.
     pub fn notes(&self) -> Vec<String> {
         let mut idle = indexmap::IndexMap::new();
         for recorded in &self.cells {
-            let reason =
-                recorded.result().filter(|result| result.verdict == Verdict::Skipped).map(Attempt::summary);
+            let reason = recorded
+                .result()
+                .filter(|result| result.verdict == Verdict::Skipped)
+                .map(Attempt::summary);
             let entry = idle.entry(&recorded.cell.toolchain.label).or_insert(reason);
             *entry = entry.filter(|_| reason.is_some());
         }
-        let idle =
-            idle.into_iter().filter_map(|(label, reason)| Some(format!("{label} ran nothing: {}", reason?)));
-        let shard =
-            self.lone_shard().map(|part| format!("this is only {part}; `crossprobe merge` joins them"));
-        shard.into_iter().chain(self.damage.iter().chain(&self.header.notes).cloned()).chain(idle).collect()
+        let idle = idle
+            .into_iter()
+            .filter_map(|(label, reason)| Some(format!("{label} ran nothing: {}", reason?)));
+        let shard = self
+            .lone_shard()
+            .map(|part| format!("this is only {part}; `crossprobe merge` joins them"));
+        shard
+            .into_iter()
+            .chain(self.damage.iter().chain(&self.header.notes).cloned())
+            .chain(idle)
+            .collect()
     }
 }
 
@@ -270,13 +349,15 @@ fn read_header(path: &Path) -> Result<RunFile> {
     struct Versioned {
         format: u64,
     }
-    let bytes = text::read_bytes(path, MAX_HEADER)?;
+    let bytes = files::read_bytes(path, MAX_HEADER)?;
     let parsed = serde_json::from_slice::<RunFile>(&bytes);
     let format = parsed
         .as_ref()
         .map(|file| file.format.into())
-        .or(serde_json::from_slice(&bytes[..if parsed.is_ok() { 0 } else { bytes.len() }])
-            .map(|file: Versioned| file.format));
+        .or(
+            serde_json::from_slice(&bytes[..if parsed.is_ok() { 0 } else { bytes.len() }])
+                .map(|file: Versioned| file.format),
+        );
     if let Some(format) = format.ok().filter(|format| *format > FORMAT.into()) {
         bail!(
             "it has the newer format {format}, and this crossprobe reads up to {FORMAT}; upgrade crossprobe"
@@ -296,7 +377,12 @@ fn lines<T: DeserializeOwned>(
     }
     let mut reader = BufReader::with_capacity(1 << 16, fs_err::File::open(folder.join(name))?);
     let (mut line, mut number, mut bad) = (Vec::new(), 0, Vec::new());
-    while reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? > 0 {
+    while reader
+        .by_ref()
+        .take(MAX_LINE)
+        .read_until(b'\n', &mut line)?
+        > 0
+    {
         number += 1;
         if !line.trim_ascii().is_empty() && !serde_json::from_slice(&line).is_ok_and(&mut take) {
             bad.push(number);
@@ -305,6 +391,9 @@ fn lines<T: DeserializeOwned>(
     }
     let shown = bad.iter().take(5).join(", ");
     Ok((!bad.is_empty()).then(|| {
-        format!("{name} is damaged or cut short: {} of its lines were skipped (line {shown})", bad.len())
+        format!(
+            "{name} is damaged or cut short: {} of its lines were skipped (line {shown})",
+            bad.len()
+        )
     }))
 }

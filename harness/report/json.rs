@@ -5,9 +5,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::outcome::{Finding, Outcome, Verdict};
-use crate::plan::Cell;
-use crate::record::{Recorded, Run};
+use crate::model::{Cell, FactKind, Finding, Outcome, Verdict};
+use crate::record::{CellResult, Run};
 
 /// Prints one document. A reader that has gone away is no error.
 pub fn print(document: &impl Serialize) {
@@ -20,9 +19,16 @@ struct Inert<W>(W);
 
 impl<W: Write> Write for Inert<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let end = if bytes.len() < 3 { None } else { bytes.windows(3).position(|window| window == b"##[") };
+        let end = if bytes.len() < 3 {
+            None
+        } else {
+            bytes.windows(3).position(|window| window == b"##[")
+        };
         match end {
-            Some(at) => self.0.write_all(&[&bytes[..at + 2], br"\u005b"].concat()).map(|()| at + 3),
+            Some(at) => self
+                .0
+                .write_all(&[&bytes[..at + 2], br"\u005b"].concat())
+                .map(|()| at + 3),
             None => self.0.write(bytes),
         }
     }
@@ -34,7 +40,7 @@ impl<W: Write> Write for Inert<W> {
 
 /// A cell, and its result if it has one.
 #[derive(Serialize)]
-pub struct Row<'a> {
+pub struct CellJson<'a> {
     id: &'a str,
     probe: &'a str,
     toolchain: &'a str,
@@ -79,13 +85,17 @@ pub struct Detail<'a> {
     pub command: &'a str,
 }
 
-impl<'a> Row<'a> {
+impl<'a> CellJson<'a> {
     pub fn planned(cell: &'a Cell) -> Self {
         Self {
             id: &cell.id,
             probe: &cell.probe.name,
             toolchain: &cell.toolchain.label,
-            with: cell.with.iter().map(|companion| companion.label.as_str()).collect(),
+            with: cell
+                .companions
+                .iter()
+                .map(|companion| companion.label.as_str())
+                .collect(),
             tool: &cell.tool,
             target: cell.target.as_ref().map(|target| target.name()),
             variant: cell.variant_name(),
@@ -100,11 +110,16 @@ impl<'a> Row<'a> {
         }
     }
 
-    pub fn of(recorded: &'a Recorded) -> Self {
-        let Some(result) = recorded.result() else { return Self::planned(&recorded.cell) };
+    pub fn of(recorded: &'a CellResult) -> Self {
+        let Some(result) = recorded.result() else {
+            return Self::planned(&recorded.cell);
+        };
         let (alike, attempts) = recorded.rate();
         let more = More {
-            summary: result.finding.as_ref().map(|finding| finding.summary.as_str()),
+            summary: result
+                .finding
+                .as_ref()
+                .map(|finding| finding.summary.as_str()),
             weak: result.finding.as_ref().is_some_and(|finding| finding.weak),
             step: result.step.as_deref(),
             cpu_seconds: result.cpu_seconds,
@@ -138,7 +153,7 @@ pub struct Document<'a> {
     verdicts: BTreeMap<Verdict, usize>,
     notes: Vec<String>,
     /// The finished cells.
-    pub cells: Vec<Row<'a>>,
+    pub cells: Vec<CellJson<'a>>,
     /// The ids of the others.
     unfinished: Vec<&'a str>,
 }
@@ -148,10 +163,12 @@ impl<'a> Document<'a> {
         let mut verdicts = BTreeMap::new();
         run.cells
             .iter()
-            .filter_map(Recorded::verdict)
+            .filter_map(CellResult::verdict)
             .for_each(|verdict| *verdicts.entry(verdict).or_default() += 1);
-        let (finished, unfinished): (Vec<_>, Vec<_>) =
-            run.cells.iter().partition(|recorded| recorded.verdict().is_some());
+        let (finished, unfinished): (Vec<_>, Vec<_>) = run
+            .cells
+            .iter()
+            .partition(|recorded| recorded.verdict().is_some());
         Self {
             run: &run.name,
             name: &run.header.name,
@@ -161,11 +178,14 @@ impl<'a> Document<'a> {
             containment: run
                 .machines
                 .first()
-                .and_then(|machine| machine.facts.get(crate::record::facts::Kind::Host, "containment")),
+                .and_then(|machine| machine.facts.get(FactKind::Host, "containment")),
             verdicts,
             notes: run.notes(),
-            cells: finished.into_iter().map(Row::of).collect(),
-            unfinished: unfinished.into_iter().map(|recorded| recorded.cell.id.as_str()).collect(),
+            cells: finished.into_iter().map(CellJson::of).collect(),
+            unfinished: unfinished
+                .into_iter()
+                .map(|recorded| recorded.cell.id.as_str())
+                .collect(),
         }
     }
 }

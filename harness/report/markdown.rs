@@ -3,10 +3,10 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::history::Change;
-use super::overview::{Card, Few, News, Overview, Screen, Section, Subject};
 use super::saved::Saved;
-use super::text::{count, plain};
+use crate::base::text::{count, plain};
+use crate::compare::history::FactChange;
+use crate::compare::overview::{Card, ChangeCategory, Few, Overview, RunSummary, Screen, Section};
 use crate::record::Run;
 
 const FACTS: usize = 3;
@@ -44,13 +44,24 @@ pub fn inline(text: &str) -> String {
 
 /// A run of backticks that the text does not hold.
 fn ticks(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+    "`".repeat(
+        text.split(|c| c != '`')
+            .map(|run| run.len() + 1)
+            .fold(least, usize::max),
+    )
 }
 
 /// Text as a code span, outside a table.
 pub fn code(text: &str) -> String {
     let text = plain(text).replace('\n', " ");
-    let (ticks, pad) = (ticks(&text, 1), if text.is_empty() || text.contains('`') { " " } else { "" });
+    let (ticks, pad) = (
+        ticks(&text, 1),
+        if text.is_empty() || text.contains('`') {
+            " "
+        } else {
+            ""
+        },
+    );
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
@@ -71,7 +82,10 @@ pub fn render(runs: &[Run], baseline: Option<&Run>, limit: usize) -> Result<Stri
     }
     if text.len() > limit {
         let shorter = [format!("**{}**\n\n{CUT}", screen.headline), CUT.to_owned()];
-        text = shorter.into_iter().find(|text| text.len() <= limit).unwrap_or_default();
+        text = shorter
+            .into_iter()
+            .find(|text| text.len() <= limit)
+            .unwrap_or_default();
     }
     Ok(text)
 }
@@ -79,30 +93,46 @@ pub fn render(runs: &[Run], baseline: Option<&Run>, limit: usize) -> Result<Stri
 /// How much of the screen is written.
 struct Room {
     /// For each section: its cards, and how many of those come with output and a command.
-    cards: Vec<(News, usize, usize)>,
+    cards: Vec<(ChangeCategory, usize, usize)>,
     context: bool,
 }
 
 impl Room {
     fn for_all(screen: &Screen) -> Self {
         let all = |section: &Section| {
-            let full = if section.calm || section.news == News::Fixed { 0 } else { section.cards.len() };
+            let full = if section.calm || section.news == ChangeCategory::Fixed {
+                0
+            } else {
+                section.cards.len()
+            };
             (section.news, section.cards.len(), full)
         };
-        Self { cards: screen.sections.iter().map(all).collect(), context: true }
+        Self {
+            cards: screen.sections.iter().map(all).collect(),
+            context: true,
+        }
     }
 
     /// Gives up the least important thing that is left, if there is any.
     fn shrink(&mut self) -> bool {
-        let calm = self.cards.iter_mut().rfind(|(news, cards, _)| news.is_calm() && *cards > 0);
+        let calm = self
+            .cards
+            .iter_mut()
+            .rfind(|(news, cards, _)| news.is_calm() && *cards > 0);
         if let Some((_, cards, _)) = calm {
             *cards -= 1;
-        } else if let Some((.., full)) =
-            self.cards.iter_mut().filter(|(.., full)| *full > 0).max_by_key(|one| one.2)
+        } else if let Some((.., full)) = self
+            .cards
+            .iter_mut()
+            .filter(|(.., full)| *full > 0)
+            .max_by_key(|one| one.2)
         {
             *full -= 1;
-        } else if let Some((_, cards, _)) =
-            self.cards.iter_mut().filter(|(_, cards, _)| *cards > 0).max_by_key(|one| one.1)
+        } else if let Some((_, cards, _)) = self
+            .cards
+            .iter_mut()
+            .filter(|(_, cards, _)| *cards > 0)
+            .max_by_key(|one| one.1)
         {
             *cards -= 1;
         } else {
@@ -114,14 +144,24 @@ impl Room {
 
 fn write(screen: &Screen, room: &Room) -> String {
     let mark = if screen.good { "✅" } else { "❌" };
-    let mut text = format!("## {mark} {}: {}\n\n", inline(&screen.title), screen.headline);
+    let mut text = format!(
+        "## {mark} {}: {}\n\n",
+        inline(&screen.title),
+        screen.headline
+    );
     text.extend(screen.subjects.iter().filter(|_| room.context).map(subject));
     text += &format!("{}.\n\n", screen.totals);
     if screen.disagreeing > 0 {
-        text += &format!("{} ended differently between machines.\n\n", count(screen.disagreeing, "cell"));
+        text += &format!(
+            "{} ended differently between machines.\n\n",
+            count(screen.disagreeing, "cell")
+        );
     }
-    for (section, (_, cards, full)) in
-        screen.sections.iter().zip(&room.cards).filter(|(section, _)| section.cells > 0)
+    for (section, (_, cards, full)) in screen
+        .sections
+        .iter()
+        .zip(&room.cards)
+        .filter(|(section, _)| section.cells > 0)
     {
         let heading = format!(
             "{}: {}, {}",
@@ -129,8 +169,11 @@ fn write(screen: &Screen, room: &Room) -> String {
             count(section.cells, "cell"),
             count(section.causes, "cause")
         );
-        let mut body =
-            section.cards[..*cards].iter().enumerate().map(|(index, one)| card(one, index < *full)).join("");
+        let mut body = section.cards[..*cards]
+            .iter()
+            .enumerate()
+            .map(|(index, one)| card(one, index < *full))
+            .join("");
         if section.causes > *cards {
             body += &format!("- {} not shown\n", count(section.causes - cards, "cause"));
         }
@@ -143,41 +186,95 @@ fn write(screen: &Screen, room: &Room) -> String {
     if room.context && !screen.notes.is_empty() {
         text += &format!(
             "### Notes\n\n{}\n",
-            screen.notes.iter().map(|note| format!("- Of {}\n", inline(note))).join("")
+            screen
+                .notes
+                .iter()
+                .map(|note| format!("- Of {}\n", inline(note)))
+                .join("")
         );
     }
     text
 }
 
-fn subject(subject: &Subject) -> String {
-    let Subject { run, when, hosts, compared, other, facts } = subject;
-    let hosts = if hosts.shown.is_empty() { String::new() } else { format!(" on {}", hosts.join(code)) };
-    let other = other.as_ref().map(|other| format!(" {}", code(other))).unwrap_or_default();
-    let mut text = format!("{} ({}{hosts}), {compared}{other}.", code(run), inline(when));
+fn subject(subject: &RunSummary) -> String {
+    let RunSummary {
+        run,
+        when,
+        hosts,
+        compared,
+        other,
+        facts,
+    } = subject;
+    let hosts = if hosts.shown.is_empty() {
+        String::new()
+    } else {
+        format!(" on {}", hosts.join(code))
+    };
+    let other = other
+        .as_ref()
+        .map(|other| format!(" {}", code(other)))
+        .unwrap_or_default();
+    let mut text = format!(
+        "{} ({}{hosts}), {compared}{other}.",
+        code(run),
+        inline(when)
+    );
     if !facts.is_empty() {
         let value = |value: &Option<String>| value.as_deref().map_or("unset".to_owned(), code);
-        let fact = |fact: &Change| {
-            format!("{} {} ({} → {})", fact.kind, code(&fact.name), value(&fact.before), value(&fact.after))
+        let fact = |fact: &FactChange| {
+            format!(
+                "{} {} ({} → {})",
+                fact.kind,
+                code(&fact.name),
+                value(&fact.before),
+                value(&fact.after)
+            )
         };
-        let more =
-            if facts.len() > FACTS { format!(" and {} more", facts.len() - FACTS) } else { String::new() };
-        text += &format!(" Changed since then: {}{more}.", facts.iter().take(FACTS).map(fact).join(", "));
+        let more = if facts.len() > FACTS {
+            format!(" and {} more", facts.len() - FACTS)
+        } else {
+            String::new()
+        };
+        text += &format!(
+            " Changed since then: {}{more}.",
+            facts.iter().take(FACTS).map(fact).join(", ")
+        );
     }
     text + "\n\n"
 }
 
 fn card(card: &Card, full: bool) -> String {
     let outcome = card.outcome.map_or("not run", |outcome| outcome.name());
-    let remark = card.remark.as_ref().map(|remark| format!(" ({remark})")).unwrap_or_default();
+    let remark = card
+        .remark
+        .as_ref()
+        .map(|remark| format!(" ({remark})"))
+        .unwrap_or_default();
     let list = |word: &str, few: &Few| {
-        if few.shown.is_empty() { String::new() } else { format!("{word}{}", few.join(code)) }
+        if few.shown.is_empty() {
+            String::new()
+        } else {
+            format!("{word}{}", few.join(code))
+        }
     };
-    let places =
-        [("", &card.probes), (" on ", &card.toolchains), (" for ", &card.targets), (" in ", &card.runs)];
+    let places = [
+        ("", &card.probes),
+        (" on ", &card.toolchains),
+        (" for ", &card.targets),
+        (" in ", &card.runs),
+    ];
     let places = places.map(|(word, few)| list(word, few)).concat();
-    let mut text = format!("- **{outcome}**{remark}: {}\\\n  {places}\n", code(&card.summary));
+    let mut text = format!(
+        "- **{outcome}**{remark}: {}\\\n  {places}\n",
+        code(&card.summary)
+    );
     if full {
-        let lines = card.key_lines.iter().cloned().chain([format!("$ {}", card.repeat)]).join("\n");
+        let lines = card
+            .key_lines
+            .iter()
+            .cloned()
+            .chain([format!("$ {}", card.repeat)])
+            .join("\n");
         text.extend(fenced(&lines).lines().map(|line| format!("  {line}\n")));
     }
     text
@@ -188,10 +285,20 @@ pub fn saved(saved: &Saved) -> String {
     let mut text = String::new();
     for explanation in &saved.explanations {
         text += &format!("### Explained: {}\n\n", inline(&explanation.status));
-        text.extend(explanation.answer.iter().map(|answer| fenced(answer) + "\n"));
-        for (role, facts) in [("Cause", &explanation.causes), ("Suspect", &explanation.suspects)] {
+        text.extend(
+            explanation
+                .answer
+                .iter()
+                .map(|answer| fenced(answer) + "\n"),
+        );
+        for (role, facts) in [
+            ("Cause", &explanation.causes),
+            ("Suspect", &explanation.suspects),
+        ] {
             text.extend(
-                facts.iter().map(|fact| format!("- {role}: {} {}\n", inline(&fact.kind), code(&fact.name))),
+                facts
+                    .iter()
+                    .map(|fact| format!("- {role}: {} {}\n", inline(&fact.kind), code(&fact.name))),
             );
         }
         text += &format!("- Cells: {}\n\n", Few::of(&explanation.cells).join(code));
@@ -199,12 +306,17 @@ pub fn saved(saved: &Saved) -> String {
     for bisection in &saved.bisections {
         text += &format!(
             "### Bisected {}\n\n",
-            bisection.cell.as_deref().or(bisection.probe.as_deref()).map(code).unwrap_or_default()
+            bisection
+                .cell
+                .as_deref()
+                .or(bisection.probe.as_deref())
+                .map(code)
+                .unwrap_or_default()
         );
         for boundary in &bisection.boundaries {
             let untested = boundary.untested.filter(|number| *number > 0);
-            let untested =
-                untested.map(|number| format!(", with {} untested between", count(number, "version")));
+            let untested = untested
+                .map(|number| format!(", with {} untested between", count(number, "version")));
             let (before, after) = (code(&boundary.before), code(&boundary.after));
             text += &format!(
                 "- **{}** on {before}, **{}** on {after}{}\n",
@@ -213,8 +325,17 @@ pub fn saved(saved: &Saved) -> String {
                 untested.unwrap_or_default()
             );
         }
-        text.extend(bisection.warnings.iter().map(|warning| format!("- Warning: {}\n", inline(warning))));
-        text += if bisection.boundaries.is_empty() { "No boundary was found.\n\n" } else { "\n" };
+        text.extend(
+            bisection
+                .warnings
+                .iter()
+                .map(|warning| format!("- Warning: {}\n", inline(warning))),
+        );
+        text += if bisection.boundaries.is_empty() {
+            "No boundary was found.\n\n"
+        } else {
+            "\n"
+        };
     }
     text
 }
@@ -226,8 +347,14 @@ mod tests {
     #[test]
     fn foreign_text_stays_text() {
         assert_eq!(inline("<b>[a](b)|*c*\n"), r"&lt;b&gt;\[a\](b)\|\*c\* ");
-        assert_eq!(inline("@team llvm@19 #1"), r"@&#8203;team llvm@19 \#&#8203;1");
+        assert_eq!(
+            inline("@team llvm@19 #1"),
+            r"@&#8203;team llvm@19 \#&#8203;1"
+        );
         assert_eq!(code("a`b\nc"), "`` a`b c ``");
-        assert_eq!(fenced("a\n````\n\x1b[31mb\n"), "`````text\na\n````\nb\n`````\n");
+        assert_eq!(
+            fenced("a\n````\n\x1b[31mb\n"),
+            "`````text\na\n````\nb\n`````\n"
+        );
     }
 }

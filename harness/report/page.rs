@@ -4,8 +4,8 @@ use std::io::Write;
 
 use console::{Style, Term};
 
-use super::text;
-use crate::outcome::Verdict;
+use crate::base::text;
+use crate::model::Verdict;
 
 /// How text is shown where colour is allowed. Nothing depends on colour alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,11 +44,16 @@ impl Tone {
 /// Whether the stream is a person's terminal. Buildkite runs jobs in one, so CI is asked about too.
 pub fn is_interactive(term: &Term) -> bool {
     let is_set = |name| {
-        std::env::var(name).is_ok_and(|value| !["", "0", "false"].contains(&value.to_lowercase().as_str()))
+        std::env::var(name)
+            .is_ok_and(|value| !["", "0", "false"].contains(&value.to_lowercase().as_str()))
     };
     let is_plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || std::env::var("TERM").is_ok_and(|term| term == "dumb");
-    term.is_term() && !is_plain && !["CI", "BUILDKITE", "GITHUB_ACTIONS"].into_iter().any(is_set)
+    term.is_term()
+        && !is_plain
+        && !["CI", "BUILDKITE", "GITHUB_ACTIONS"]
+            .into_iter()
+            .any(is_set)
 }
 
 /// With no window to fit, a sentence stays on one line, where grep finds it.
@@ -65,9 +70,14 @@ pub struct Page {
 impl Default for Page {
     fn default() -> Self {
         let term = Term::stdout();
-        let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        let window =
-            term.size_checked().map(|(_, columns)| usize::from(columns)).filter(|_| term.is_term()).or(given);
+        let given = std::env::var("COLUMNS")
+            .ok()
+            .and_then(|columns| columns.parse().ok());
+        let window = term
+            .size_checked()
+            .map(|(_, columns)| usize::from(columns))
+            .filter(|_| term.is_term())
+            .or(given);
         let width = window.unwrap_or(120).max(30);
         Self {
             text: String::new(),
@@ -83,7 +93,8 @@ impl Page {
     pub fn add(&mut self, tone: Tone, words: impl AsRef<str>) -> &mut Self {
         let words = text::plain(words.as_ref());
         if self.colour && tone != Tone::Plain {
-            self.text.push_str(&tone.style().apply_to(words).to_string());
+            self.text
+                .push_str(&tone.style().apply_to(words).to_string());
         } else {
             self.text.push_str(&words);
         }
@@ -105,10 +116,14 @@ impl Page {
         let mut line = String::new();
         for word in words.as_ref().split(' ') {
             if !line.is_empty()
-                && indent + console::measure_text_width(&line) + 1 + console::measure_text_width(word)
+                && indent
+                    + console::measure_text_width(&line)
+                    + 1
+                    + console::measure_text_width(word)
                     > self.prose_width
             {
-                self.add(Tone::Plain, " ".repeat(indent)).line(tone, std::mem::take(&mut line));
+                self.add(Tone::Plain, " ".repeat(indent))
+                    .line(tone, std::mem::take(&mut line));
             }
             line.extend([if line.is_empty() { "" } else { " " }, word]);
         }
@@ -119,7 +134,8 @@ impl Page {
     pub fn quoted(&mut self, indent: usize, line: &str) -> &mut Self {
         let line = text::plain(line).replace('\t', " ");
         let line = console::truncate_str(&line, self.prose_width.saturating_sub(indent + 2), "...");
-        self.add(Tone::Faint, format!("{}| ", " ".repeat(indent))).line(Tone::Plain, line)
+        self.add(Tone::Faint, format!("{}| ", " ".repeat(indent)))
+            .line(Tone::Plain, line)
     }
 
     /// Rows in aligned columns.
@@ -127,7 +143,12 @@ impl Page {
         let size = |words: &str| console::measure_text_width(&text::plain(words));
         let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
         let widths: Vec<_> = (0..columns)
-            .map(|column| rows.iter().filter_map(|row| Some(size(&row.get(column)?.1))).max().unwrap_or(0))
+            .map(|column| {
+                rows.iter()
+                    .filter_map(|row| Some(size(&row.get(column)?.1)))
+                    .max()
+                    .unwrap_or(0)
+            })
             .collect();
         for row in rows {
             self.add(Tone::Plain, " ".repeat(indent));
@@ -143,6 +164,9 @@ impl Page {
     /// Writes it to the standard output. A reader that has gone away is no error.
     pub fn print(&self) {
         let mut out = std::io::BufWriter::new(std::io::stdout().lock());
-        let _ = self.text.lines().try_for_each(|line| writeln!(out, "{}", text::inert(line)));
+        let _ = self
+            .text
+            .lines()
+            .try_for_each(|line| writeln!(out, "{}", text::inert(line)));
     }
 }

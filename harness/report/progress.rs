@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::{page, text};
-use crate::outcome::Verdict;
-use crate::record::Attempt;
-use crate::toolchain::{News, Notify};
+use super::page;
+use crate::base::secrets::Mask;
+use crate::base::text;
+use crate::model::{Attempt, Notify, ProgressEvent, Verdict};
 
 /// How often a log without bars is told how far a run has come.
 const LOG_EVERY: Duration = Duration::from_secs(15);
@@ -30,17 +30,23 @@ fn style(template: &str) -> ProgressStyle {
 
 impl Default for Progress {
     fn default() -> Self {
-        Self { bars: page::is_interactive(&console::Term::stderr()).then(MultiProgress::new) }
+        Self {
+            bars: page::is_interactive(&console::Term::stderr()).then(MultiProgress::new),
+        }
     }
 }
 
 impl Progress {
     /// Prints lines above the bars.
     pub fn say(&self, words: impl AsRef<str>) {
-        let lines: String =
-            text::plain(words.as_ref()).lines().map(|line| format!("{}\n", text::inert(line))).collect();
+        let lines: String = text::plain(words.as_ref())
+            .lines()
+            .map(|line| format!("{}\n", text::inert(line)))
+            .collect();
         let write = || drop(std::io::stderr().write_all(lines.as_bytes()));
-        self.bars.as_ref().map_or_else(write, |bars| bars.suspend(write));
+        self.bars
+            .as_ref()
+            .map_or_else(write, |bars| bars.suspend(write));
     }
 
     fn bar(&self, template: &str, length: u64) -> ProgressBar {
@@ -57,15 +63,16 @@ impl Progress {
         Arc::new(move |title, news| {
             let mut open = open.lock().unwrap_or_else(PoisonError::into_inner);
             match (news, open.get(title)) {
-                (News::Started, _) => {
+                (ProgressEvent::Started, _) => {
                     if progress.bars.is_none() {
                         progress.say(title);
                     }
-                    let bar =
-                        progress.bar("{spinner} {msg}", 0).with_message(text::plain(title).into_owned());
+                    let bar = progress
+                        .bar("{spinner} {msg}", 0)
+                        .with_message(text::plain(title).into_owned());
                     open.insert(title.to_owned(), bar);
                 }
-                (News::Bytes { done, total }, Some(bar)) => {
+                (ProgressEvent::Bytes { done, total }, Some(bar)) => {
                     bar.set_style(style(if total.is_some() {
                         "{spinner} {msg:44} [{bar:16}] {bytes}/{total_bytes}"
                     } else {
@@ -74,7 +81,7 @@ impl Progress {
                     bar.set_length(total.unwrap_or(0));
                     bar.set_position(done.max(bar.position()));
                 }
-                (News::Finished { ok }, Some(bar)) => {
+                (ProgressEvent::Finished { ok }, Some(bar)) => {
                     bar.finish_and_clear();
                     progress.say(format!(
                         "{title}: {} after {:.0} s",
@@ -90,15 +97,23 @@ impl Progress {
 
     /// Counts a run's cells as they finish.
     pub fn cells(&self, total: usize) -> Tally {
-        let bar = self.bar("{spinner} [{bar:24}] {pos}/{len} cells  {elapsed}  {msg}", total as u64);
-        Tally { progress: self.clone(), bar, total, state: Mutex::new((0, 0, Instant::now())) }
+        let bar = self.bar(
+            "{spinner} [{bar:24}] {pos}/{len} cells  {elapsed}  {msg}",
+            total as u64,
+        );
+        Tally {
+            progress: self.clone(),
+            bar,
+            total,
+            state: Mutex::new((0, 0, Instant::now())),
+        }
     }
 }
 
 /// Takes tracing's lines.
 impl Write for Progress {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.say(crate::worker::secrets::Mask::new([]).text(&String::from_utf8_lossy(bytes)));
+        self.say(Mask::new([]).text(&String::from_utf8_lossy(bytes)));
         Ok(bytes.len())
     }
 
@@ -120,17 +135,26 @@ impl Tally {
         let (done, red, logged) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         *done += 1;
         self.bar.inc(1);
-        tracing::info!("{}: {} ({verdict}) in {:.2} s", attempt.cell, attempt.outcome, attempt.seconds);
+        tracing::info!(
+            "{}: {} ({verdict}) in {:.2} s",
+            attempt.cell,
+            attempt.outcome,
+            attempt.seconds
+        );
         if verdict.is_red() {
             *red += 1;
             self.bar.set_message(format!("{red} to look at"));
             if *red <= NAMED_LIVE {
-                self.progress.say(format!("{verdict} {}: {}", attempt.outcome, attempt.cell));
+                self.progress
+                    .say(format!("{verdict} {}: {}", attempt.outcome, attempt.cell));
             }
         }
         if self.progress.bars.is_none() && logged.elapsed() > LOG_EVERY {
             *logged = Instant::now();
-            self.progress.say(format!("{done} of {} cells done, {red} to look at", self.total));
+            self.progress.say(format!(
+                "{done} of {} cells done, {red} to look at",
+                self.total
+            ));
         }
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::outcome::Outcome;
+use crate::model::Outcome;
 
 #[derive(Default, Serialize)]
 pub struct Saved {
@@ -74,7 +74,10 @@ pub struct Version {
 /// A report needs only how many there are, whether the document counts them or lists them.
 fn number_of<'d, D: serde::Deserializer<'d>>(from: D) -> Result<Option<usize>, D::Error> {
     let value = Value::deserialize(from)?;
-    Ok(value.as_array().map(Vec::len).or(value.as_u64().map(|number| number as usize)))
+    Ok(value
+        .as_array()
+        .map(Vec::len)
+        .or(value.as_u64().map(|number| number as usize)))
 }
 
 impl Saved {
@@ -82,14 +85,17 @@ impl Saved {
         let mut saved = Self::default();
         for document in documents {
             if let Some(explanations) = document.get("explanations") {
-                saved
-                    .explanations
-                    .extend(Vec::deserialize(explanations).context("its explanations are damaged")?);
+                saved.explanations.extend(
+                    Vec::deserialize(explanations).context("its explanations are damaged")?,
+                );
             } else if document.get("boundaries").is_some() {
                 // Several targets make several searches, each with versions of its own.
-                let searches = document["searches"].as_array().filter(|searches| searches.len() > 1);
+                let searches = document["searches"]
+                    .as_array()
+                    .filter(|searches| searches.len() > 1);
                 for search in searches.map_or(std::slice::from_ref(document), Vec::as_slice) {
-                    let bisection = Bisection::deserialize(search).context("its bisection is damaged")?;
+                    let bisection =
+                        Bisection::deserialize(search).context("its bisection is damaged")?;
                     saved.bisections.push(bisection.with_versions().marked());
                 }
             } else if let Some(error) = document.get("error").and_then(Value::as_str) {
@@ -98,7 +104,9 @@ impl Saved {
                 bail!("it is not what `explain --json` or `bisect --json` prints");
             }
         }
-        saved.explanations.sort_by_key(|one| (one.status != "proven", one.status == "same-here"));
+        saved
+            .explanations
+            .sort_by_key(|one| (one.status != "proven", one.status == "same-here"));
         Ok(saved)
     }
 }
@@ -107,8 +115,10 @@ impl Bisection {
     /// A document with no list of versions still names those on each side of a boundary.
     fn with_versions(mut self) -> Self {
         if self.versions.is_empty() {
-            let sides =
-                self.boundaries.iter().flat_map(|one| [(&one.before, one.from), (&one.after, one.to)]);
+            let sides = self
+                .boundaries
+                .iter()
+                .flat_map(|one| [(&one.before, one.from), (&one.after, one.to)]);
             self.versions = sides
                 .map(|(toolchain, outcome)| Version {
                     toolchain: toolchain.clone(),
@@ -116,7 +126,8 @@ impl Bisection {
                     ..Version::default()
                 })
                 .collect();
-            self.versions.dedup_by(|one, other| one.toolchain == other.toolchain);
+            self.versions
+                .dedup_by(|one, other| one.toolchain == other.toolchain);
         }
         self
     }
@@ -129,8 +140,11 @@ impl Bisection {
             .collect();
         for at in 1..tested.len() {
             let (earlier, later) = (&tested[at - 1], &tested[at]);
-            let differs = (earlier.outcome, &earlier.signature) != (later.outcome, &later.signature);
-            let ends = |one: &Boundary| one.after == later.toolchain && (differs || one.before != one.after);
+            let differs =
+                (earlier.outcome, &earlier.signature) != (later.outcome, &later.signature);
+            let ends = |one: &Boundary| {
+                one.after == later.toolchain && (differs || one.before != one.after)
+            };
             tested[at].boundary = self.boundaries.iter().any(ends);
         }
         self

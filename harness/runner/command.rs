@@ -6,55 +6,71 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{Engine, Outfit, Overlay};
-use crate::plan::keys::Step;
-use crate::plan::values::Env;
-use crate::plan::{Cell, Probe, Spec, Target, mentions, probe};
-use crate::worker::{TEMPORARY, secrets};
+use super::{Overlay, Runner, Setup};
+use crate::base::{environment, quote, secrets};
+use crate::model::{Cell, Env, Probe, Spec, Step, Target, probe};
+use crate::plan::mentions;
+use crate::worker::{Job, TEMPORARY};
 
 /// What `env: clean` keeps: no program starts without them.
 const ESSENTIAL: [&str; 2] = ["PATH", "HOME"];
 
 /// The probe's flags, then the variant's.
 pub fn flags(cell: &Cell) -> impl Iterator<Item = &String> {
-    cell.probe.keys.flags.0.iter().chain(cell.variant.iter().flat_map(|variant| &variant.flags.0))
+    cell.probe
+        .config
+        .flags
+        .0
+        .iter()
+        .chain(cell.variant.iter().flat_map(|variant| &variant.flags.0))
 }
 
 /// Every word that a user gave for the cell's commands and variables.
 pub fn typed_words(cell: &Cell) -> Vec<String> {
-    let variant =
-        cell.variant.iter().flat_map(|own| own.flags.0.iter().chain(own.env.set.values().flatten()));
-    probe::typed_words(&cell.probe.keys).into_iter().chain(variant.cloned()).collect()
+    let variant = cell
+        .variant
+        .iter()
+        .flat_map(|own| own.flags.0.iter().chain(own.env.set.values().flatten()));
+    probe::typed_words(&cell.probe.config)
+        .into_iter()
+        .chain(variant.cloned())
+        .collect()
 }
 
 /// The probe's variables, then the variant's.
 pub fn own_environment(cell: &Cell) -> Env {
-    cell.variant.iter().fold(cell.probe.keys.env.clone(), |env, variant| env.then(&variant.env))
-}
-
-/// A word as a POSIX shell must be given it.
-pub fn quote(word: &str) -> String {
-    let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=@%:,./".contains(c));
-    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    cell.variant
+        .iter()
+        .fold(cell.probe.config.env.clone(), |env, variant| {
+            env.merged_with(&variant.env)
+        })
 }
 
 /// `under` with the toolchains' variables, and their folders first in the search paths.
 pub fn toolchain_environment(
-    outfit: &Outfit,
+    setup: &Setup,
     under: &BTreeMap<String, Option<String>>,
     on: Option<&Spec>,
 ) -> BTreeMap<String, Option<String>> {
     let mut env = under.clone();
-    env.extend(outfit.env.clone());
-    prepend_folders(&mut env, outfit, on);
+    env.extend(setup.env.clone());
+    prepend_folders(&mut env, setup, on);
     env
 }
 
-fn prepend_folders(env: &mut BTreeMap<String, Option<String>>, outfit: &Outfit, on: Option<&Spec>) {
-    let selected =
-        outfit.installs.iter().filter(|(toolchain, _)| on.is_some_and(|spec| spec.selects(toolchain)));
-    let programs = selected.flat_map(|(_, install)| &install.bin).chain(&outfit.path).collect_vec();
-    for (name, folders) in [("PATH", programs), ("LD_LIBRARY_PATH", outfit.libraries.iter().collect())] {
+fn prepend_folders(env: &mut BTreeMap<String, Option<String>>, setup: &Setup, on: Option<&Spec>) {
+    let selected = setup
+        .installs
+        .iter()
+        .filter(|(toolchain, _)| on.is_some_and(|spec| spec.selects(toolchain)));
+    let programs = selected
+        .flat_map(|(_, install)| &install.bin)
+        .chain(&setup.path)
+        .collect_vec();
+    for (name, folders) in [
+        ("PATH", programs),
+        ("LD_LIBRARY_PATH", setup.libraries.iter().collect()),
+    ] {
         if !folders.is_empty() {
             let rest = env
                 .get(name)
@@ -64,7 +80,12 @@ fn prepend_folders(env: &mut BTreeMap<String, Option<String>>, outfit: &Outfit, 
             env.insert(
                 name.to_owned(),
                 Some(
-                    folders.iter().unique().map(|folder| folder.display().to_string()).chain(rest).join(":"),
+                    folders
+                        .iter()
+                        .unique()
+                        .map(|folder| folder.display().to_string())
+                        .chain(rest)
+                        .join(":"),
                 ),
             );
         }
@@ -73,40 +94,61 @@ fn prepend_folders(env: &mut BTreeMap<String, Option<String>>, outfit: &Outfit, 
 
 /// How a worker's environment differs from this process's, scratch folders apart.
 pub fn environment(
-    engine: &Engine,
+    runner: &Runner,
     cell: &Cell,
-    outfit: &Outfit,
+    setup: &Setup,
     overlay: &Overlay,
     on: Option<&Spec>,
 ) -> Env {
     let own = own_environment(cell);
     let inherited = |name: &str| {
-        (name.to_owned(), overlay.env.get(name).cloned().unwrap_or_else(|| std::env::var(name).ok()))
+        (
+            name.to_owned(),
+            overlay
+                .env
+                .get(name)
+                .cloned()
+                .unwrap_or_else(|| std::env::var(name).ok()),
+        )
     };
-    let mut set = if own.clean { ESSENTIAL.map(inherited).into() } else { overlay.env.clone() };
-    if !engine.settings.secrets.is_empty() {
+    let mut set = if own.clean {
+        ESSENTIAL.map(inherited).into()
+    } else {
+        overlay.env.clone()
+    };
+    if !runner.settings.secrets.is_empty() {
         set.extend(
-            secrets::variables()
-                .filter(|(name, _)| engine.settings.secrets.contains(name))
+            environment::variables()
+                .filter(|(name, _)| runner.settings.secrets.contains(name))
                 .map(|(name, value)| (name, Some(value))),
         );
     }
-    set.extend(outfit.env.clone());
+    set.extend(setup.env.clone());
     if !own.set.is_empty() {
         let (root, folder) = (&*cell.probe.root, cell.probe.folder());
         let placed = |value: &String| {
-            let value =
-                if value.contains('=') { value.clone() } else { mentions::anchor(value, &[root, &folder]) };
+            let value = if value.contains('=') {
+                value.clone()
+            } else {
+                mentions::anchor(value, &[root, &folder])
+            };
             let target = cell.target.as_ref().map_or("", Target::name);
             value
                 .replace("{root}", &root.to_string_lossy())
                 .replace("{dir}", &folder.to_string_lossy())
                 .replace("{target}", target)
         };
-        set.extend(own.set.iter().map(|(name, value)| (name.clone(), value.as_ref().map(placed))));
+        set.extend(
+            own.set
+                .iter()
+                .map(|(name, value)| (name.clone(), value.as_ref().map(placed))),
+        );
     }
-    prepend_folders(&mut set, outfit, on);
-    Env { clean: own.clean, set }
+    prepend_folders(&mut set, setup, on);
+    Env {
+        clean: own.clean,
+        set,
+    }
 }
 
 /// The variables that keep an attempt's files and caches to itself: a warm JIT cache hides failures.
@@ -122,23 +164,30 @@ pub fn private_environment(scratch: &Path) -> impl Iterator<Item = (String, Opti
         ("TMPDIR", ""),
     ];
     let folders = caches.map(|(name, folder)| (name, [&scratch, "/", TEMPORARY, folder].concat()));
-    folders.into_iter().chain([("PWD", scratch)]).map(|(name, folder)| (name.to_owned(), Some(folder)))
+    folders
+        .into_iter()
+        .chain([("PWD", scratch)])
+        .map(|(name, folder)| (name.to_owned(), Some(folder)))
 }
 
 /// The values of the placeholders for one attempt.
-pub struct Values<'a> {
+pub struct Placeholders<'a> {
     pub cell: &'a Cell,
-    pub outfit: &'a Outfit,
+    pub setup: &'a Setup,
     /// The probe as the compiler is given it.
     pub probe: &'a Probe,
     pub scratch: &'a Path,
     pub program: &'a Path,
 }
 
-impl Values<'_> {
+impl Placeholders<'_> {
     pub fn out(&self) -> PathBuf {
         self.scratch.join("out").with_extension(
-            self.outfit.used.as_ref().and_then(|used| used.out.as_deref()).unwrap_or_default(),
+            self.setup
+                .recipe
+                .as_ref()
+                .and_then(|used| used.out.as_deref())
+                .unwrap_or_default(),
         )
     }
 
@@ -150,7 +199,7 @@ impl Values<'_> {
         let shown = |path: &Path| path.display().to_string();
         let target = self.cell.target.as_ref();
         let install = |family: &str| {
-            self.outfit
+            self.setup
                 .installs
                 .iter()
                 .find(|(toolchain, _)| toolchain.family == family)
@@ -163,16 +212,21 @@ impl Values<'_> {
             "out" => shown(&self.out()),
             "listing" => shown(&self.listing()),
             "crossprobe" => shown(self.program),
-            "library" => shown(self.outfit.tool_file.as_ref()?),
+            "library" => shown(self.setup.tool_file.as_ref()?),
             "toolchain" => install(&self.cell.toolchain.family)?,
             "target" => target?.name().to_owned(),
             "triple" => target?.triple().to_owned(),
             "cpu" => target?.cpu().to_owned(),
             "compute" => target?.name().replace("sm_", "compute_"),
-            "wavefront" => if target?.name().starts_with("gfx1") { "32" } else { "64" }.to_owned(),
+            "wavefront" => if target?.name().starts_with("gfx1") {
+                "32"
+            } else {
+                "64"
+            }
+            .to_owned(),
             family => self
-                .outfit
-                .used
+                .setup
+                .recipe
                 .as_ref()?
                 .needs
                 .iter()
@@ -202,23 +256,29 @@ impl Values<'_> {
     /// The step's words. `takes_flags` adds the flags at the end, for a command that has no place for them.
     pub fn words(&self, step: &Step, takes_flags: bool) -> Vec<String> {
         let folder = self.cell.probe.folder();
-        let typed = |word: &String| self.fill(&mentions::anchor(word, &[&self.cell.probe.root, &folder]));
+        let typed =
+            |word: &String| self.fill(&mentions::anchor(word, &[&self.cell.probe.root, &folder]));
         let flags = flags(self.cell).map(typed).collect_vec();
-        let is_builtin = self.cell.probe.keys.run.is_empty();
+        let is_builtin = self.cell.probe.config.run.is_empty();
         // A flag replaces the tool's own setting of the same option, which LLVM would refuse to be given twice.
         let is_replaced = |word: &str| {
             let same = |option: &str| {
                 flags.iter().any(|flag| {
-                    flag.trim_start_matches('-').starts_with(&format!("{}=", option.trim_start_matches('-')))
+                    flag.trim_start_matches('-')
+                        .starts_with(&format!("{}=", option.trim_start_matches('-')))
                 })
             };
             let levelled = word.starts_with("-passes=")
-                && flags.iter().any(|flag| flag.starts_with("-O") || flag == "-p");
-            word.split_once('=').is_some_and(|(option, _)| option.starts_with('-') && same(option))
+                && flags
+                    .iter()
+                    .any(|flag| flag.starts_with("-O") || flag == "-p");
+            word.split_once('=')
+                .is_some_and(|(option, _)| option.starts_with('-') && same(option))
                 || levelled
         };
         let is_targetless = |word: &str| {
-            self.cell.target.is_none() && ["{triple}", "{cpu}"].iter().any(|name| word.contains(name))
+            self.cell.target.is_none()
+                && ["{triple}", "{cpu}"].iter().any(|name| word.contains(name))
         };
         let mut words = Vec::new();
         for word in &step.run.0 {
@@ -246,22 +306,28 @@ impl Values<'_> {
         words.extend(flags.into_iter().filter(|_| takes_flags));
         // Without `-o`, these write beside their input, which is the user's folder.
         let writes_beside = ["llc", "llvm-as", "llvm-dis"].contains(&step.program())
-            && step
-                .run
-                .0
-                .iter()
-                .any(|word| word == "{file}" || word.starts_with("{dir}") || word.starts_with("{root}"));
+            && step.run.0.iter().any(|word| {
+                word == "{file}" || word.starts_with("{dir}") || word.starts_with("{root}")
+            });
         if writes_beside
-            && !words.iter().any(|word| ["-o", "--o"].contains(&word.split('=').next().unwrap_or(word)))
+            && !words
+                .iter()
+                .any(|word| ["-o", "--o"].contains(&word.split('=').next().unwrap_or(word)))
         {
-            words.extend(["-o".to_owned(), self.out().with_extension("unread").display().to_string()]);
+            words.extend([
+                "-o".to_owned(),
+                self.out().with_extension("unread").display().to_string(),
+            ]);
         }
         words
     }
 
     fn helper(&self) -> Option<&PathBuf> {
         let is_named = |source: Vec<u8>| memchr::memmem::find(&source, b"Crossprobe").is_some();
-        self.outfit.helper.as_ref().filter(|_| std::fs::read(self.probe.path()).is_ok_and(is_named))
+        self.setup
+            .helper
+            .as_ref()
+            .filter(|_| std::fs::read(self.probe.path()).is_ok_and(is_named))
     }
 
     /// What the script's `#!` line names, so that it need not be executable.
@@ -269,12 +335,24 @@ impl Values<'_> {
         let first = std::fs::File::open(self.probe.path())
             .ok()
             .and_then(|file| std::io::BufReader::new(file).lines().next()?.ok());
-        let named =
-            first.as_deref().and_then(|line| line.strip_prefix("#!")).unwrap_or_default().split_whitespace();
-        let words =
-            named.skip_while(|word| word.ends_with("/env") || *word == "-S").map(str::to_owned).collect_vec();
+        let named = first
+            .as_deref()
+            .and_then(|line| line.strip_prefix("#!"))
+            .unwrap_or_default()
+            .split_whitespace();
+        let words = named
+            .skip_while(|word| word.ends_with("/env") || *word == "-S")
+            .map(str::to_owned)
+            .collect_vec();
         if words.is_empty() {
-            vec![if self.probe.kind() == "py" { "python3" } else { "sh" }.to_owned()]
+            vec![
+                if self.probe.kind() == "py" {
+                    "python3"
+                } else {
+                    "sh"
+                }
+                .to_owned(),
+            ]
         } else {
             words
         }
@@ -282,21 +360,16 @@ impl Values<'_> {
 }
 
 /// A shell command that does what the jobs did, in the current folder.
-pub fn shell(
-    jobs: &[&crate::worker::Job],
-    links: &[(String, PathBuf)],
-    scratch: &Path,
-    outfit: &Outfit,
-) -> String {
+pub fn shell(jobs: &[&Job], links: &[(String, PathBuf)], scratch: &Path, setup: &Setup) -> String {
     let inside = format!("{}/", scratch.display());
     let word = |word: &str| quote(&word.replace(&inside, "./"));
     let path = |path: &PathBuf| word(&path.to_string_lossy());
     let inherited = std::env::var("PATH").unwrap_or_default();
     let is_own = |name: &str, value: &str| {
         value.starts_with(&inside[..inside.len() - 1]) && name != "CROSSPROBE_OUT"
-            || outfit.symbolizer.as_deref() == Some(Path::new(value))
+            || setup.symbolizer.as_deref() == Some(Path::new(value))
     };
-    let step = |job: &&crate::worker::Job| {
+    let step = |job: &&Job| {
         let unset = job
             .env
             .iter()
@@ -312,25 +385,45 @@ pub fn shell(
             _ if secrets::is_secret(name, value) => format!("{name}=\"${name}\""),
             _ => word(&format!("{name}={value}")),
         });
-        let changes = job.clean.then(|| "-i".to_owned()).into_iter().chain(unset).chain(set).collect_vec();
-        let env = (!changes.is_empty()).then(|| "env".to_owned()).into_iter().chain(changes);
+        let changes = job
+            .clean
+            .then(|| "-i".to_owned())
+            .into_iter()
+            .chain(unset)
+            .chain(set)
+            .collect_vec();
+        let env = (!changes.is_empty())
+            .then(|| "env".to_owned())
+            .into_iter()
+            .chain(changes);
         let redirections = job
             .stdin
             .iter()
             .map(|file| format!("< {}", path(file)))
             .chain(job.stdout.iter().map(|file| format!("> {}", path(file))))
-            .chain(job.stderr.iter().map(|file| match job.stderr == job.stdout {
-                true => "2>&1".to_owned(),
-                false => format!("2> {}", path(file)),
-            }));
+            .chain(
+                job.stderr
+                    .iter()
+                    .map(|file| match job.stderr == job.stdout {
+                        true => "2>&1".to_owned(),
+                        false => format!("2> {}", path(file)),
+                    }),
+            );
         env.chain([path(&job.program)])
             .chain(job.args.iter().map(|argument| word(argument)))
             .chain(redirections)
             .join(" ")
     };
-    let limits =
-        jobs.first().into_iter().flat_map(|job| &job.limits).map(|(resource, limit)| resource.ulimit(*limit));
-    let links =
-        links.iter().map(|(name, target)| format!("ln -s {} {}", path(target), word(&format!("./{name}"))));
-    limits.chain(links).chain(jobs.iter().map(step)).join(" && ")
+    let limits = jobs
+        .first()
+        .into_iter()
+        .flat_map(|job| &job.limits)
+        .map(|(resource, limit)| resource.ulimit(*limit));
+    let links = links
+        .iter()
+        .map(|(name, target)| format!("ln -s {} {}", path(target), word(&format!("./{name}"))));
+    limits
+        .chain(links)
+        .chain(jobs.iter().map(step))
+        .join(" && ")
 }

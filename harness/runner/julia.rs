@@ -1,7 +1,5 @@
 //! Setting a Julia project up: once for each version of Julia, and before any probe's clock starts.
 
-mod project;
-
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -9,23 +7,35 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::command::{self, Values};
-use super::{Engine, Outfit};
-use crate::outcome::{Finding, Outcome};
-use crate::plan::keys::Step;
-use crate::plan::{Cell, glob};
-use crate::record::facts::{FactsLine, Kind};
-use crate::toolchain::News;
-use crate::worker::{Ended, Job};
-use project::Project;
+use super::command::{self, Placeholders};
+use super::{Runner, Setup};
+use crate::base::paths;
+use crate::model::{Cell, FactKind, FactsLine, Finding, Outcome, ProgressEvent, Step};
+use crate::toolchain::environment::julia::project::Project;
+use crate::worker::{Job, JobResult};
 
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 const SCRIPTS: [(&str, &str); 5] = [
-    ("Crossprobe.jl", include_str!("../toolchain/julia/Crossprobe.jl")),
-    ("compile.jl", include_str!("../toolchain/julia/compile.jl")),
-    ("describe.jl", include_str!("../toolchain/julia/describe.jl")),
-    ("instantiate.jl", include_str!("../toolchain/julia/instantiate.jl")),
-    ("precompile.jl", include_str!("../toolchain/julia/precompile.jl")),
+    (
+        "Crossprobe.jl",
+        include_str!("../toolchain/environment/julia/Crossprobe.jl"),
+    ),
+    (
+        "compile.jl",
+        include_str!("../toolchain/environment/julia/compile.jl"),
+    ),
+    (
+        "describe.jl",
+        include_str!("../toolchain/environment/julia/describe.jl"),
+    ),
+    (
+        "instantiate.jl",
+        include_str!("../toolchain/environment/julia/instantiate.jl"),
+    ),
+    (
+        "precompile.jl",
+        include_str!("../toolchain/environment/julia/precompile.jl"),
+    ),
 ];
 /// Julia's options that decide whether a precompiled package can be used.
 const CACHE_OPTIONS: [&str; 9] = [
@@ -40,35 +50,66 @@ const CACHE_OPTIONS: [&str; 9] = [
     "--math-mode=",
 ];
 
-impl Engine {
+impl Runner {
     /// Sets the cell's project up, if it has one, and returns the command that makes Julia describe itself.
-    pub(super) async fn prepare_julia(&self, cell: &Cell, outfit: &mut Outfit, julia: &Path) -> Result<Job> {
+    pub(super) async fn prepare_julia(
+        &self,
+        cell: &Cell,
+        setup: &mut Setup,
+        julia: &Path,
+    ) -> Result<Job> {
         let store = &self.toolchains.store;
-        let scripts =
-            store.unpack("julia", &SCRIPTS.map(|(name, text)| (PathBuf::from(name), text.as_bytes())))?;
-        outfit.helper = Some(scripts.join("Crossprobe.jl"));
-        let options = self.julia_options(cell, outfit, &scripts);
+        let scripts = store.unpack(
+            "julia",
+            &SCRIPTS.map(|(name, text)| (PathBuf::from(name), text.as_bytes())),
+        )?;
+        setup.helper = Some(scripts.join("Crossprobe.jl"));
+        let options = self.julia_options(cell, setup, &scripts);
         let script = |name: &str, options: &[String]| {
             let script = scripts.join(name).display().to_string();
-            Job::new(julia, [&["--startup-file=no".to_owned()], options, &[script]].concat())
+            Job::new(
+                julia,
+                [&["--startup-file=no".to_owned()], options, &[script]].concat(),
+            )
         };
         let describe = script("describe.jl", &options);
-        let Some(folder) = &cell.probe.keys.project else { return Ok(describe) };
+        let Some(folder) = &cell.probe.config.project else {
+            return Ok(describe);
+        };
 
-        let toolchain =
-            cell.toolchains().find(|toolchain| toolchain.family == "julia").unwrap_or(&cell.toolchain);
-        let project = Project::read(&glob::tidy(&cell.probe.root.join(folder)), toolchain, store)?;
-        outfit.env.insert("JULIA_PROJECT".to_owned(), Some(project.copy.display().to_string()));
+        let toolchain = cell
+            .toolchains()
+            .find(|toolchain| toolchain.family == "julia")
+            .unwrap_or(&cell.toolchain);
+        let project = Project::read(
+            &paths::normalize(&cell.probe.root.join(folder)),
+            toolchain,
+            store,
+        )?;
+        setup.env.insert(
+            "JULIA_PROJECT".to_owned(),
+            Some(project.copy.display().to_string()),
+        );
         if let Some((name, version)) = project.own_version() {
             // A Manifest does not list the package that it belongs to.
-            let mut line = FactsLine { toolchain: Some(toolchain.label.clone()), ..FactsLine::default() };
-            line.facts.set(Kind::Package, name, version);
-            outfit.facts.push(line);
+            let mut line = FactsLine {
+                toolchain: Some(toolchain.label.clone()),
+                ..FactsLine::default()
+            };
+            line.facts.set(FactKind::Package, name, version);
+            setup.facts.push(line);
         }
 
-        let env = command::environment(self, cell, outfit, &Default::default(), None);
-        let placed = |job| Job { env: env.set.clone(), timeout: SET_UP_TIMEOUT, ..job };
-        let mut precompile = Job { clean: env.clean, ..placed(script("precompile.jl", &options)) };
+        let env = command::environment(self, cell, setup, &Default::default(), None);
+        let placed = |job| Job {
+            env: env.set.clone(),
+            timeout: SET_UP_TIMEOUT,
+            ..job
+        };
+        let mut precompile = Job {
+            clean: env.clean,
+            ..placed(script("precompile.jl", &options))
+        };
         precompile.args.extend(project.packages());
         // Pkg runs without the cell's options, under some of which it would first have to be precompiled itself.
         let instantiate = self.for_pkg(placed(script("instantiate.jl", &[])), &project);
@@ -78,54 +119,77 @@ impl Engine {
         let title = format!("the project {folder} on {}", toolchain.label);
         let set_up = || async {
             let news = |news| (self.toolchains.notify)(&format!("setting up {title}"), news);
-            news(News::Started);
+            news(ProgressEvent::Started);
             let stop = match self.set_up(&project, instantiate, precompile).await {
                 Ok(ended) if ended.succeeded() => None,
-                Ok(ended) => Some(self.broken(&title, &ended.complaint(), &ended.output())),
+                Ok(ended) => Some(self.broken(&title, &ended.error_message(), &ended.output())),
                 Err(error) => Some(self.broken(&title, &format!("{error:#}"), "")),
             };
-            news(News::Finished { ok: stop.is_none() });
-            Rc::new(Outfit { stop, ..Outfit::default() })
+            news(ProgressEvent::Finished { ok: stop.is_none() });
+            Rc::new(Setup {
+                stop,
+                ..Setup::default()
+            })
         };
-        outfit.stop.clone_from(&self.outfits.get(key, set_up).await.stop);
+        setup
+            .stop
+            .clone_from(&self.setups.get(key, set_up).await.stop);
         Ok(describe)
     }
 
     /// The options that the cell gives to Julia itself.
-    fn julia_options(&self, cell: &Cell, outfit: &Outfit, scratch: &Path) -> Vec<String> {
+    fn julia_options(&self, cell: &Cell, setup: &Setup, scratch: &Path) -> Vec<String> {
         let program = &self.toolchains.workers.program;
-        let values = Values { cell, outfit, probe: &cell.probe, scratch, program };
-        let run = &cell.probe.keys.run;
+        let values = Placeholders {
+            cell,
+            setup,
+            probe: &cell.probe,
+            scratch,
+            program,
+        };
+        let run = &cell.probe.config.run;
         if run.is_empty() {
             return values.words(&Step::of(["{flags}"]), false);
         }
         // In a command of the probe's own, what follows the script is the script's.
         let words = run.iter().filter(|step| step.program() == "julia").take(1);
-        let words =
-            words.flat_map(|step| values.words(step, false)).take_while(|word| !word.ends_with(".jl"));
+        let words = words
+            .flat_map(|step| values.words(step, false))
+            .take_while(|word| !word.ends_with(".jl"));
         let is_level = |word: &str| matches!(word.as_bytes(), [b'-', b'O' | b'g', b'0'..=b'3']);
         words
-            .filter(|word| is_level(word) || CACHE_OPTIONS.iter().any(|option| word.starts_with(option)))
+            .filter(|word| {
+                is_level(word) || CACHE_OPTIONS.iter().any(|option| word.starts_with(option))
+            })
             .collect()
     }
 
     /// Pkg is the user's own client, and may need their credentials. Loading packages gets none.
     fn for_pkg(&self, job: Job, project: &Project) -> Job {
         let mut job = job.with_secrets();
-        job.args.extend(project.needs_resolving.then(|| "resolve".to_owned()));
+        job.args
+            .extend(project.needs_resolving.then(|| "resolve".to_owned()));
         if self.toolchains.offline {
-            job.env.insert("JULIA_PKG_OFFLINE".to_owned(), Some("true".to_owned()));
+            job.env
+                .insert("JULIA_PKG_OFFLINE".to_owned(), Some("true".to_owned()));
         }
         job
     }
 
     /// How the last job ended. A copy that was instantiated before is so again only if it no longer loads.
-    async fn set_up(&self, project: &Project, instantiate: Job, precompile: Job) -> Result<Ended> {
+    async fn set_up(
+        &self,
+        project: &Project,
+        instantiate: Job,
+        precompile: Job,
+    ) -> Result<JobResult> {
         let workers = &self.toolchains.workers;
         let _lock = self.toolchains.store.lock(&project.name).await?;
         let scratch = workers.folders.scratch()?;
-        let [instantiate, precompile] =
-            [instantiate, precompile].map(|job| Job { folder: Some(scratch.0.clone()), ..job });
+        let [instantiate, precompile] = [instantiate, precompile].map(|job| Job {
+            folder: Some(scratch.0.clone()),
+            ..job
+        });
         project.lay_out()?;
         if project.is_instantiated() {
             let ended = workers.run(&precompile).await?;
@@ -145,11 +209,24 @@ impl Engine {
     fn broken(&self, title: &str, fallback: &str, output: &str) -> Finding {
         let output = self.mask.text(output);
         tracing::info!("{output}");
-        let is_cause = |line: &&str| line.starts_with("ERROR: ") && !line.contains("ailed to precompile");
+        let is_cause =
+            |line: &&str| line.starts_with("ERROR: ") && !line.contains("ailed to precompile");
         let mut error = output.lines().skip_while(|line| !is_cause(line));
-        let reason = error.next().map_or(fallback, |line| line.trim_start_matches("ERROR: "));
-        let summary = format!("cannot set up {title}: {}", reason.trim_start_matches("LoadError: "));
-        let details = error.take_while(|line| !line.starts_with("Stacktrace")).take(12).map_into().collect();
-        Finding { details, ..Finding::stated(Outcome::Broken, self.mask.text(&summary)) }
+        let reason = error
+            .next()
+            .map_or(fallback, |line| line.trim_start_matches("ERROR: "));
+        let summary = format!(
+            "cannot set up {title}: {}",
+            reason.trim_start_matches("LoadError: ")
+        );
+        let details = error
+            .take_while(|line| !line.starts_with("Stacktrace"))
+            .take(12)
+            .map_into()
+            .collect();
+        Finding {
+            details,
+            ..Finding::stated(Outcome::Broken, self.mask.text(&summary))
+        }
     }
 }

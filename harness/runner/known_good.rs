@@ -5,22 +5,19 @@ use std::sync::Arc;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::attempt::Manner;
-use super::{Engine, Outfit, Overlay};
-use crate::outcome::{Finding, Outcome};
-use crate::plan::probe::File;
-use crate::plan::{Cell, Probe, Target, text};
-use crate::record::Attempt;
-use crate::record::facts::env;
-use crate::toolchain::{Toolchain, Use};
-use crate::worker::secrets;
+use super::attempt::LaunchMode;
+use super::{Overlay, Runner, Setup};
+use crate::base::{digest, environment, secrets};
+use crate::model::facts::variables;
+use crate::model::{Attempt, Cell, Finding, Outcome, Probe, ProbeFile, Target, Toolchain};
+use crate::toolchain::Recipe;
 
-impl Engine {
+impl Runner {
     /// Makes the attempt `broken` if its tool cannot compile a known-good probe either.
     pub(super) async fn blame_toolchain(
         &self,
         cell: &Cell,
-        outfit: &Outfit,
+        setup: &Setup,
         overlay: &Overlay,
         attempt: &mut Attempt,
     ) {
@@ -28,23 +25,47 @@ impl Engine {
             attempt.outcome,
             Outcome::Rejected | Outcome::VerifierAbort | Outcome::FatalError | Outcome::Crash
         );
-        let later_step = attempt.step.as_ref().is_some_and(|step| !step.starts_with("1:"));
-        let Some((known, used)) = self.known_good_cell(cell, outfit).filter(|_| suspicious && !later_step)
+        let later_step = attempt
+            .step
+            .as_ref()
+            .is_some_and(|step| !step.starts_with("1:"));
+        let Some((known, used)) = self
+            .known_good_cell(cell, setup)
+            .filter(|_| suspicious && !later_step)
         else {
             return;
         };
         // Limits are the probe's affair: a small stack that crashes everything is a finding, not a broken install.
-        let overlay = Overlay { env: overlay.env.clone(), ..Overlay::default() };
-        let Some(failure) = self.known_good_failure(&known, &used, outfit, &overlay).await else { return };
-        let usual = used.vendors.first().map(|vendor| cell.vendor().unwrap_or(*vendor).default_target());
+        let overlay = Overlay {
+            env: overlay.env.clone(),
+            ..Overlay::default()
+        };
+        let Some(failure) = self
+            .known_good_failure(&known, &used, setup, &overlay)
+            .await
+        else {
+            return;
+        };
+        let usual = used
+            .vendors
+            .first()
+            .map(|vendor| cell.vendor().unwrap_or(*vendor).default_target());
         let finding = match failure.outcome {
             // A command of the probe's own may be for another target than the known-good one.
-            Outcome::Unsupported if outfit.used.is_some() => failure,
+            Outcome::Unsupported if setup.recipe.is_some() => failure,
             Outcome::Unsupported | Outcome::Timeout | Outcome::OutOfMemory => return,
             // hiprtc has no message for a target that it does not know, and crashes.
             _ if known.target != usual
                 && self
-                    .known_good_failure(&Cell { target: usual, ..known.clone() }, &used, outfit, &overlay)
+                    .known_good_failure(
+                        &Cell {
+                            target: usual,
+                            ..known.clone()
+                        },
+                        &used,
+                        setup,
+                        &overlay,
+                    )
                     .await
                     .is_none() =>
             {
@@ -64,7 +85,11 @@ impl Engine {
         };
         attempt.classified = false;
         attempt.set_finding(Some(Finding {
-            key_lines: attempt.finding.iter().flat_map(|own| own.key_lines.clone()).collect(),
+            key_lines: attempt
+                .finding
+                .iter()
+                .flat_map(|own| own.key_lines.clone())
+                .collect(),
             ..finding
         }));
     }
@@ -73,25 +98,32 @@ impl Engine {
     async fn known_good_failure(
         &self,
         known: &Cell,
-        used: &Use,
-        outfit: &Outfit,
+        used: &Recipe,
+        setup: &Setup,
         overlay: &Overlay,
     ) -> Option<Finding> {
-        let key =
-            format!("{} {} {:?} {:?}", Outfit::key(known), outfit.fingerprint, known.target, overlay.env);
+        let key = format!(
+            "{} {} {:?} {:?}",
+            Setup::key(known),
+            setup.fingerprint,
+            known.target,
+            overlay.env
+        );
         let ask = || async {
-            let steering = secrets::variables()
-                .filter(|(name, value)| env::steers(name) && !secrets::is_secret(name, value));
+            let steering = environment::variables().filter(|(name, value)| {
+                variables::steers(name) && !secrets::is_secret(name, value)
+            });
             let asked = format!("{key} {:?} {used:?}", steering.sorted().collect_vec());
-            let note = format!("known-good/{}", text::digest(asked.as_bytes()));
-            if self.toolchains.store.recall(&note) == Some(true) {
+            let note = format!("known-good/{}", digest(asked.as_bytes()));
+            if self.toolchains.store.load(&note) == Some(true) {
                 return None;
             }
             let tried = self.try_known_good(known, used, overlay).await;
-            let failure =
-                tried.inspect_err(|error| tracing::warn!("cannot try a known-good probe: {error:#}")).ok()?;
+            let failure = tried
+                .inspect_err(|error| tracing::warn!("cannot try a known-good probe: {error:#}"))
+                .ok()?;
             if failure.is_none() {
-                self.toolchains.store.remember(note, &true);
+                self.toolchains.store.save(note, &true);
             }
             failure
         };
@@ -99,38 +131,64 @@ impl Engine {
     }
 
     /// The cell's tool or, under a command of the probe's own, the first of its toolchain's that it names.
-    fn known_good_cell(&self, cell: &Cell, outfit: &Outfit) -> Option<(Cell, Use)> {
+    fn known_good_cell(&self, cell: &Cell, setup: &Setup) -> Option<(Cell, Recipe)> {
         let family = &self.toolchains.families[&cell.toolchain.family];
-        let names = std::iter::once(&*cell.tool).chain(cell.probe.programs.iter().map(String::as_str));
-        let (tool, uses) = names.into_iter().find_map(|name| family.tools.get_key_value(name))?;
-        let fits = |used: &&Use| {
+        let names =
+            std::iter::once(&*cell.tool).chain(cell.probe.programs.iter().map(String::as_str));
+        let (tool, uses) = names
+            .into_iter()
+            .find_map(|name| family.tools.get_key_value(name))?;
+        let fits = |used: &&Recipe| {
             used.needs.is_empty()
                 && cell
                     .vendor()
                     .is_none_or(|vendor| used.vendors.is_empty() || used.vendors.contains(&vendor))
         };
-        let used = outfit
-            .used
+        let used = setup
+            .recipe
             .as_ref()
             .filter(|_| **tool == *cell.tool)
             .or(uses.iter().find(fits))
             .filter(|used| !used.good.is_empty())?;
-        Some((cell_for(&cell.toolchain, &cell.with, tool, used, cell.target.as_ref())?, used.clone()))
+        Some((
+            cell_for(
+                &cell.toolchain,
+                &cell.companions,
+                tool,
+                used,
+                cell.target.as_ref(),
+            )?,
+            used.clone(),
+        ))
     }
 
     /// How one tool of a toolchain fails its known-good probe, if it does.
     pub async fn examine(&self, toolchain: &Arc<Toolchain>, tool: &str) -> Result<Option<Finding>> {
-        let uses = self.toolchains.families[&toolchain.family].tools.get(tool).into_iter().flatten();
+        let uses = self.toolchains.families[&toolchain.family]
+            .tools
+            .get(tool)
+            .into_iter()
+            .flatten();
         let mut first = None;
         // A build may lack one vendor's back end, or be too old for its default target, and be sound.
-        for used in uses.filter(|used| used.needs.is_empty()).unique_by(|used| used.vendors.first()) {
-            let Some(known) = cell_for(toolchain, &[], tool, used, None) else { continue };
-            let failure = match &self.outfit(&known).await.stop {
+        for used in uses
+            .filter(|used| used.needs.is_empty())
+            .unique_by(|used| used.vendors.first())
+        {
+            let Some(known) = cell_for(toolchain, &[], tool, used, None) else {
+                continue;
+            };
+            let failure = match &self.setup(&known).await.stop {
                 Some(stop) => Some(stop.clone()),
-                None => self.try_known_good(&known, used, &Overlay::default()).await?,
+                None => {
+                    self.try_known_good(&known, used, &Overlay::default())
+                        .await?
+                }
             };
             match failure {
-                Some(failure) if failure.outcome == Outcome::Unsupported => first = first.or(Some(failure)),
+                Some(failure) if failure.outcome == Outcome::Unsupported => {
+                    first = first.or(Some(failure))
+                }
                 other => return Ok(other),
             }
         }
@@ -138,21 +196,37 @@ impl Engine {
     }
 
     /// How the first known-good probe failed, if all of them did.
-    async fn try_known_good(&self, known: &Cell, used: &Use, overlay: &Overlay) -> Result<Option<Finding>> {
+    async fn try_known_good(
+        &self,
+        known: &Cell,
+        used: &Recipe,
+        overlay: &Overlay,
+    ) -> Result<Option<Finding>> {
         let folder = self.toolchains.workers.folders.scratch()?;
         let known = Cell {
-            probe: Arc::new(Probe { root: folder.0.as_path().into(), ..(*known.probe).clone() }),
+            probe: Arc::new(Probe {
+                root: folder.0.as_path().into(),
+                ..(*known.probe).clone()
+            }),
             ..known.clone()
         };
-        let outfit = self.outfit(&known).await;
-        if outfit.stop.is_some() {
+        let setup = self.setup(&known).await;
+        if setup.stop.is_some() {
             return Ok(None);
         }
         let mut first = None;
         for source in &used.good {
             fs_err::write(known.probe.path(), source)?;
-            match self.once(&known, &outfit, overlay, Manner::default()).await?.0.attempt.finding {
-                Some(failure) if failure.outcome != Outcome::WrongResult => first = first.or(Some(*failure)),
+            match self
+                .once(&known, &setup, overlay, LaunchMode::default())
+                .await?
+                .0
+                .attempt
+                .finding
+            {
+                Some(failure) if failure.outcome != Outcome::WrongResult => {
+                    first = first.or(Some(*failure))
+                }
                 _ => return Ok(None),
             }
         }
@@ -164,11 +238,18 @@ fn cell_for(
     toolchain: &Arc<Toolchain>,
     with: &[Arc<Toolchain>],
     tool: &str,
-    used: &Use,
+    used: &Recipe,
     target: Option<&Target>,
 ) -> Option<Cell> {
-    let name = format!("known-good.{}", used.probes.first()?.trim_start_matches('.'));
-    let files = vec![File { path: name.clone(), digest: String::new(), executable: false }];
+    let name = format!(
+        "known-good.{}",
+        used.probes.first()?.trim_start_matches('.')
+    );
+    let files = vec![ProbeFile {
+        path: name.clone(),
+        digest: String::new(),
+        executable: false,
+    }];
     let (root, keys) = (std::path::Path::new("/").into(), Arc::default());
     Some(Cell {
         id: name.clone(),
@@ -176,15 +257,18 @@ fn cell_for(
             name,
             root,
             files,
-            keys,
+            config: keys,
             needs_cleaning: false,
             programs: Vec::new(),
             notes: Vec::new(),
         }),
         toolchain: toolchain.clone(),
-        with: with.to_vec(),
+        companions: with.to_vec(),
         tool: tool.into(),
-        target: used.vendors.first().map(|vendor| target.cloned().unwrap_or_else(|| vendor.default_target())),
+        target: used
+            .vendors
+            .first()
+            .map(|vendor| target.cloned().unwrap_or_else(|| vendor.default_target())),
         variant: None,
     })
 }

@@ -3,12 +3,12 @@
 mod attempt;
 mod command;
 mod device;
+pub mod facts;
 mod julia;
 mod known_good;
-mod outfit;
 pub mod reuse;
 pub mod schedule;
-pub mod slurm;
+pub mod setup;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -17,21 +17,21 @@ use std::rc::Rc;
 use anyhow::Result;
 use tokio::sync::Semaphore;
 
-use crate::outcome::{Finding, Rules};
-use crate::plan::Cell;
+use crate::base::Memo;
+use crate::base::secrets::Mask;
+use crate::classify::Rules;
+use crate::model::{Attempt, Cell, Finding, Limits};
 use crate::plan::matrix::Settings;
-use crate::plan::values::Limits;
-use crate::record::Attempt;
-use crate::toolchain::{Memo, Toolchains};
-use crate::worker::secrets::Mask;
-pub use command::{flags, own_environment, quote};
-pub use outfit::Outfit;
+use crate::toolchain::Toolchains;
+
+pub use command::{flags, own_environment};
+pub use setup::Setup;
 
 /// How the note starts that a cell gets when a step that checks it has no program.
 pub const UNCHECKED: &str = "its checks were not run";
 
 /// Runs one cell and tells its outcome. A probe's failure is a value; `Err` means that crossprobe failed.
-pub struct Engine {
+pub struct Runner {
     pub toolchains: Toolchains,
     pub settings: Settings,
     pub mask: Mask,
@@ -41,7 +41,7 @@ pub struct Engine {
     forks: bool,
     rules: Rules,
     slots: Semaphore,
-    outfits: Memo<Rc<Outfit>>,
+    setups: Memo<Rc<Setup>>,
     known_good: Memo<Option<Finding>>,
     /// The failures of forked workers that a fresh process has shown too.
     confirmed: RefCell<HashSet<String>>,
@@ -58,26 +58,44 @@ pub struct Overlay {
 
 /// An attempt that has not been judged, with its output. Secrets are masked in both.
 #[derive(Clone, Debug)]
-pub struct Tried {
+pub struct AttemptWithOutput {
     pub attempt: Attempt,
     pub output: String,
     /// A timeout on a starved machine, of which this attempt is the repeat.
-    pub discarded: Option<Box<Tried>>,
+    pub discarded: Option<Box<AttemptWithOutput>>,
 }
 
-impl Engine {
+impl Runner {
     /// `cells` are those that it will be asked to run, as far as they are known.
-    pub fn new(toolchains: Toolchains, settings: Settings, jobs: usize, cells: &[Cell]) -> Result<Self> {
+    pub fn new(
+        toolchains: Toolchains,
+        settings: Settings,
+        jobs: usize,
+        cells: &[Cell],
+    ) -> Result<Self> {
         let mut seen = HashSet::new();
-        let keys = cells.iter().map(|cell| &cell.probe.keys.env);
-        let own = keys.chain(cells.iter().flat_map(|cell| &cell.variant).map(|variant| &variant.env));
-        let spelled = own.filter(|env| seen.insert(std::ptr::from_ref(*env))).flat_map(|env| &env.set);
+        let keys = cells.iter().map(|cell| &cell.probe.config.env);
+        let own = keys.chain(
+            cells
+                .iter()
+                .flat_map(|cell| &cell.variant)
+                .map(|variant| &variant.env),
+        );
+        let spelled = own
+            .filter(|env| seen.insert(std::ptr::from_ref(*env)))
+            .flat_map(|env| &env.set);
         Ok(Self {
-            mask: Mask::new(spelled.filter_map(|(name, value)| Some((name.clone(), value.clone()?)))),
-            forks: cells.iter().filter(|cell| &*cell.tool == "libllvm").nth(2 * jobs + 3).is_some(),
+            mask: Mask::new(
+                spelled.filter_map(|(name, value)| Some((name.clone(), value.clone()?))),
+            ),
+            forks: cells
+                .iter()
+                .filter(|cell| &*cell.tool == "libllvm")
+                .nth(2 * jobs + 3)
+                .is_some(),
             rules: Rules::with(&settings.rules)?,
             slots: Semaphore::new(jobs),
-            outfits: Memo::default(),
+            setups: Memo::default(),
             known_good: Memo::default(),
             confirmed: RefCell::default(),
             sick: RefCell::default(),

@@ -5,14 +5,25 @@ use crate::support::Sandbox;
 #[test]
 fn the_tour_is_green_and_shows_every_kind_of_ending() {
     let sandbox = Sandbox::with(&[]);
-    let outcomes = sandbox.run("run --json --out tour").exits(0).column("outcome");
+    let outcomes = sandbox
+        .run("run --json --out tour")
+        .exits(0)
+        .column("outcome");
     for outcome in ["pass", "rejected", "verifier-abort", "fatal-error", "crash"] {
         assert!(outcomes.iter().any(|seen| seen == outcome), "{outcome}");
     }
-    let shown = sandbox.shell("COLUMNS=60 crossprobe show tour").exits(0).says("OK: ").says("LowerReturn");
+    let shown = sandbox
+        .shell("COLUMNS=60 crossprobe show tour")
+        .exits(0)
+        .says("OK: ")
+        .says("LowerReturn");
     assert!(!shown.stdout.contains('\x1b'));
     assert_eq!(
-        shown.stdout.lines().take_while(|line| !line.contains(':')).find(|line| line.len() > 60),
+        shown
+            .stdout
+            .lines()
+            .take_while(|line| !line.contains(':'))
+            .find(|line| line.len() > 60),
         None
     );
 }
@@ -36,8 +47,14 @@ fn amds_llvm_goes_from_a_fatal_error_to_a_rejection() {
 fn a_range_runs_the_newest_llc_of_each_series() {
     let ran = Sandbox::with(&["nvptx-v2i8-add.ll"])
         .run("try nvptx-v2i8-add.ll --on llvm@17..19 --target sm_70 --json");
-    assert_eq!(ran.column("toolchain"), ["llvm@17.0.6", "llvm@18.1.8", "llvm@19.1.7"]);
-    assert_eq!(ran.ends(&["pass", "crash", "pass"]).column("signal"), ["null", "11", "null"]);
+    assert_eq!(
+        ran.column("toolchain"),
+        ["llvm@17.0.6", "llvm@18.1.8", "llvm@19.1.7"]
+    );
+    assert_eq!(
+        ran.ends(&["pass", "crash", "pass"]).column("signal"),
+        ["null", "11", "null"]
+    );
 }
 
 #[test]

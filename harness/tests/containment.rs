@@ -16,7 +16,10 @@ fn misbehaving() -> Sandbox {
     let source = repository("harness/tests/misbehave.c");
     sandbox
         .write("a.sh", "")
-        .shell(&format!("cc -o misbehave '{}' && mkfifo alive && mkdir tmp", source.display()))
+        .shell(&format!(
+            "cc -o misbehave '{}' && mkfifo alive && mkdir tmp",
+            source.display()
+        ))
         .exits(0);
     sandbox
 }
@@ -24,9 +27,19 @@ fn misbehaving() -> Sandbox {
 /// Starts crossprobe, and returns once the worker's escaped grandchild is in place.
 fn start(sandbox: &Sandbox, arguments: &str, cgroup: bool) -> (Child, BufReader<File>) {
     let mut command = sandbox.command(arguments);
-    command.env("TMPDIR", sandbox.path("tmp")).envs((!cgroup).then_some(("CROSSPROBE_NO_CGROUP", "1")));
-    let child = command.process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    let (mut alive, mut said) = (BufReader::new(File::open(sandbox.path("alive")).unwrap()), String::new());
+    command
+        .env("TMPDIR", sandbox.path("tmp"))
+        .envs((!cgroup).then_some(("CROSSPROBE_NO_CGROUP", "1")));
+    let child = command
+        .process_group(0)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let (mut alive, mut said) = (
+        BufReader::new(File::open(sandbox.path("alive")).unwrap()),
+        String::new(),
+    );
     alive.read_line(&mut said).unwrap();
     assert_eq!(said, "ready\n");
     (child, alive)
@@ -48,9 +61,11 @@ fn assert_all_dead(mut alive: BufReader<File>) {
 fn nothing_outlives_its_cell_however_the_cell_ends() {
     let sandbox = misbehaving();
     for cgroup in [true, false] {
-        for (mode, timeout, outcome) in
-            [("exit", "10m", "pass"), ("hang", "2s", "timeout"), ("kill-supervisor", "10m", "broken")]
-        {
+        for (mode, timeout, outcome) in [
+            ("exit", "10m", "pass"),
+            ("hang", "2s", "timeout"),
+            ("kill-supervisor", "10m", "broken"),
+        ] {
             let out = format!("{mode}-{cgroup}");
             let (mut child, alive) = start(
                 &sandbox,
@@ -70,14 +85,20 @@ fn nothing_outlives_its_cell_however_the_cell_ends() {
 /// Three cells, of which the second hangs while the file `hang` exists. Each leaves a line in `ran`.
 fn three_cells(sandbox: &Sandbox) {
     let here = sandbox.path("").display().to_string();
-    sandbox.write("hang", "").write("m.yaml", "probes: [one.sh, two.sh, three.sh]\ntimeout: 10m\n");
+    sandbox.write("hang", "").write(
+        "m.yaml",
+        "probes: [one.sh, two.sh, three.sh]\ntimeout: 10m\n",
+    );
     for name in ["one", "two", "three"] {
         let hang = if name == "two" {
             format!("[ ! -e {here}hang ] || exec {here}misbehave hang {here}alive\n")
         } else {
             String::new()
         };
-        sandbox.write(&format!("{name}.sh"), format!("{hang}echo {name} >> {here}ran\n"));
+        sandbox.write(
+            &format!("{name}.sh"),
+            format!("{hang}echo {name} >> {here}ran\n"),
+        );
     }
 }
 
@@ -91,20 +112,34 @@ fn any_signal_stops_everything_and_resume_does_only_the_rest() {
         // The first cell's line is written as its slot passes to the second; wait for it as a reader would.
         while sandbox.run("show run --json").column("id").is_empty() {}
         // CI systems signal the whole group; a person may signal the one process.
-        let send = if signals == [Signal::TERM] { kill_process } else { kill_process_group };
-        signals.iter().for_each(|signal| send(Pid::from_child(&child), *signal).unwrap());
+        let send = if signals == [Signal::TERM] {
+            kill_process
+        } else {
+            kill_process_group
+        };
+        signals
+            .iter()
+            .for_each(|signal| send(Pid::from_child(&child), *signal).unwrap());
         let status = child.wait().unwrap();
         assert!(
-            signals.iter().any(|signal| status.code() == Some(128 + signal.as_raw()))
+            signals
+                .iter()
+                .any(|signal| status.code() == Some(128 + signal.as_raw()))
                 || signals == [Signal::KILL] && status.signal() == Some(9),
             "{status}"
         );
         assert_all_dead(alive);
 
-        assert_eq!(sandbox.run("show run --json").ends(&["pass"]).json()["complete"], false);
+        assert_eq!(
+            sandbox.run("show run --json").ends(&["pass"]).json()["complete"],
+            false
+        );
         sandbox.run("show run").says("INCOMPLETE").says("--resume");
         std::fs::remove_file(sandbox.path("hang")).unwrap();
-        sandbox.run("run --resume --out run -j 1 --json").exits(0).ends(&["pass"; 3]);
+        sandbox
+            .run("run --resume --out run -j 1 --json")
+            .exits(0)
+            .ends(&["pass"; 3]);
         assert_eq!(sandbox.read("ran"), "one\ntwo\nthree\n");
     }
 }
@@ -116,9 +151,16 @@ fn a_worker_that_is_signalled_just_before_the_runner_is_not_a_crash() {
     let worker = "sh -c 'exec 3> {root}/alive; echo $$ >&3; exec sleep 60'";
     let mut command = sandbox.command(&format!("try a.sh --out run -- {worker}"));
     let mut runner = command.stdout(Stdio::null()).spawn().unwrap();
-    let (mut alive, mut pid) = (BufReader::new(File::open(sandbox.path("alive")).unwrap()), String::new());
+    let (mut alive, mut pid) = (
+        BufReader::new(File::open(sandbox.path("alive")).unwrap()),
+        String::new(),
+    );
     alive.read_line(&mut pid).unwrap();
-    kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap(), Signal::TERM).unwrap();
+    kill_process(
+        Pid::from_raw(pid.trim().parse().unwrap()).unwrap(),
+        Signal::TERM,
+    )
+    .unwrap();
     assert_all_dead(alive);
     std::thread::sleep(std::time::Duration::from_millis(20));
     kill_process(Pid::from_child(&runner), Signal::TERM).unwrap();
@@ -130,10 +172,19 @@ fn a_worker_that_is_signalled_just_before_the_runner_is_not_a_crash() {
 fn a_journal_that_cannot_grow_keeps_its_cells_and_resumes() {
     let sandbox = Sandbox::with(&[]);
     let variants: String = (0..300).map(|number| format!("  v{number}:\n")).collect();
-    sandbox.write("a.sh", "").write("m.yaml", format!("probes: a.sh\nvariants:\n{variants}"));
+    sandbox
+        .write("a.sh", "")
+        .write("m.yaml", format!("probes: a.sh\nvariants:\n{variants}"));
     // A limit on file size fails a write half-way, as a full disk does, and needs no privileges.
-    sandbox.shell("trap '' XFSZ; ulimit -f 32; crossprobe run m.yaml --out run").exits(2).says("--resume");
-    let kept = sandbox.run("show run --json").says("cut short").column("id").len();
+    sandbox
+        .shell("trap '' XFSZ; ulimit -f 32; crossprobe run m.yaml --out run")
+        .exits(2)
+        .says("--resume");
+    let kept = sandbox
+        .run("show run --json")
+        .says("cut short")
+        .column("id")
+        .len();
     assert!((10..300).contains(&kept), "{kept}");
     sandbox.run("run m.yaml --resume --out run").exits(0);
     assert_eq!(sandbox.read("run/journal.jsonl").lines().count(), 300);
@@ -172,25 +223,37 @@ fn a_timeout_on_a_starved_machine_is_tried_again_alone() {
     let script = format!(
         "[ -e {marker} ] && exit\ntouch {marker}\nfor i in 1 2 3; do (while :; do :; done) & done\nwhile :; do :; done\n"
     );
-    let first_cpu = "$(sed -n 's/^Cpus_allowed_list:[^0-9]*\\([0-9]*\\).*/\\1/p' /proc/self/status)";
-    let ran = sandbox
-        .write("a.sh", script)
-        .shell(&format!("taskset -c {first_cpu} crossprobe try a.sh --timeout 2s --out run --json"));
+    let first_cpu =
+        "$(sed -n 's/^Cpus_allowed_list:[^0-9]*\\([0-9]*\\).*/\\1/p' /proc/self/status)";
+    let ran = sandbox.write("a.sh", script).shell(&format!(
+        "taskset -c {first_cpu} crossprobe try a.sh --timeout 2s --out run --json"
+    ));
     ran.exits(0).ends(&["pass"]).says("starved");
-    assert!(sandbox.read("run/journal.jsonl").lines().next().unwrap().contains(r#""discarded":true"#));
+    assert!(
+        sandbox
+            .read("run/journal.jsonl")
+            .lines()
+            .next()
+            .unwrap()
+            .contains(r#""discarded":true"#)
+    );
 }
 
 #[test]
 fn each_attempt_has_a_folder_of_its_own_no_input_and_no_core_dumps() {
     let script = "set -e\n[ -z \"$(ls)$(ls $TMPDIR)$(cat)\" ]\n[ $(ulimit -c) = 0 ]\ntouch mine $TMPDIR/mine\n\
         case $CUDA_CACHE_PATH in $PWD/*) ;; *) exit 1; esac\n[ $(ls /proc/self/fd | wc -l) = 4 ]\n";
-    Sandbox::with(&[]).write("a.sh", script).shell("echo typed | crossprobe try a.sh --repeat 3").exits(0);
+    Sandbox::with(&[])
+        .write("a.sh", script)
+        .shell("echo typed | crossprobe try a.sh --repeat 3")
+        .exits(0);
 }
 
 #[test]
 fn nothing_that_a_cell_does_to_its_folder_reaches_the_next() {
     let sandbox = Sandbox::with(&[]);
-    let look = "echo $(pwd) >> {root}/folders; echo $(find . -printf '%p %m %y\\n' | sort) >> {root}/seen";
+    let look =
+        "echo $(pwd) >> {root}/folders; echo $(find . -printf '%p %m %y\\n' | sort) >> {root}/seen";
     let deeds = [
         "touch a .b $TMPDIR/c; mkdir -p d/e $TMPDIR/f; ln -s {root} g",
         "chmod 500 .",
@@ -201,9 +264,25 @@ fn nothing_that_a_cell_does_to_its_folder_reaches_the_next() {
     let entry = |(number, deed)| {
         format!("- {{ file: a.sh, name: '{number}', run: [[sh, -c, \"{look}; {deed}\"]] }}\n")
     };
-    let entries: String = deeds.iter().cycle().take(3 * deeds.len()).enumerate().map(entry).collect();
-    sandbox.write("a.sh", "").write("m.yaml", format!("probes:\n{entries}")).run("run m.yaml -j1").exits(0);
-    let distinct = |name| sandbox.read(name).lines().map(str::to_owned).collect::<HashSet<_>>();
+    let entries: String = deeds
+        .iter()
+        .cycle()
+        .take(3 * deeds.len())
+        .enumerate()
+        .map(entry)
+        .collect();
+    sandbox
+        .write("a.sh", "")
+        .write("m.yaml", format!("probes:\n{entries}"))
+        .run("run m.yaml -j1")
+        .exits(0);
+    let distinct = |name| {
+        sandbox
+            .read(name)
+            .lines()
+            .map(str::to_owned)
+            .collect::<HashSet<_>>()
+    };
     assert_eq!(distinct("folders").len(), 15);
     assert_eq!(distinct("seen").len(), 1, "{}", sandbox.read("seen"));
     assert!(sandbox.path("a.sh").exists());

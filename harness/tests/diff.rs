@@ -7,29 +7,53 @@ use crate::support::Sandbox;
 #[test]
 fn cells_pair_across_versions_targets_and_folders() {
     let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
-    sandbox.shell("mkdir a b; cp *.ll a; cp *.ll b; echo '; edited' >> b/nvptx-v2i8-add.ll").exits(0);
-    sandbox.run("try a/nvptx-v2i8-add.ll --on llvm@19 --target sm_70 --out good").exits(0);
-    sandbox.run("try b/nvptx-v2i8-add.ll --on llvm@18 --target sm_75 --out bad").exits(1);
+    sandbox
+        .shell("mkdir a b; cp *.ll a; cp *.ll b; echo '; edited' >> b/nvptx-v2i8-add.ll")
+        .exits(0);
+    sandbox
+        .run("try a/nvptx-v2i8-add.ll --on llvm@19 --target sm_70 --out good")
+        .exits(0);
+    sandbox
+        .run("try b/nvptx-v2i8-add.ll --on llvm@18 --target sm_75 --out bad")
+        .exits(1);
     let document = sandbox.run("diff good bad --json").exits(1).json();
     let change = &document["changes"][0];
     assert_eq!(
-        (&change["kind"], &change["outcomes"], &change["source_differs"]),
-        (&json!("regression"), &json!(["pass", "crash"]), &json!(true))
+        (
+            &change["kind"],
+            &change["outcomes"],
+            &change["source_differs"]
+        ),
+        (
+            &json!("regression"),
+            &json!(["pass", "crash"]),
+            &json!(true)
+        )
     );
     assert_eq!(
-        (&document["facts"][0]["name"], &document["facts"][0]["values"]),
+        (
+            &document["facts"][0]["name"],
+            &document["facts"][0]["values"]
+        ),
         (&json!("llvm"), &json!(["19.1.7", "18.1.8"]))
     );
     assert_eq!(document["facts"][1]["values"], json!(["sm_70", "sm_75"]));
-    assert_eq!(sandbox.run("diff bad good --json").json()["changes"][0]["kind"], "fix");
-    sandbox.run("diff good good").exits(0).says("No cell changed");
+    assert_eq!(
+        sandbox.run("diff bad good --json").json()["changes"][0]["kind"],
+        "fix"
+    );
+    sandbox
+        .run("diff good good")
+        .exits(0)
+        .says("No cell changed");
 }
 
 #[test]
 fn a_dropped_version_is_not_paired_with_a_new_one() {
     let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
-    sandbox
-        .shell("for r in 17..18 18..19; do crossprobe try *.ll --on llvm@$r --target sm_70 --out $r; done");
+    sandbox.shell(
+        "for r in 17..18 18..19; do crossprobe try *.ll --on llvm@$r --target sm_70 --out $r; done",
+    );
     let changes = sandbox.run("diff 17..18 18..19 --json").json()["changes"].clone();
     assert_eq!(
         [&changes[0]["kind"], &changes[1]["kind"], &changes[2]],
@@ -45,7 +69,11 @@ fn three_runs_name_the_fact_that_separates_them_and_fold_the_noise() {
     let document = sandbox.run("diff 1 2 3 --json").exits(1).json();
     let facts = document["facts"].as_array().unwrap();
     assert_eq!(
-        facts.iter().filter(|fact| fact["separates"] == true).map(|fact| &fact["name"]).collect::<Vec<_>>(),
+        facts
+            .iter()
+            .filter(|fact| fact["separates"] == true)
+            .map(|fact| &fact["name"])
+            .collect::<Vec<_>>(),
         ["ODD"]
     );
     assert!(facts.iter().all(|fact| fact["name"] != "GITHUB_RUN_ID"));
@@ -54,14 +82,23 @@ fn three_runs_name_the_fact_that_separates_them_and_fold_the_noise() {
 #[test]
 fn a_run_records_its_toolchains_as_they_were_loaded() {
     let sandbox = Sandbox::with(&["amdir-ok-gfx90a.ll"]);
-    sandbox.run("try amdir-ok-gfx90a.ll --on llvm@19.1.7 --on rocm@6.4.4 --out run").exits(0);
+    sandbox
+        .run("try amdir-ok-gfx90a.ll --on llvm@19.1.7 --on rocm@6.4.4 --out run")
+        .exits(0);
     let machine = &sandbox.run("show run --facts --json").json()["machines"][0];
     let llvm = &machine["toolchains"]["llvm@19.1.7"]["facts"];
-    assert!(llvm["tool"]["llc"].is_string() && llvm["library"]["libLLVM.so.19.1"].is_string(), "{llvm:#}");
-    assert_eq!(llvm["toolchain"]["llvm assertions"], "off");
-    assert_eq!(machine["toolchains"]["rocm@6.4.4"]["facts"]["toolchain"]["rocm LLVM version"], "19.0.0");
     assert!(
-        machine["facts"]["limit"]["stack"].is_string() && machine["facts"]["host"]["/bin/sh"].is_string()
+        llvm["tool"]["llc"].is_string() && llvm["library"]["libLLVM.so.19.1"].is_string(),
+        "{llvm:#}"
+    );
+    assert_eq!(llvm["toolchain"]["llvm assertions"], "off");
+    assert_eq!(
+        machine["toolchains"]["rocm@6.4.4"]["facts"]["toolchain"]["rocm LLVM version"],
+        "19.0.0"
+    );
+    assert!(
+        machine["facts"]["limit"]["stack"].is_string()
+            && machine["facts"]["host"]["/bin/sh"].is_string()
     );
 }
 
@@ -78,7 +115,12 @@ fn secrets_appear_nowhere_and_reach_a_worker_only_by_name() {
         for format in html markdown junit; do crossprobe report run --format $format --out report.$format; cat report.$format; done
         find run -type f -exec cat {} +";
     let ran = sandbox.shell(script).says("got [secret] and nothing");
-    assert_eq!(format!("{}{}", ran.stdout, ran.stderr).lines().find(|line| line.contains("sentinel")), None);
+    assert_eq!(
+        format!("{}{}", ran.stdout, ran.stderr)
+            .lines()
+            .find(|line| line.contains("sentinel")),
+        None
+    );
     assert!(
         sandbox.read("run/facts.jsonl").contains("INNOCENT")
             && !sandbox.read("run/facts.jsonl").contains("a9f3c1d27be4")

@@ -12,7 +12,9 @@ exec opt -passes=tsan $off "$1" -S -o /dev/null
 
 /// Makes the run `there` under `setting`, among 100 irrelevant differences of which one breaks the run here.
 fn elsewhere(sandbox: &Sandbox, setting: &str, arguments: &str) {
-    let noise: String = (0..100).map(|number| format!("NOISE_{number}={number} ")).collect();
+    let noise: String = (0..100)
+        .map(|number| format!("NOISE_{number}={number} "))
+        .collect();
     let script = format!(
         "mkdir libs; export {noise} LD_LIBRARY_PATH=$PWD/libs; {setting}; crossprobe try --out there {arguments}"
     );
@@ -30,13 +32,24 @@ fn proven(ran: Ran, causes: &[(&str, &str)]) -> Value {
         .as_array()
         .unwrap()
         .iter()
-        .map(|cause| (cause["kind"].as_str().unwrap(), cause["name"].as_str().unwrap()));
+        .map(|cause| {
+            (
+                cause["kind"].as_str().unwrap(),
+                cause["name"].as_str().unwrap(),
+            )
+        });
     assert_eq!(
-        (explanation["status"].as_str().unwrap(), found.collect::<Vec<_>>()),
+        (
+            explanation["status"].as_str().unwrap(),
+            found.collect::<Vec<_>>()
+        ),
         ("proven", causes.to_vec()),
         "{explanation:#}"
     );
-    assert!(explanation["experiments"].as_u64().unwrap() <= [30, 50][causes.len() - 1], "{explanation:#}");
+    assert!(
+        explanation["experiments"].as_u64().unwrap() <= [30, 50][causes.len() - 1],
+        "{explanation:#}"
+    );
     explanation
 }
 
@@ -58,7 +71,12 @@ fn ci_true_is_proven_without_the_checkout_and_its_command_reproduces_it() {
         ),
         "{answer}"
     );
-    sandbox.shell(&format!("{} --json", explanation["command"].as_str().unwrap())).ends(&["verifier-abort"]);
+    sandbox
+        .shell(&format!(
+            "{} --json",
+            explanation["command"].as_str().unwrap()
+        ))
+        .ends(&["verifier-abort"]);
 }
 
 #[test]
@@ -68,8 +86,10 @@ fn it_works_from_the_failing_machine_too() {
     sandbox
         .run("try verifier-pass-breaks-module.ll --on llvm@20 --out there -- sh compile.sh {file}")
         .exits(0);
-    let explanation =
-        proven(sandbox.shell("CI=true crossprobe explain there --yes --json"), &[("env", "CI")]);
+    let explanation = proven(
+        sandbox.shell("CI=true crossprobe explain there --yes --json"),
+        &[("env", "CI")],
+    );
     assert!(
         explanation["answer"]
             .as_str()
@@ -95,16 +115,35 @@ fn two_variables_that_are_needed_together_are_both_named() {
 #[test]
 fn a_small_stack_is_proven() {
     let sandbox = Sandbox::with(&["env-stack-128k.ll"]);
-    elsewhere(&sandbox, "ulimit -s 256", "env-stack-128k.ll --on llvm@19 --target sm_70");
-    let explanation = proven(sandbox.run("explain there --yes --json"), &[("limit", "stack")]);
-    sandbox.shell(&format!("{} --json", explanation["command"].as_str().unwrap())).ends(&["crash"]);
+    elsewhere(
+        &sandbox,
+        "ulimit -s 256",
+        "env-stack-128k.ll --on llvm@19 --target sm_70",
+    );
+    let explanation = proven(
+        sandbox.run("explain there --yes --json"),
+        &[("limit", "stack")],
+    );
+    sandbox
+        .shell(&format!(
+            "{} --json",
+            explanation["command"].as_str().unwrap()
+        ))
+        .ends(&["crash"]);
 }
 
 #[test]
 fn another_patch_release_is_proven() {
     let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
-    elsewhere(&sandbox, "true", "nvptx-v2i8-add.ll --on llvm@19.1.2 --target sm_70");
-    proven(sandbox.run("explain there --on llvm@19.1.7 --yes --json"), &[("toolchain", "llvm")]);
+    elsewhere(
+        &sandbox,
+        "true",
+        "nvptx-v2i8-add.ll --on llvm@19.1.2 --target sm_70",
+    );
+    proven(
+        sandbox.run("explain there --on llvm@19.1.7 --yes --json"),
+        &[("toolchain", "llvm")],
+    );
     assert_eq!(
         sandbox.run("explain there --yes --json").exits(0).json()["explanations"][0]["status"],
         "same-here"
@@ -115,12 +154,19 @@ fn another_patch_release_is_proven() {
 fn a_preloaded_library_is_proven_and_named_even_from_another_store() {
     let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
     let preload = "export LD_PRELOAD=$(crossprobe toolchains path llvm@19.1.2)/lib/libLLVM.so.19.1";
-    elsewhere(&sandbox, preload, "nvptx-v2i8-add.ll --on llvm@19.1.7 --target sm_70");
+    elsewhere(
+        &sandbox,
+        preload,
+        "nvptx-v2i8-add.ll --on llvm@19.1.7 --target sm_70",
+    );
     let facts = sandbox
         .read("there/facts.jsonl")
         .replace(crate::support::store().to_str().unwrap(), "/another/store");
     sandbox.write("there/facts.jsonl", facts);
-    let explanation = proven(sandbox.run("explain there --yes --json"), &[("env", "LD_PRELOAD")]);
+    let explanation = proven(
+        sandbox.run("explain there --yes --json"),
+        &[("env", "LD_PRELOAD")],
+    );
     assert_eq!(explanation["causes"][0]["libraries"][0], "libLLVM.so.19.1");
 }
 
@@ -132,7 +178,9 @@ fn a_variable_that_no_list_knows_is_proven_set_or_unset() {
         .write("unset.sh", "[ -n \"$ONLY_HERE\" ] || kill -ABRT $$\n");
     elsewhere(&sandbox, "export ODD_SWITCH=1", "set.sh unset.sh");
     let explained = |cell: &str| {
-        sandbox.shell(&format!("ONLY_HERE=something crossprobe explain there --cell {cell} --yes --json"))
+        sandbox.shell(&format!(
+            "ONLY_HERE=something crossprobe explain there --cell {cell} --yes --json"
+        ))
     };
     proven(explained("unset.sh"), &[("env", "ONLY_HERE")]);
     proven(explained("set.sh::host::sh"), &[("env", "ODD_SWITCH")]);
@@ -149,14 +197,20 @@ fn a_withheld_value_is_a_suspect_until_it_is_recorded() {
         (&"not-reproduced".into(), &"MY_MODE".into())
     );
     sandbox.run("explain there --yes").says("--record MY_MODE");
-    proven(sandbox.run("explain again --yes --json"), &[("env", "MY_MODE")]);
+    proven(
+        sandbox.run("explain again --yes --json"),
+        &[("env", "MY_MODE")],
+    );
 }
 
 #[test]
 fn a_flake_is_called_one() {
     let sandbox = Sandbox::with(&[]);
     let marker = sandbox.path("marker").display().to_string();
-    sandbox.write("a.sh", format!("rm {marker} 2>/dev/null || {{ touch {marker}; kill -SEGV $$; }}\n"));
+    sandbox.write(
+        "a.sh",
+        format!("rm {marker} 2>/dev/null || {{ touch {marker}; kill -SEGV $$; }}\n"),
+    );
     sandbox.run("try a.sh --out there").exits(1);
     assert_eq!(
         sandbox.run("explain there --yes --json").exits(1).json()["explanations"][0]["status"],
@@ -168,8 +222,15 @@ fn a_flake_is_called_one() {
 fn nothing_runs_before_the_user_agrees() {
     let sandbox = Sandbox::with(&[]);
     sandbox.write("a.sh", format!("touch {}\n", sandbox.path("ran").display()));
-    sandbox.shell("ODD_SWITCH=1 crossprobe try a.sh --out there && rm ran").exits(0);
-    sandbox.run("explain there").exits(2).says("a.sh").says("ODD_SWITCH=1").says("--yes");
+    sandbox
+        .shell("ODD_SWITCH=1 crossprobe try a.sh --out there && rm ran")
+        .exits(0);
+    sandbox
+        .run("explain there")
+        .exits(2)
+        .says("a.sh")
+        .says("ODD_SWITCH=1")
+        .says("--yes");
     for command in ["show there", "diff there there", "show there --cell a.sh"] {
         sandbox.run(command).exits(0);
     }
@@ -179,19 +240,30 @@ fn nothing_runs_before_the_user_agrees() {
 #[test]
 fn what_may_matter_and_cannot_be_carried_is_a_suspect_and_never_ruled_out() {
     let sandbox = Sandbox::with(&[]);
-    sandbox.write("a.sh", "test $GITHUB_EVENT_NAME$API_TOKEN != schedule0123 || exec mycc\n");
+    sandbox.write(
+        "a.sh",
+        "test $GITHUB_EVENT_NAME$API_TOKEN != schedule0123 || exec mycc\n",
+    );
     sandbox
         .write("bin/mycc", "#!/bin/sh\nkill -SEGV $$\n")
         .write("m.yaml", "probes: a.sh\nsecrets: API_TOKEN\n");
     let there = "PATH=$PWD/bin:$PATH GITHUB_EVENT_NAME=schedule API_TOKEN=0123";
     sandbox
-        .shell(&format!("chmod +x bin/mycc; {there} crossprobe run m.yaml --out there; rm -r bin"))
+        .shell(&format!(
+            "chmod +x bin/mycc; {there} crossprobe run m.yaml --out there; rm -r bin"
+        ))
         .says("crash");
     let explanation = &sandbox.run("explain there --yes --json").exits(1).json()["explanations"][0];
     for name in ["PATH", "GITHUB_EVENT_NAME", "API_TOKEN"] {
         let quoted = format!("\"{name}\"");
-        assert!(explanation["suspects"].to_string().contains(&quoted), "{explanation:#}");
-        assert!(!explanation["ruled_out"].to_string().contains(&quoted), "{explanation:#}");
+        assert!(
+            explanation["suspects"].to_string().contains(&quoted),
+            "{explanation:#}"
+        );
+        assert!(
+            !explanation["ruled_out"].to_string().contains(&quoted),
+            "{explanation:#}"
+        );
     }
 }
 
@@ -199,10 +271,21 @@ fn what_may_matter_and_cannot_be_carried_is_a_suspect_and_never_ruled_out() {
 fn a_secret_that_is_an_everyday_word_changes_no_signature_and_a_masked_source_is_named() {
     let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
     let attempt = |before: &str| {
-        sandbox.shell(&format!("{before} crossprobe try *.ll --on llvm@18 --target sm_70 --json"))
+        sandbox.shell(&format!(
+            "{before} crossprobe try *.ll --on llvm@18 --target sm_70 --json"
+        ))
     };
-    assert_eq!(attempt("CACHE_KEY=llvm").column("signature"), attempt("").column("signature"));
-    sandbox.shell("DB_PASSWORD=define crossprobe try *.ll --on llvm@18 --target sm_70 --out run").exits(1);
-    sandbox.run("replay run --cell add --yes --json").ends(&["crash"]);
-    sandbox.shell("rm *.ll; crossprobe replay run --cell add --yes").says("a secret's value is masked");
+    assert_eq!(
+        attempt("CACHE_KEY=llvm").column("signature"),
+        attempt("").column("signature")
+    );
+    sandbox
+        .shell("DB_PASSWORD=define crossprobe try *.ll --on llvm@18 --target sm_70 --out run")
+        .exits(1);
+    sandbox
+        .run("replay run --cell add --yes --json")
+        .ends(&["crash"]);
+    sandbox
+        .shell("rm *.ll; crossprobe replay run --cell add --yes")
+        .says("a secret's value is masked");
 }

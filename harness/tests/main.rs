@@ -1,13 +1,14 @@
 //! The real binary on real compilers, which are installed on first use.
 
 mod catalogue;
+mod ci;
 mod compilers;
 mod containment;
+mod diagnose;
 mod diff;
 mod explain;
-mod hunt;
+mod layers;
 mod matrices;
-mod nightly;
 mod paths;
 mod records;
 mod released;

@@ -9,7 +9,10 @@ use crate::support::{Sandbox, repository};
 fn with_fixture() -> Sandbox {
     let sandbox = Sandbox::with(&[]);
     sandbox
-        .shell(&format!("cp -r '{}' run", repository("harness/tests/fixtures/format-1-h100").display()))
+        .shell(&format!(
+            "cp -r '{}' run",
+            repository("harness/tests/fixtures/format-1-h100").display()
+        ))
         .exits(0);
     sandbox
 }
@@ -18,16 +21,24 @@ fn with_fixture() -> Sandbox {
 fn a_run_of_format_1_opens_whole() {
     let sandbox = with_fixture();
     let shown = sandbox.run("show run --json").exits(0);
-    assert_eq!((&shown.json()["green"], &shown.json()["notes"]), (&true.into(), &serde_json::json!([])));
+    assert_eq!(
+        (&shown.json()["green"], &shown.json()["notes"]),
+        (&true.into(), &serde_json::json!([]))
+    );
     for outcome in ["pass", "rejected", "device-fault", "wrong-result"] {
-        assert!(shown.column("outcome").iter().any(|seen| seen == outcome), "{outcome}");
+        assert!(
+            shown.column("outcome").iter().any(|seen| seen == outcome),
+            "{outcome}"
+        );
     }
     for id in shown.column("id") {
         sandbox.run(&format!("show run --cell '{id}'")).exits(0);
     }
     sandbox.run("show run --facts").says("H100");
     for format in ["html", "markdown", "junit"] {
-        sandbox.run(&format!("report run --format {format} --out report")).exits(0);
+        sandbox
+            .run(&format!("report run --format {format} --out report"))
+            .exits(0);
         assert!(sandbox.read("report").contains("device"), "{format}");
     }
 }
@@ -36,10 +47,17 @@ fn a_run_of_format_1_opens_whole() {
 fn a_machine_without_the_gpu_differs_from_the_one_with_it() {
     let sandbox = with_fixture();
     sandbox.shell("CUDA_VISIBLE_DEVICES= crossprobe replay run --cell axpy.cu::cuda@13.0.88::nvcc::sm_90::plain --on cuda@12.9 --yes --out here").exits(1);
-    let change = &sandbox.run("diff run here --json").exits(1).says("NVIDIA GPUs").json()["changes"][0];
+    let change = &sandbox
+        .run("diff run here --json")
+        .exits(1)
+        .says("NVIDIA GPUs")
+        .json()["changes"][0];
     assert_eq!(
         (&change["kind"], &change["outcomes"]),
-        (&"regression".into(), &serde_json::json!(["pass", "unsupported"]))
+        (
+            &"regression".into(),
+            &serde_json::json!(["pass", "unsupported"])
+        )
     );
 }
 
@@ -48,7 +66,10 @@ fn a_run_under_other_rules_is_classified_again_from_its_output() {
     let sandbox = with_fixture();
     let signatures = sandbox.run("show run --json").column("signature");
     sandbox.shell(r#"sed -i 's/"rules":1/"rules":0/' run/run.json; sed -i 's/"signature":"[^"]*"/"signature":"old"/' run/journal.jsonl"#).exits(0);
-    assert_eq!(sandbox.run("show run --json").column("signature"), signatures);
+    assert_eq!(
+        sandbox.run("show run --json").column("signature"),
+        signatures
+    );
 }
 
 #[test]
@@ -59,9 +80,17 @@ fn a_run_that_cannot_be_trusted_is_refused_by_name() {
             "show run",
             "newer format 99",
         ),
-        ("truncate -s 500 run/run.json", "show run", "run.json is damaged"),
+        (
+            "truncate -s 500 run/run.json",
+            "show run",
+            "run.json is damaged",
+        ),
         ("rm run/run.json", "show run", "not a run"),
-        ("ln -sf /etc/passwd run/journal.jsonl", "show run", "leaves its folder"),
+        (
+            "ln -sf /etc/passwd run/journal.jsonl",
+            "show run",
+            "leaves its folder",
+        ),
         (
             r#"sed -i 's/"output":"[^"]*"/"output":"..\/..\/secret"/' run/journal.jsonl"#,
             "show run --cell assert.cu::cuda@13.0.88::nvcc::sm_90::plain",
@@ -86,10 +115,19 @@ fn a_zip_opens_unless_it_leaves_its_folder() {
     let sandbox = with_fixture();
     let zip = |extra: &str| {
         let mut zip = zip::ZipWriter::new(std::fs::File::create(sandbox.path("run.zip")).unwrap());
-        for name in ["run/run.json", "run/journal.jsonl", "run/facts.jsonl", extra] {
-            zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-            std::io::Write::write_all(&mut zip, &std::fs::read(sandbox.path(name)).unwrap_or_default())
+        for name in [
+            "run/run.json",
+            "run/journal.jsonl",
+            "run/facts.jsonl",
+            extra,
+        ] {
+            zip.start_file(name, zip::write::SimpleFileOptions::default())
                 .unwrap();
+            std::io::Write::write_all(
+                &mut zip,
+                &std::fs::read(sandbox.path(name)).unwrap_or_default(),
+            )
+            .unwrap();
         }
         zip.finish().unwrap();
         sandbox.run("diff run run.zip")
@@ -101,7 +139,10 @@ fn a_zip_opens_unless_it_leaves_its_folder() {
 #[test]
 fn out_overwrites_nothing() {
     let sandbox = with_fixture();
-    sandbox.write("a.sh", "").write("mine/notes.txt", "mine").write("file", "mine");
+    sandbox
+        .write("a.sh", "")
+        .write("mine/notes.txt", "mine")
+        .write("file", "mine");
     let before = sandbox.read("run/journal.jsonl");
     for out in ["run", "mine", "file", "mine --resume"] {
         sandbox.run(&format!("try a.sh --out {out}")).exits(2);
@@ -117,7 +158,10 @@ fn out_overwrites_nothing() {
         sandbox.run(command).exits(2).says("another name");
     }
     assert!(sandbox.run("show new.zip").status == 0 && !sandbox.path("other").exists());
-    assert_eq!((sandbox.read("run/journal.jsonl"), sandbox.read("file")), (before, "mine".to_owned()));
+    assert_eq!(
+        (sandbox.read("run/journal.jsonl"), sandbox.read("file")),
+        (before, "mine".to_owned())
+    );
     assert_eq!(sandbox.path("mine").read_dir().unwrap().count(), 1);
 }
 

@@ -9,22 +9,39 @@ fn a_result_is_reused_until_anything_that_it_depends_on_changes() {
         .write("a.sh", "# probe: files: data\n")
         .write("data", "1")
         .write("slow.sh", "# probe: timeout: 50ms\nsleep 60\n");
-    sandbox.write("m.yaml", "probes: '*.sh'\n").run("run m.yaml").exits(1);
+    sandbox
+        .write("m.yaml", "probes: '*.sh'\n")
+        .run("run m.yaml")
+        .exits(1);
     let reused = |before: &str| {
-        sandbox.shell(&format!("{before} crossprobe run m.yaml --reuse --json")).column("reused")
+        sandbox
+            .shell(&format!("{before} crossprobe run m.yaml --reuse --json"))
+            .column("reused")
     };
     reused("");
     assert_eq!(reused("GITHUB_RUN_ID=7"), ["true", "false"]);
-    for change in
-        ["echo 2 > data;", "echo : >> a.sh;", "echo 'flags: -x' >> m.yaml;", "ODD=thing", "ulimit -s 4000;"]
-    {
+    for change in [
+        "echo 2 > data;",
+        "echo : >> a.sh;",
+        "echo 'flags: -x' >> m.yaml;",
+        "ODD=thing",
+        "ulimit -s 4000;",
+    ] {
         reused("");
         assert_eq!(reused(change), ["false", "false"], "{change}");
     }
-    sandbox.shell("ODD=other crossprobe run m.yaml --reuse").says("differ from the earlier run: env ODD");
+    sandbox
+        .shell("ODD=other crossprobe run m.yaml --reuse")
+        .says("differ from the earlier run: env ODD");
 
-    sandbox.write("a.sh", "test $GITHUB_REF = main\n").write("m.yaml", "probes: a.sh\n");
-    let on = |branch| sandbox.shell(&format!("GITHUB_REF={branch} crossprobe run m.yaml --reuse --json"));
+    sandbox
+        .write("a.sh", "test $GITHUB_REF = main\n")
+        .write("m.yaml", "probes: a.sh\n");
+    let on = |branch| {
+        sandbox.shell(&format!(
+            "GITHUB_REF={branch} crossprobe run m.yaml --reuse --json"
+        ))
+    };
     on("main").ends(&["pass"]);
     assert_eq!(on("main").column("reused"), ["true"]);
     on("other").ends(&["rejected"]);
@@ -38,10 +55,25 @@ fn a_change_that_the_probe_reaches_only_indirectly_is_seen() {
     // How it is set up, what is tried, whether that can be reused at all, and a change that makes it fail.
     let cases = [
         (program, "a.sh -- env mycc", true, "echo exit 1 >> bin/mycc"),
-        (&format!("{program}; echo mycc > a.sh"), "a.sh", true, "echo exit 1 >> bin/mycc"),
+        (
+            &format!("{program}; echo mycc > a.sh"),
+            "a.sh",
+            true,
+            "echo exit 1 >> bin/mycc",
+        ),
         (program, "a.sh -- ./bin/mycc", true, "chmod -x bin/mycc"),
-        ("echo '. ${0%/*}/h.sh' > a.sh; touch h.sh", "a.sh", true, "echo exit 1 > h.sh"),
-        ("echo 'import os, h' > a.py; touch h.py", "a.py", true, "echo 'exit(1)' > h.py"),
+        (
+            "echo '. ${0%/*}/h.sh' > a.sh; touch h.sh",
+            "a.sh",
+            true,
+            "echo exit 1 > h.sh",
+        ),
+        (
+            "echo 'import os, h' > a.py; touch h.py",
+            "a.py",
+            true,
+            "echo 'exit(1)' > h.py",
+        ),
         (
             "echo '#include <b.h>' > a.cu; touch inc/b.h",
             "a.cu --on cuda@12.9",
@@ -63,11 +95,21 @@ fn a_change_that_the_probe_reaches_only_indirectly_is_seen() {
     ];
     for (set_up, subject, is_reusable, change) in cases {
         let sandbox = Sandbox::with(&[]);
-        sandbox.shell(&format!("mkdir inc; touch a.sh; {set_up}")).exits(0);
+        sandbox
+            .shell(&format!("mkdir inc; touch a.sh; {set_up}"))
+            .exits(0);
         let environment = "export PATH=$PWD/bin:$PATH CPATH=$PWD/inc PYTHONDONTWRITEBYTECODE=1";
-        let again = || sandbox.shell(&format!("{environment}; crossprobe try --reuse --json {subject}"));
+        let again = || {
+            sandbox.shell(&format!(
+                "{environment}; crossprobe try --reuse --json {subject}"
+            ))
+        };
         again().ends(&["pass"]);
-        assert_eq!(again().column("reused"), [is_reusable.to_string()], "{subject}");
+        assert_eq!(
+            again().column("reused"),
+            [is_reusable.to_string()],
+            "{subject}"
+        );
         sandbox.shell(change).exits(0);
         assert_eq!(again().exits(1).column("reused"), ["false"], "{subject}");
     }

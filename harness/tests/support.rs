@@ -9,8 +9,10 @@ pub const PROGRAM: &str = env!("CARGO_BIN_EXE_crossprobe");
 
 /// The store that all tests share, so that each compiler is installed once.
 pub fn store() -> PathBuf {
-    std::env::var_os("CROSSPROBE_TEST_STORE")
-        .map_or_else(|| Path::new(env!("CARGO_TARGET_TMPDIR")).join("store"), PathBuf::from)
+    std::env::var_os("CROSSPROBE_TEST_STORE").map_or_else(
+        || Path::new(env!("CARGO_TARGET_TMPDIR")).join("store"),
+        PathBuf::from,
+    )
 }
 
 /// A path in the repository.
@@ -23,7 +25,10 @@ pub fn skip(program: &str) {
     let lack = format!("{program} is not installed");
     assert!(std::env::var_os("CROSSPROBE_TEST_ALL").is_none(), "{lack}");
     // Written past the test runner's capture, so that it is seen.
-    let line = format!("\ntest {} ... SKIPPED: {lack}\n", std::thread::current().name().unwrap_or_default());
+    let line = format!(
+        "\ntest {} ... SKIPPED: {lack}\n",
+        std::thread::current().name().unwrap_or_default()
+    );
     let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
 }
 
@@ -40,7 +45,10 @@ impl Sandbox {
     pub fn with(cases: &[&str]) -> Self {
         let sandbox = Self(tempfile::tempdir().unwrap());
         for case in cases {
-            sandbox.write(case, std::fs::read(repository("harness/tests/cases").join(case)).unwrap());
+            sandbox.write(
+                case,
+                std::fs::read(repository("harness/tests/cases").join(case)).unwrap(),
+            );
         }
         sandbox
     }
@@ -62,15 +70,20 @@ impl Sandbox {
     /// Any program, in the sandbox, with `crossprobe` on `PATH` and no sign of a CI system.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        let path =
-            format!("{}:{}", Path::new(PROGRAM).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            Path::new(PROGRAM).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
         command
             .current_dir(self.0.path())
             .stdin(Stdio::null())
             .env("CROSSPROBE_STORE", store())
             .env("PATH", path);
         let is_of_ci = |name: &str| {
-            ["BUILDKITE", "GITHUB_", "SLURM", "NEXTEST"].iter().any(|start| name.starts_with(start))
+            ["BUILDKITE", "GITHUB_", "SLURM", "NEXTEST"]
+                .iter()
+                .any(|start| name.starts_with(start))
         };
         for (name, _) in
             std::env::vars().filter(|(name, _)| name == "CI" || name == "COLUMNS" || is_of_ci(name))
@@ -103,9 +116,13 @@ impl Sandbox {
 
 impl From<std::process::Output> for Ran {
     fn from(output: std::process::Output) -> Self {
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { status: output.status.code().unwrap_or(-1), stdout, stderr }
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -147,7 +164,11 @@ impl Ran {
             .unwrap_or_else(|| panic!("no cells in\n{}\n{}", self.stdout, self.stderr));
         cells
             .iter()
-            .map(|cell| cell[field].as_str().map_or_else(|| cell[field].to_string(), str::to_owned))
+            .map(|cell| {
+                cell[field]
+                    .as_str()
+                    .map_or_else(|| cell[field].to_string(), str::to_owned)
+            })
             .collect()
     }
 

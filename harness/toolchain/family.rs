@@ -9,11 +9,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::keys::Step;
-use crate::plan::mistake::Mistake;
-use crate::plan::values::{Pattern, Span, Words};
-use crate::plan::yaml::Document;
-use crate::plan::{Keys, Spec, Vendor, Version, VersionRange};
+use crate::base::UserError;
+use crate::base::yaml::Document;
+use crate::model::{
+    Pattern, ProbeConfig, Spec, Step, Timeout, Vendor, Version, VersionRange, Words,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -26,7 +26,7 @@ pub struct Family {
     /// How to find it on the machine, and how to read the version of a folder.
     pub local: Local,
     /// Each tool, with the ways in which it is used.
-    pub tools: IndexMap<String, Vec<Use>>,
+    pub tools: IndexMap<String, Vec<Recipe>>,
     /// Further programs that an install may have, and that are never taken from `PATH` in its place.
     pub programs: Vec<String>,
     /// Its folders of programs; `bin` and the top folder, when left out.
@@ -38,7 +38,7 @@ pub struct Family {
     /// Variables for its workers; `{toolchain}` is its folder.
     pub env: BTreeMap<String, String>,
     /// The timeout of its cells, where neither matrix nor probe gives one.
-    pub timeout: Option<Span>,
+    pub timeout: Option<Timeout>,
 }
 
 /// Conda packages, wheels or an archive. `{version}`, `{series}` and `{next_series}` are replaced in each.
@@ -104,7 +104,7 @@ pub struct VersionProbe {
 /// How a tool compiles some kinds of probe for some vendors.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Use {
+pub struct Recipe {
     /// File extensions.
     pub probes: Vec<String>,
     /// None, if the command names no target.
@@ -135,25 +135,39 @@ impl Source {
     }
 
     fn names(&self, tool: &str) -> bool {
-        let fits =
-            |name: &String| name.strip_suffix('*').map_or(name == tool, |start| tool.starts_with(start));
+        let fits = |name: &String| {
+            name.strip_suffix('*')
+                .map_or(name == tool, |start| tool.starts_with(start))
+        };
         !tool.contains(['/', '.']) && self.provides.iter().any(fits)
             || self.provides.iter().any(|name| name == tool)
     }
 
     fn validate(&self) -> Result<(), String> {
-        let kinds = [!self.conda.is_empty(), !self.wheels.is_empty(), self.url.is_some()];
-        let inside =
-            |path: &String| Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+        let kinds = [
+            !self.conda.is_empty(),
+            !self.wheels.is_empty(),
+            self.url.is_some(),
+        ];
+        let inside = |path: &String| {
+            Path::new(path)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)))
+        };
         if kinds.iter().filter(|given| **given).count() != 1 {
             Err("a source has exactly one of `conda`, `wheels` and `url`".to_owned())
         } else if self.url.is_some() && self.sha256.is_empty() {
             Err("an archive needs its hash: sha256: { VERSION: HASH }".to_owned())
-        } else if let Some(hash) =
-            self.sha256.values().find(|hash| hex::decode(hash).map_or(true, |bytes| bytes.len() != 32))
+        } else if let Some(hash) = self
+            .sha256
+            .values()
+            .find(|hash| hex::decode(hash).map_or(true, |bytes| bytes.len() != 32))
         {
-            Err(format!("`{hash}` is not a SHA-256 of 64 hexadecimal digits"))
-        } else if !is_name(&self.name) || !self.links.keys().chain(self.symbols.keys()).all(inside) {
+            Err(format!(
+                "`{hash}` is not a SHA-256 of 64 hexadecimal digits"
+            ))
+        } else if !is_name(&self.name) || !self.links.keys().chain(self.symbols.keys()).all(inside)
+        {
             Err("a source's name and files must be plain relative names".to_owned())
         } else {
             Ok(())
@@ -162,7 +176,10 @@ impl Source {
 }
 
 fn is_name(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c))
+    !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c))
 }
 
 impl Family {
@@ -171,13 +188,25 @@ impl Family {
     }
 
     /// The tools that take this kind of probe.
-    pub fn uses<'f>(&'f self, kind: &str) -> impl Iterator<Item = (&'f String, &'f Use)> {
-        let all = self.tools.iter().flat_map(|(name, uses)| uses.iter().map(move |used| (name, used)));
-        all.filter(move |(_, used)| used.probes.iter().any(|probe| probe.trim_start_matches('.') == kind))
+    pub fn recipes<'f>(&'f self, kind: &str) -> impl Iterator<Item = (&'f String, &'f Recipe)> {
+        let all = self
+            .tools
+            .iter()
+            .flat_map(|(name, uses)| uses.iter().map(move |used| (name, used)));
+        all.filter(move |(_, used)| {
+            used.probes
+                .iter()
+                .any(|probe| probe.trim_start_matches('.') == kind)
+        })
     }
 
     pub fn vendors(&self) -> Vec<Vendor> {
-        self.tools.values().flatten().flat_map(|used| used.vendors.clone()).unique().collect()
+        self.tools
+            .values()
+            .flatten()
+            .flat_map(|used| used.vendors.clone())
+            .unique()
+            .collect()
     }
 
     /// Whether the tool or program is one of this family's.
@@ -196,32 +225,47 @@ pub struct Families {
 
 impl Families {
     /// The built-in families, and a matrix's own. An error comes with the text to point at.
-    pub fn with(own: &IndexMap<String, Family>) -> Result<Self, (Mistake, String)> {
-        static BUILT_IN: std::sync::LazyLock<IndexMap<String, Family>> = std::sync::LazyLock::new(|| {
-            let read = Document::parse("families.yaml", include_str!("families.yaml"))
-                .and_then(|document| document.read());
-            read.unwrap_or_else(|mistake| panic!("the built-in families are valid: {mistake}"))
-        });
+    pub fn with(own: &IndexMap<String, Family>) -> Result<Self, (UserError, String)> {
+        static BUILT_IN: std::sync::LazyLock<IndexMap<String, Family>> =
+            std::sync::LazyLock::new(|| {
+                let read = Document::parse("families.yaml", include_str!("families.yaml"))
+                    .and_then(|document| document.read());
+                read.unwrap_or_else(|error| panic!("the built-in families are valid: {error}"))
+            });
         let mut all = BUILT_IN.clone();
         for (name, family) in own {
-            let mistake =
-                |problem: &str| (Mistake::new(format!("in the family `{name}`: {problem}")), name.clone());
+            let invalid = |problem: &str| {
+                (
+                    UserError::new(format!("in the family `{name}`: {problem}")),
+                    name.clone(),
+                )
+            };
             if !is_name(name) || name == Spec::HOST {
-                return Err(mistake("its name must be in lower case, digits, `-` and `_`, and not `host`"));
+                return Err(invalid(
+                    "its name must be in lower case, digits, `-` and `_`, and not `host`",
+                ));
             }
             let mut family = family.clone();
             for (index, source) in family.sources.iter_mut().enumerate() {
                 if source.name.is_empty() {
                     source.name = format!("source{}", index + 1);
                 }
-                source.validate().map_err(|problem| mistake(&problem))?;
+                source.validate().map_err(|problem| invalid(&problem))?;
             }
-            if family.tools.values().flatten().any(|used| !used.probes.is_empty() && used.run.is_empty()) {
-                return Err(mistake("a tool that takes probes needs `run`"));
+            if family
+                .tools
+                .values()
+                .flatten()
+                .any(|used| !used.probes.is_empty() && used.run.is_empty())
+            {
+                return Err(invalid("a tool that takes probes needs `run`"));
             }
             all.insert(name.clone(), family);
         }
-        Ok(Self { all, nothing: Family::default() })
+        Ok(Self {
+            all,
+            nothing: Family::default(),
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Family)> {
@@ -230,19 +274,26 @@ impl Families {
 
     /// Whether some toolchain has a program of this name.
     pub fn knows(&self, program: &str) -> bool {
-        self.iter().any(|(name, family)| name != Spec::HOST && family.knows(program))
+        self.iter()
+            .any(|(name, family)| name != Spec::HOST && family.knows(program))
     }
 
     /// Whether some tool takes this kind of probe.
     pub fn takes(&self, kind: &str) -> bool {
-        self.all.values().any(|family| family.uses(kind).next().is_some())
+        self.all
+            .values()
+            .any(|family| family.recipes(kind).next().is_some())
     }
 
-    pub fn check_spec(&self, spec: &Spec) -> Result<(), Mistake> {
+    pub fn check_spec(&self, spec: &Spec) -> Result<(), UserError> {
         if self.all.contains_key(&spec.family) {
             return Ok(());
         }
-        let unknown = Mistake::unknown("toolchain family", &spec.family, self.all.keys().map(String::as_str));
+        let unknown = UserError::unknown(
+            "toolchain family",
+            &spec.family,
+            self.all.keys().map(String::as_str),
+        );
         let name = spec.family.trim_end_matches(|c: char| c.is_ascii_digit());
         let (family, version) = (name.trim_end_matches('-'), &spec.family[name.len()..]);
         Err(if self.all.contains_key(family) {
@@ -253,12 +304,23 @@ impl Families {
     }
 
     /// Finds a family or a tool that does not exist. The error comes with the text to point at.
-    pub fn check(&self, keys: &Keys) -> Result<(), (Mistake, String)> {
-        keys.specs()
-            .try_for_each(|spec| self.check_spec(spec).map_err(|mistake| (mistake, spec.to_string())))?;
-        let tools = || self.all.values().flat_map(|family| family.tools.keys()).map(String::as_str);
-        match keys.tools.iter().find(|tool| !tools().contains(tool.as_str())) {
-            Some(tool) => Err((Mistake::unknown("tool", tool, tools()), tool.clone())),
+    pub fn check(&self, keys: &ProbeConfig) -> Result<(), (UserError, String)> {
+        keys.specs().try_for_each(|spec| {
+            self.check_spec(spec)
+                .map_err(|error| (error, spec.to_string()))
+        })?;
+        let tools = || {
+            self.all
+                .values()
+                .flat_map(|family| family.tools.keys())
+                .map(String::as_str)
+        };
+        match keys
+            .tools
+            .iter()
+            .find(|tool| !tools().contains(tool.as_str()))
+        {
+            Some(tool) => Err((UserError::unknown("tool", tool, tools()), tool.clone())),
             None => Ok(()),
         }
     }

@@ -8,9 +8,12 @@ use std::rc::Rc;
 use anyhow::{Context, Result, anyhow, bail};
 use object::{Object, ObjectSection, ObjectSymbol};
 
+use super::source::Request;
 use super::store::{MANIFEST, Manifest};
-use super::{Family, News, Origin, Pin, Source, Store, Toolchain, Toolchains, write_whole};
-use crate::plan::{Spec, Version, glob, text};
+use super::{Family, Source, Store, Toolchains};
+use crate::base::files::write_atomic;
+use crate::base::{digest, glob};
+use crate::model::{Origin, Pin, ProgressEvent, Spec, Toolchain, Version};
 
 /// One part of a toolchain, on disk.
 #[derive(Debug)]
@@ -33,7 +36,10 @@ pub enum Need<'a> {
 
 /// The paths that match a pattern in which braces may hold whole folders, or nothing.
 pub(super) fn matching(base: &Path, pattern: &str) -> Vec<PathBuf> {
-    match pattern.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?))) {
+    match pattern
+        .split_once('{')
+        .and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    {
         Some((before, (choices, after))) => choices
             .split(',')
             .flat_map(|choice| matching(base, &format!("{before}{choice}{after}")))
@@ -44,14 +50,23 @@ pub(super) fn matching(base: &Path, pattern: &str) -> Vec<PathBuf> {
 
 impl Install {
     pub fn of_folder(family: &Family, root: &Path) -> Self {
-        let named = family.bin.iter().map(|folder| root.join(folder)).filter(|folder| folder.is_dir());
+        let named = family
+            .bin
+            .iter()
+            .map(|folder| root.join(folder))
+            .filter(|folder| folder.is_dir());
         let mut bin: Vec<_> = named
             .chain(Some(root.join("bin")).filter(|folder| family.bin.is_empty() && folder.is_dir()))
             .collect();
         if bin.is_empty() {
             bin.push(root.to_owned());
         }
-        Self { root: root.to_owned(), bin, pin: None, _held: None }
+        Self {
+            root: root.to_owned(),
+            bin,
+            pin: None,
+            _held: None,
+        }
     }
 
     /// The source that filled it, if the store did.
@@ -62,7 +77,8 @@ impl Install {
 
     pub fn program(&self, name: &str) -> Option<PathBuf> {
         let is_program = |path: &PathBuf| {
-            path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+            path.metadata()
+                .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
         };
         // LLVM installs its test programs, such as FileCheck, apart.
         self.bin
@@ -75,17 +91,25 @@ impl Install {
     /// The file of a tool: a library, the program that its command starts, or the program of that name.
     pub fn find(&self, family: &Family, tool: &str) -> Option<PathBuf> {
         match family.tools.get(tool).and_then(|uses| uses.first()) {
-            Some(used) if !used.library.is_empty() => {
-                used.library.iter().flat_map(|pattern| matching(&self.root, pattern)).next()
-            }
-            used => self.program(tool).or_else(|| self.program(used?.run.first()?.program())),
+            Some(used) if !used.library.is_empty() => used
+                .library
+                .iter()
+                .flat_map(|pattern| matching(&self.root, pattern))
+                .next(),
+            used => self
+                .program(tool)
+                .or_else(|| self.program(used?.run.first()?.program())),
         }
     }
 }
 
 impl Toolchains {
     /// The part of the toolchain that is needed, installed if need be. `None` if the toolchain has no such part.
-    pub async fn provide(&self, toolchain: &Toolchain, need: Need<'_>) -> Result<Option<Rc<Install>>> {
+    pub async fn provide(
+        &self,
+        toolchain: &Toolchain,
+        need: Need<'_>,
+    ) -> Result<Option<Rc<Install>>> {
         let family = &self.families[&toolchain.family];
         let version = match (&toolchain.origin, &toolchain.version) {
             (Origin::Missing(reason), _) => bail!("{reason}"),
@@ -102,8 +126,12 @@ impl Toolchains {
             Need::Main | Need::Companion => !source.extra,
             Need::Tool(tool) => source.provides(tool),
         };
-        let mut sources: Vec<_> =
-            family.sources.iter().filter(|source| source.versions.contains(version)).filter(suits).collect();
+        let mut sources: Vec<_> = family
+            .sources
+            .iter()
+            .filter(|source| source.versions.contains(version))
+            .filter(suits)
+            .collect();
         sources.sort_by_key(|source| !(source.companion && matches!(need, Need::Companion)));
         for source in sources {
             let pin = toolchain
@@ -143,10 +171,15 @@ impl Toolchains {
 
     /// The newest toolchain of a spec that another one needs, installed.
     pub async fn provide_newest(&self, spec: &Spec) -> Result<(Toolchain, Rc<Install>)> {
-        let (toolchain, _) =
-            self.resolve(spec, &[], &self.store.root).await?.pop().context("no such version")?;
-        let install =
-            self.provide(&toolchain, Need::Main).await?.with_context(|| format!("{spec} has no files"))?;
+        let (toolchain, _) = self
+            .resolve(spec, &[], &self.store.root)
+            .await?
+            .pop()
+            .context("no such version")?;
+        let install = self
+            .provide(&toolchain, Need::Main)
+            .await?
+            .with_context(|| format!("{spec} has no files"))?;
         Ok((toolchain, install))
     }
 
@@ -154,21 +187,37 @@ impl Toolchains {
     pub async fn in_own_store(&self, path: &str) -> Option<String> {
         let (install, inside) = path.split_once("/installs/")?.1.split_once('/')?;
         let (toolchain, source) = self.families.iter().find_map(|(name, family)| {
-            let (version, rest) = install.strip_prefix(name)?.strip_prefix('-')?.split_once('-')?;
+            let (version, rest) = install
+                .strip_prefix(name)?
+                .strip_prefix('-')?
+                .split_once('-')?;
             let (source, _shape) = rest.rsplit_once('-')?;
             let source = family.sources.iter().find(|own| own.name == source)?;
             Some((Toolchain::stored(name, &version.parse().ok()?), source))
         })?;
-        let need = source.provides.first().map_or(Need::Main, |tool| Need::Tool(tool));
-        let own = self.provide(&toolchain, need).await.ok()??.root.join(inside);
+        let need = source
+            .provides
+            .first()
+            .map_or(Need::Main, |tool| Need::Tool(tool));
+        let own = self
+            .provide(&toolchain, need)
+            .await
+            .ok()??
+            .root
+            .join(inside);
         own.exists().then(|| own.display().to_string())
     }
 
     /// The build that the lock file names or, without one, the build that was chosen here before.
-    pub(super) fn saved_pin(&self, family: &str, source: &Source, version: &Version) -> Option<Pin> {
+    pub(super) fn saved_pin(
+        &self,
+        family: &str,
+        source: &Source,
+        version: &Version,
+    ) -> Option<Pin> {
         match &self.lock {
             Some(lock) => lock.pins.get(&pin_key(family, source, version)).cloned(),
-            None => self.store.recall(solved_note(family, source, version)),
+            None => self.store.load(solved_note(family, source, version)),
         }
     }
 
@@ -189,12 +238,17 @@ impl Toolchains {
                 source.links,
                 source.symbols.keys()
             );
-            self.store.path("installs").join(format!("{name}-{}", &text::digest(shape.as_bytes())[..8]))
+            self.store
+                .path("installs")
+                .join(format!("{name}-{}", &digest(shape.as_bytes())[..8]))
         };
         let ready = |pin: &Option<Pin>| {
             let (pin, root) = pin.as_ref().map(|pin| (pin, place(pin)))?;
             let held = Store::hold(&root)?;
-            self.used.borrow_mut().pins.insert(pin_key(family, source, version), pin.clone());
+            self.used
+                .borrow_mut()
+                .pins
+                .insert(pin_key(family, source, version), pin.clone());
             Some(Install {
                 pin: Some((source.name.clone(), pin.clone())),
                 _held: Some(held),
@@ -215,20 +269,24 @@ impl Toolchains {
             );
         }
         // pip may have to be installed first, which takes a turn of its own.
-        let pip = if source.wheels.is_empty() { None } else { Some(self.pip().await?) };
+        let pip = if source.wheels.is_empty() {
+            None
+        } else {
+            Some(self.pip().await?)
+        };
         let _turn = self.installing.acquire().await?;
         let _lock = self.store.lock(&name).await?;
         // Another process may have installed it meanwhile.
-        let pin = pin.or_else(|| self.store.recall(solved_note(family, source, version)));
+        let pin = pin.or_else(|| self.store.load(solved_note(family, source, version)));
         if let Some(install) = ready(&pin) {
             return Ok(install);
         }
 
         let title = format!("installing {family}@{version} ({})", source.name);
-        (self.notify)(&title, News::Started);
+        (self.notify)(&title, ProgressEvent::Started);
         let stage = self.store.stage(&name)?;
         let build = async {
-            let request = super::source::Request {
+            let request = Request {
                 family: &self.families[family],
                 source,
                 version,
@@ -238,7 +296,7 @@ impl Toolchains {
             };
             let built = self.fetch(&request, pin.clone(), &place).await?;
             finish(source, &request.files())?;
-            write_whole(
+            write_atomic(
                 &request.files().join(MANIFEST),
                 &serde_json::to_vec_pretty(&Manifest::new(family, version, &source.name, &built))?,
             )?;
@@ -252,29 +310,42 @@ impl Toolchains {
         };
         let built = build.await;
         let _ = std::fs::remove_dir_all(&stage);
-        (self.notify)(&title, News::Finished { ok: built.is_ok() });
+        (self.notify)(&title, ProgressEvent::Finished { ok: built.is_ok() });
         let built = built?;
-        if self.store.recall::<Pin>(solved_note(family, source, version)).is_none() {
-            self.store.remember(solved_note(family, source, version), &built);
+        if self
+            .store
+            .load::<Pin>(solved_note(family, source, version))
+            .is_none()
+        {
+            self.store
+                .save(solved_note(family, source, version), &built);
         }
         ready(&Some(built)).context("it was removed as soon as it was installed")
     }
 
     /// Chooses a conda build for a lock file, without installing it.
     pub(super) async fn pin(&self, family: &str, version: &Version) -> Result<()> {
-        let source = self.families[family].sources.first().context("the family has no source")?;
+        let source = self.families[family]
+            .sources
+            .first()
+            .context("the family has no source")?;
         let pin = match self.saved_pin(family, source, version) {
             Some(pin) => pin,
             None => self.solve(&self.families[family], source, version).await?,
         };
-        self.used.borrow_mut().pins.insert(pin_key(family, source, version), pin);
+        self.used
+            .borrow_mut()
+            .pins
+            .insert(pin_key(family, source, version), pin);
         Ok(())
     }
 
     /// Forgets which build was chosen for a version, so that the next install chooses afresh.
     pub fn forget(&self, manifest: &Manifest) {
-        for source in
-            self.families[&manifest.family].sources.iter().filter(|source| source.name == manifest.source)
+        for source in self.families[&manifest.family]
+            .sources
+            .iter()
+            .filter(|source| source.name == manifest.source)
         {
             let _ = std::fs::remove_file(self.store.path(solved_note(
                 &manifest.family,
@@ -291,13 +362,26 @@ fn pin_key(family: &str, source: &Source, version: &Version) -> String {
 
 /// Two matrices may define one family differently, so the name covers what the source asks for.
 fn solved_note(family: &str, source: &Source, version: &Version) -> String {
-    let asked = format!("{:?} {:?} {:?}", source.conda, source.wheels, source.sha256.get(version));
-    format!("solved/{family}-{version}-{}-{}.json", source.name, &text::digest(asked.as_bytes())[..8])
+    let asked = format!(
+        "{:?} {:?} {:?}",
+        source.conda,
+        source.wheels,
+        source.sha256.get(version)
+    );
+    format!(
+        "solved/{family}-{version}-{}-{}.json",
+        source.name,
+        &digest(asked.as_bytes())[..8]
+    )
 }
 
 /// Adds the links and files that the source declares.
 fn finish(source: &Source, root: &Path) -> Result<()> {
-    for (link, target) in source.links.iter().filter(|(link, _)| !root.join(link).exists()) {
+    for (link, target) in source
+        .links
+        .iter()
+        .filter(|(link, _)| !root.join(link).exists())
+    {
         fs_err::create_dir_all(root.join(link).with_file_name(""))?;
         fs_err::os::unix::fs::symlink(target, root.join(link))?;
     }
@@ -305,14 +389,19 @@ fn finish(source: &Source, root: &Path) -> Result<()> {
         let bytes = fs_err::read(root.join(&from.library))?;
         let library = object::File::parse(&*bytes).map_err(anyhow::Error::msg)?;
         let at = |name: &str| {
-            let symbol = library.dynamic_symbols().find(|symbol| symbol.name() == Ok(name))?;
+            let symbol = library
+                .dynamic_symbols()
+                .find(|symbol| symbol.name() == Ok(name))?;
             let section = library.section_by_index(symbol.section_index()?).ok()?;
-            section.data().ok()?.get(usize::try_from(symbol.address() - section.address()).ok()?..)
+            section
+                .data()
+                .ok()?
+                .get(usize::try_from(symbol.address() - section.address()).ok()?..)
         };
         let size = at(&format!("{}_size", from.symbol))
             .and_then(|bytes| Some(u32::from_le_bytes(*bytes.first_chunk()?)));
         let data = size.and_then(|size| at(&from.symbol)?.get(..size as usize));
-        write_whole(
+        write_atomic(
             &root.join(file),
             data.with_context(|| format!("{} has no {}", from.library, from.symbol))?,
         )?;

@@ -4,7 +4,6 @@
 //! whole. Small files are written beside their place and renamed likewise.
 
 use std::fs::{File, TryLockError};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,8 +11,9 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Pin;
-use crate::plan::{Version, text};
+use crate::base::files::write_atomic;
+use crate::base::{digest, paths};
+use crate::model::{Pin, Version};
 
 pub const MANIFEST: &str = ".crossprobe.json";
 const FORMAT: u32 = 1;
@@ -52,9 +52,13 @@ impl Manifest {
 impl Store {
     /// The given folder, or `crossprobe` in the user's cache folder.
     pub fn at(given: Option<&Path>) -> Result<Self> {
-        let root = given.map(Path::to_owned).or_else(|| Some(dirs::cache_dir()?.join("crossprobe")));
+        let root = given
+            .map(Path::to_owned)
+            .or_else(|| Some(dirs::cache_dir()?.join("crossprobe")));
         let root = root.context("there is no home folder for the store; set CROSSPROBE_STORE")?;
-        Ok(Self { root: crate::plan::glob::tidy(&std::path::absolute(root)?) })
+        Ok(Self {
+            root: paths::normalize(&std::path::absolute(root)?),
+        })
     }
 
     pub fn path(&self, inside: impl AsRef<Path>) -> PathBuf {
@@ -62,16 +66,16 @@ impl Store {
     }
 
     /// A note that an earlier run left. One that is missing or unreadable is simply worked out again.
-    pub fn recall<T: DeserializeOwned>(&self, inside: impl AsRef<Path>) -> Option<T> {
+    pub fn load<T: DeserializeOwned>(&self, inside: impl AsRef<Path>) -> Option<T> {
         serde_json::from_slice(&std::fs::read(self.path(inside)).ok()?).ok()
     }
 
     /// Leaves a note. A store that is read-only or full only makes the next run slower.
-    pub fn remember<T: Serialize>(&self, inside: impl AsRef<Path>, note: &T) {
+    pub fn save<T: Serialize>(&self, inside: impl AsRef<Path>, note: &T) {
         let path = self.path(inside);
         let written = serde_json::to_vec(note)
             .map_err(anyhow::Error::from)
-            .and_then(|bytes| write_whole(&path, &bytes));
+            .and_then(|bytes| write_atomic(&path, &bytes));
         if let Err(error) = written {
             tracing::debug!("cannot write {}: {error:#}", path.display());
         }
@@ -81,11 +85,15 @@ impl Store {
     pub async fn lock(&self, name: &str) -> Result<File> {
         fs_err::create_dir_all(self.path("locks"))
             .context("cannot write to the store; set CROSSPROBE_STORE to another folder")?;
-        let file = fs_err::File::create(self.path("locks").join(name))?.into_parts().0;
+        let file = fs_err::File::create(self.path("locks").join(name))?
+            .into_parts()
+            .0;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(100)).await,
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(100)).await
+                }
                 Err(TryLockError::Error(error)) => {
                     return Err(error).context("cannot lock a file in the store");
                 }
@@ -95,13 +103,19 @@ impl Store {
 
     /// A folder that holds these files, which ship inside the binary.
     pub fn unpack(&self, name: &str, files: &[(PathBuf, &[u8])]) -> Result<PathBuf> {
-        let all: Vec<_> =
-            files.iter().flat_map(|(path, bytes)| [path.as_os_str().as_encoded_bytes(), bytes]).collect();
-        let folder = self.path("bundled").join(format!("{name}-{}", &text::digest(&all.join(&0))[..10]));
+        let all: Vec<_> = files
+            .iter()
+            .flat_map(|(path, bytes)| [path.as_os_str().as_encoded_bytes(), bytes])
+            .collect();
+        let folder = self
+            .path("bundled")
+            .join(format!("{name}-{}", &digest(&all.join(&0))[..10]));
         if !folder.exists() {
             fs_err::create_dir_all(self.path("bundled"))?;
             let stage = tempfile::tempdir_in(self.path("bundled"))?;
-            files.iter().try_for_each(|(path, bytes)| write_whole(&stage.path().join(path), bytes))?;
+            files
+                .iter()
+                .try_for_each(|(path, bytes)| write_atomic(&stage.path().join(path), bytes))?;
             // Another process may have got there first, with the same bytes.
             fs_err::rename(stage.path(), &folder)
                 .or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
@@ -116,10 +130,15 @@ impl Store {
             .flatten()
             .flatten()
             .map(|entry| entry.path());
-        let mut installs: Vec<_> =
-            folders.filter_map(|folder| Some((Manifest::read(&folder)?, folder))).collect();
+        let mut installs: Vec<_> = folders
+            .filter_map(|folder| Some((Manifest::read(&folder)?, folder)))
+            .collect();
         installs.sort_by_key(|(manifest, folder)| {
-            (manifest.family.clone(), manifest.version.clone(), folder.clone())
+            (
+                manifest.family.clone(),
+                manifest.version.clone(),
+                folder.clone(),
+            )
         });
         installs
     }
@@ -137,9 +156,16 @@ impl Store {
         let manifest = Manifest::read(folder).context("it is not an install")?;
         let held = File::open(folder.join(MANIFEST))?;
         if matches!(held.try_lock(), Err(TryLockError::WouldBlock)) {
-            bail!("{}@{} is in use by another run", manifest.family, manifest.version);
+            bail!(
+                "{}@{} is in use by another run",
+                manifest.family,
+                manifest.version
+            );
         }
-        let name = format!("{}-{}-{}", manifest.family, manifest.version, manifest.source);
+        let name = format!(
+            "{}-{}-{}",
+            manifest.family, manifest.version, manifest.source
+        );
         let _lock = self.lock(&name).await?;
         let stage = self.stage(&name)?;
         fs_err::rename(folder, stage.join("removed"))?;
@@ -151,16 +177,15 @@ impl Store {
             .map(|package| package.file)
             .collect();
         let is_idle = std::fs::read_dir(self.path("staging"))?.next().is_none();
-        for package in manifest
-            .pin
-            .0
-            .iter()
-            .filter(|package| is_idle && !kept.contains(&package.file) && !package.build.is_empty())
+        for package in
+            manifest.pin.0.iter().filter(|package| {
+                is_idle && !kept.contains(&package.file) && !package.build.is_empty()
+            })
         {
-            let _ = std::fs::remove_dir_all(
-                self.path("conda/pkgs")
-                    .join(format!("{}-{}-{}", package.name, package.version, package.build)),
-            );
+            let _ = std::fs::remove_dir_all(self.path("conda/pkgs").join(format!(
+                "{}-{}-{}",
+                package.name, package.version, package.build
+            )));
         }
         Ok(())
     }
@@ -174,19 +199,4 @@ impl Store {
         fs_err::create_dir_all(&stage)?;
         Ok(stage)
     }
-}
-
-/// Writes a file so that a reader, or a kill, never meets half of it.
-pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    let cannot = || format!("cannot write {}", path.display());
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder).with_context(cannot)?;
-    let mut file = tempfile::Builder::new()
-        .permissions(PermissionsExt::from_mode(0o666))
-        .tempfile_in(folder)
-        .with_context(cannot)?;
-    file.write_all(bytes).with_context(cannot)?;
-    file.persist(path).map_err(|error| error.error).with_context(cannot)?;
-    Ok(())
 }

@@ -21,14 +21,20 @@ pub struct Cancel {
 
 impl Cancel {
     pub fn install() -> std::io::Result<Self> {
-        let wanted =
-            [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| *signal != SIGHUP || !under_nohup());
+        let wanted = [SIGINT, SIGTERM, SIGHUP]
+            .into_iter()
+            .filter(|signal| *signal != SIGHUP || !under_nohup());
         let mut signals = signal_hook::iterator::Signals::new(wanted)?;
         let (sender, signal) = watch::channel(None);
-        let cancel = Self { signal, watchers: Arc::default() };
+        let cancel = Self {
+            signal,
+            watchers: Arc::default(),
+        };
         let watchers = cancel.watchers.clone();
         std::thread::spawn(move || {
-            let Some(number) = signals.forever().next() else { return };
+            let Some(number) = signals.forever().next() else {
+                return;
+            };
             sender.send_replace(Some(number));
             if watchers.load(Ordering::SeqCst) > 0 {
                 std::thread::sleep(GRACE);
@@ -52,7 +58,8 @@ impl Cancel {
             _ = signal.wait_for(Option::is_some) => None,
             result = work => Some(result),
         };
-        self.watchers.fetch_sub(usize::from(result.is_some()), Ordering::SeqCst);
+        self.watchers
+            .fetch_sub(usize::from(result.is_some()), Ordering::SeqCst);
         result
     }
 }
@@ -61,6 +68,7 @@ fn under_nohup() -> bool {
     // SAFETY: a zeroed `sigaction` is valid, and a null new action only reads the current one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(SIGHUP, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }

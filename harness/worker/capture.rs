@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::outcome::{Outcome, Rules};
+use crate::classify::Rules;
+use crate::model::Outcome;
 
 const HEAD: usize = 512 << 10;
 const TAIL: usize = 256 << 10;
@@ -34,7 +35,9 @@ impl Capture {
             self.head_is_full = true;
         }
         if self.head_is_full && self.tail.len() > 2 * TAIL {
-            let rest = self.tail.split_off(boundary(&self.tail[..self.tail.len() - TAIL]));
+            let rest = self
+                .tail
+                .split_off(boundary(&self.tail[..self.tail.len() - TAIL]));
             let leaving = std::mem::replace(&mut self.tail, rest);
             self.sift(&leaving, rules);
         }
@@ -48,8 +51,10 @@ impl Capture {
                 self.dropped += line.len() as u64;
                 continue;
             }
-            let outcome = rules.speaks_for(&String::from_utf8_lossy(line));
-            if let Some(outcome) = outcome.filter(|outcome| self.used[outcome.precedence()] < MIDDLE) {
+            let outcome = rules.outcome_of_line(&String::from_utf8_lossy(line));
+            if let Some(outcome) =
+                outcome.filter(|outcome| self.used[outcome.precedence()] < MIDDLE)
+            {
                 self.used[outcome.precedence()] += line.len() + 1024;
                 while let Some(earlier) = self.before.pop_front() {
                     self.keep(&earlier);
@@ -60,8 +65,12 @@ impl Capture {
                 self.after -= 1;
                 self.keep(line);
             } else {
-                let mut buffer = if self.before.len() == BEFORE { self.before.pop_front() } else { None }
-                    .unwrap_or_default();
+                let mut buffer = if self.before.len() == BEFORE {
+                    self.before.pop_front()
+                } else {
+                    None
+                }
+                .unwrap_or_default();
                 self.dropped += buffer.len() as u64;
                 line.clone_into(&mut buffer);
                 self.before.push_back(buffer);
@@ -71,16 +80,25 @@ impl Capture {
 
     fn keep(&mut self, bytes: &[u8]) {
         if self.dropped > 0 {
-            self.kept.extend((!self.kept.ends_with(b"\n")).then_some(b'\n'));
+            self.kept
+                .extend((!self.kept.ends_with(b"\n")).then_some(b'\n'));
             self.kept.extend(
-                format!("[crossprobe left out {} bytes]\n", std::mem::take(&mut self.dropped)).bytes(),
+                format!(
+                    "[crossprobe left out {} bytes]\n",
+                    std::mem::take(&mut self.dropped)
+                )
+                .bytes(),
             );
         }
         self.kept.extend_from_slice(bytes);
     }
 
     pub fn finish(mut self) -> String {
-        let rest = [self.before.make_contiguous().concat(), std::mem::take(&mut self.tail)].concat();
+        let rest = [
+            self.before.make_contiguous().concat(),
+            std::mem::take(&mut self.tail),
+        ]
+        .concat();
         self.keep(&rest);
         String::from_utf8_lossy(&self.kept).into_owned()
     }
@@ -90,5 +108,7 @@ impl Capture {
 fn boundary(bytes: &[u8]) -> usize {
     let near_end = |at: &usize| bytes.len() - at < TAIL / 2;
     let after = |byte| memchr::memrchr(byte, bytes).filter(near_end);
-    after(b'\n').or_else(|| after(b' ')).map_or(bytes.len(), |at| at + 1)
+    after(b'\n')
+        .or_else(|| after(b' '))
+        .map_or(bytes.len(), |at| at + 1)
 }

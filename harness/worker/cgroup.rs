@@ -14,10 +14,15 @@ pub fn delegated() -> Option<PathBuf> {
         return None;
     }
     let memberships = fs::read_to_string("/proc/self/cgroup").ok()?;
-    let own = memberships.lines().find_map(|line| line.strip_prefix("0::/"))?;
-    let mount = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"].map(Path::new).into_iter();
-    let folder =
-        mount.map(|mount| mount.join(own)).find(|folder| folder.join("cgroup.controllers").exists())?;
+    let own = memberships
+        .lines()
+        .find_map(|line| line.strip_prefix("0::/"))?;
+    let mount = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"]
+        .map(Path::new)
+        .into_iter();
+    let folder = mount
+        .map(|mount| mount.join(own))
+        .find(|folder| folder.join("cgroup.controllers").exists())?;
     let writable = |path: &Path| access(path, Access::WRITE_OK).is_ok();
     (writable(&folder) && writable(&folder.join("cgroup.procs"))).then_some(folder)
 }
@@ -56,7 +61,11 @@ impl Cgroup {
     }
 
     pub fn leave(self) {
-        if self.0.parent().is_some_and(|parent| fs::write(parent.join("cgroup.procs"), "0").is_ok()) {
+        if self
+            .0
+            .parent()
+            .is_some_and(|parent| fs::write(parent.join("cgroup.procs"), "0").is_ok())
+        {
             self.remove();
         }
     }

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::outcome::rules::CustomRule;
-use crate::plan::values::Limits;
+use crate::base::secrets;
+use crate::classify::rules::CustomRule;
+use crate::model::{Limits, signal};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
@@ -36,14 +37,23 @@ pub struct Job {
 
 impl Job {
     /// A program that crossprobe runs for its own purposes, such as asking for a version.
-    pub fn new<S: Into<String>>(program: impl Into<PathBuf>, args: impl IntoIterator<Item = S>) -> Self {
+    pub fn new<S: Into<String>>(
+        program: impl Into<PathBuf>,
+        args: impl IntoIterator<Item = S>,
+    ) -> Self {
         let args = args.into_iter().map(Into::into).collect();
-        Self { program: program.into(), args, timeout: Duration::from_secs(120), ..Self::default() }
+        Self {
+            program: program.into(),
+            args,
+            timeout: Duration::from_secs(120),
+            ..Self::default()
+        }
     }
 
     /// The user's own clients, such as pip, need the credentials that a probe must not have.
     pub fn with_secrets(mut self) -> Self {
-        self.env.extend(super::secrets::in_environment().map(|(name, value)| (name, Some(value))));
+        self.env
+            .extend(secrets::in_environment().map(|(name, value)| (name, Some(value))));
         self
     }
 }
@@ -66,7 +76,8 @@ pub enum End {
 impl End {
     /// Whether it died of a signal that ends jobs, or reports such a death as a shell does.
     pub(super) fn may_be_cancellation(&self) -> bool {
-        let ends_jobs = |signal| [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGKILL].contains(&signal);
+        let ends_jobs =
+            |signal| [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGKILL].contains(&signal);
         match self {
             Self::Signal(signal) => ends_jobs(*signal),
             Self::Exit(code) => ends_jobs(code - 128),
@@ -76,7 +87,7 @@ impl End {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Ended {
+pub struct JobResult {
     pub end: End,
     pub stdout: String,
     pub stderr: String,
@@ -88,10 +99,18 @@ pub struct Ended {
     pub stuck: bool,
 }
 
-impl Ended {
+impl JobResult {
     pub(super) fn bare(end: End) -> Self {
         let (stdout, stderr) = Default::default();
-        Self { end, stdout, stderr, seconds: 0.0, cpu_seconds: 0.0, peak_memory: 0, stuck: false }
+        Self {
+            end,
+            stdout,
+            stderr,
+            seconds: 0.0,
+            cpu_seconds: 0.0,
+            peak_memory: 0,
+            stuck: false,
+        }
     }
 
     pub fn succeeded(&self) -> bool {
@@ -100,19 +119,29 @@ impl Ended {
 
     /// The standard output, then the standard error.
     pub fn output(&self) -> String {
-        let between = if self.stdout.is_empty() || self.stdout.ends_with('\n') { "" } else { "\n" };
+        let between = if self.stdout.is_empty() || self.stdout.ends_with('\n') {
+            ""
+        } else {
+            "\n"
+        };
         format!("{}{between}{}", self.stdout, self.stderr)
     }
 
     /// Why a helper program failed, in one line.
-    pub fn complaint(&self) -> String {
+    pub fn error_message(&self) -> String {
         let output = self.output();
-        let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty());
-        let said = lines.clone().find(|line| line.to_lowercase().starts_with("error")).or(lines.next_back());
+        let mut lines = output
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty());
+        let said = lines
+            .clone()
+            .find(|line| line.to_lowercase().starts_with("error"))
+            .or(lines.next_back());
         match (&self.end, said) {
             (End::NotStarted(reason), _) => reason.clone(),
             (End::Timeout { .. }, _) => format!("no answer after {:.0} s", self.seconds),
-            (End::Signal(number), _) => format!("it died of {}", crate::outcome::signal::name(*number)),
+            (End::Signal(number), _) => format!("it died of {}", signal::name(*number)),
             (_, Some(line)) => line.chars().take(400).collect(),
             (end, None) => format!("it ended with {end:?}"),
         }

@@ -12,7 +12,6 @@ mod job;
 pub mod library;
 mod pool;
 mod scratch;
-pub mod secrets;
 mod spawn;
 mod supervisor;
 mod symbolizer;
@@ -20,15 +19,16 @@ mod tree;
 
 use std::process::ExitCode;
 
-pub use job::{End, Ended, Job};
+pub use job::{End, Job, JobResult};
 pub use pool::Workers;
 pub use scratch::{Scratch, TEMPORARY};
 pub use spawn::current_limit;
 
 /// Takes over the process if it was started as one of crossprobe's own helpers.
 pub fn intercept() -> Option<ExitCode> {
-    let arguments: Vec<_> =
-        std::env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect();
+    let arguments: Vec<_> = std::env::args_os()
+        .map(|argument| argument.to_string_lossy().into_owned())
+        .collect();
     match &arguments[..] {
         [name, rest @ ..] if name.ends_with(symbolizer::NAME) => Some(symbolizer::main(rest)),
         [_, mode, rest @ ..] if mode == supervisor::MODE => Some(supervisor::main(rest)),

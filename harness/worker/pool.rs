@@ -14,10 +14,11 @@ use tokio::sync::OnceCell;
 use super::cgroup::{self, Cgroup};
 use super::gpu::{self, Gpu};
 use super::scratch::{Folders, remove_tree};
-use super::{End, Ended, Job, secrets, supervisor, symbolizer, tree};
+use super::{End, Job, JobResult, supervisor, symbolizer, tree};
+use crate::base::secrets;
 
 /// How long the supervisors get to kill their trees and leave.
-const FAREWELL: Duration = Duration::from_secs(2);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 /// Slurm and systemd cancel a job by signalling each of its processes, in any order. A worker's death is held
 /// back this long, so that the runner's own signal comes first and no cancelled cell is recorded as a crash.
 const SIGNAL_LAG: Duration = Duration::from_millis(500);
@@ -63,12 +64,20 @@ impl Workers {
 
     /// What holds the workers in, for the record.
     pub fn containment(&self) -> &'static str {
-        if self.cgroup.is_some() { "subreaper and cgroup v2" } else { "subreaper" }
+        if self.cgroup.is_some() {
+            "subreaper and cgroup v2"
+        } else {
+            "subreaper"
+        }
     }
 
     /// A stand-in for this `llvm-symbolizer` that runs it once for each distinct stack.
     pub fn caching_symbolizer(&self, real: &Path) -> Result<PathBuf> {
-        Ok(symbolizer::install(self.folders.root(), &self.program, real)?)
+        Ok(symbolizer::install(
+            self.folders.root(),
+            &self.program,
+            real,
+        )?)
     }
 
     /// The GPUs that workers can use.
@@ -77,7 +86,7 @@ impl Workers {
     }
 
     /// Returns once the job's processes are all gone. Dropping the future kills them.
-    pub async fn run(&self, job: &Job) -> Result<Ended> {
+    pub async fn run(&self, job: &Job) -> Result<JobResult> {
         tracing::debug!(program = %job.program.display(), "starting");
         let mut request = serde_json::to_vec(job).context("a path is not UTF-8")?;
         request.push(b'\n');
@@ -86,23 +95,27 @@ impl Workers {
             match link.jobs.write_all(&request).await {
                 Ok(()) => break link,
                 Err(error) if fresh => return Err(error).context("a supervisor did not start"),
-                Err(_) => self.bury(link.pid),
+                Err(_) => self.reap_supervisor(link.pid),
             }
         };
         let mut reply = String::new();
         // A worker can stop its supervisor with a signal, and then nobody else keeps the time.
         let limit = job.timeout + Duration::from_secs(30);
         let answered = tokio::time::timeout(limit, link.results.read_line(&mut reply)).await;
-        let ended = match serde_json::from_str::<Ended>(&reply) {
+        let ended = match serde_json::from_str::<JobResult>(&reply) {
             Ok(ended) => {
                 if !ended.stuck {
-                    self.rest(link);
+                    self.return_to_pool(link);
                 }
                 ended
             }
             Err(_) => {
-                self.bury(link.pid);
-                Ended::bare(if answered.is_ok() { End::Lost } else { End::Timeout { starved: false } })
+                self.reap_supervisor(link.pid);
+                JobResult::bare(if answered.is_ok() {
+                    End::Lost
+                } else {
+                    End::Timeout { starved: false }
+                })
             }
         };
         if ended.end.may_be_cancellation() {
@@ -113,28 +126,45 @@ impl Workers {
 
     fn link(&self, preload: Option<&PathBuf>) -> Result<(Link, bool)> {
         let mut idle = locked(&self.idle);
-        if let Some(index) = idle.iter().rposition(|link| link.preload.as_ref() == preload) {
+        if let Some(index) = idle
+            .iter()
+            .rposition(|link| link.preload.as_ref() == preload)
+        {
             return Ok((idle.remove(index), false));
         }
         let mut command = Command::new(&self.program);
-        command.arg(supervisor::MODE).arg(self.folders.root()).args(&self.cgroup);
+        command
+            .arg(supervisor::MODE)
+            .arg(self.folders.root())
+            .args(&self.cgroup);
         for (name, _) in secrets::in_environment() {
             command.env_remove(name);
         }
         let mut children = locked(&self.children);
-        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        let spawned = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn();
         let mut child = spawned.context("cannot start a supervisor")?;
-        let jobs = pipe::Sender::from_owned_fd(child.stdin.take().map(OwnedFd::from).context("no pipe")?)?;
-        let results =
-            pipe::Receiver::from_owned_fd(child.stdout.take().map(OwnedFd::from).context("no pipe")?)?;
-        let link =
-            Link { pid: child.id(), jobs, results: BufReader::new(results), preload: preload.cloned() };
-        children.retain_mut(|child| !matches!(child.try_wait(), Ok(Some(status)) if status.success()));
+        let jobs =
+            pipe::Sender::from_owned_fd(child.stdin.take().map(OwnedFd::from).context("no pipe")?)?;
+        let results = pipe::Receiver::from_owned_fd(
+            child.stdout.take().map(OwnedFd::from).context("no pipe")?,
+        )?;
+        let link = Link {
+            pid: child.id(),
+            jobs,
+            results: BufReader::new(results),
+            preload: preload.cloned(),
+        };
+        children
+            .retain_mut(|child| !matches!(child.try_wait(), Ok(Some(status)) if status.success()));
         children.push(child);
         Ok((link, true))
     }
 
-    fn rest(&self, link: Link) {
+    fn return_to_pool(&self, link: Link) {
         let mut idle = locked(&self.idle);
         let loaded = link.preload.is_some();
         idle.push(link);
@@ -148,7 +178,7 @@ impl Workers {
     }
 
     /// Clears up after a supervisor that died or stopped answering.
-    fn bury(&self, pid: u32) {
+    fn reap_supervisor(&self, pid: u32) {
         let mut children = locked(&self.children);
         if let Some(index) = children.iter().position(|child| child.id() == pid) {
             let mut child = children.swap_remove(index);
@@ -164,8 +194,12 @@ impl Workers {
             }
             tree::kill(&orphans);
             std::thread::sleep(Duration::from_millis(1));
-            for orphan in orphans.into_iter().filter_map(rustix::process::Pid::from_raw) {
-                let _ = rustix::process::waitpid(Some(orphan), rustix::process::WaitOptions::NOHANG);
+            for orphan in orphans
+                .into_iter()
+                .filter_map(rustix::process::Pid::from_raw)
+            {
+                let _ =
+                    rustix::process::waitpid(Some(orphan), rustix::process::WaitOptions::NOHANG);
             }
         }
         cgroup.iter().for_each(|cgroup| _ = cgroup.remove());
@@ -176,14 +210,17 @@ impl Workers {
         locked(&self.idle).drain(..).for_each(Link::dismiss);
         let began = Instant::now();
         let running = |child: &mut Child| matches!(child.try_wait(), Ok(None));
-        while locked(&self.children).iter_mut().any(running) && began.elapsed() < FAREWELL {
+        while locked(&self.children).iter_mut().any(running) && began.elapsed() < SHUTDOWN_TIMEOUT {
             std::thread::sleep(Duration::from_micros(500));
         }
         let failed = |child: &mut Child| {
             (!matches!(child.try_wait(), Ok(Some(status)) if status.success())).then(|| child.id())
         };
-        let failed: Vec<_> = locked(&self.children).iter_mut().filter_map(failed).collect();
-        failed.into_iter().for_each(|pid| self.bury(pid));
+        let failed: Vec<_> = locked(&self.children)
+            .iter_mut()
+            .filter_map(failed)
+            .collect();
+        failed.into_iter().for_each(|pid| self.reap_supervisor(pid));
         remove_tree(self.folders.root());
     }
 }

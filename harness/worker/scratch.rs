@@ -44,7 +44,12 @@ impl Folders {
             .permissions(PermissionsExt::from_mode(0o700))
             .tempdir()
             .context("cannot make a scratch folder; check TMPDIR")?;
-        Ok(Self { root, made: Cell::new(0), spare: RefCell::default(), pristine: Cell::new(None) })
+        Ok(Self {
+            root,
+            made: Cell::new(0),
+            spare: RefCell::default(),
+            pristine: Cell::new(None),
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -52,7 +57,8 @@ impl Folders {
     }
 
     fn new_name(&self) -> PathBuf {
-        self.root().join(self.made.replace(self.made.get() + 1).to_string())
+        self.root()
+            .join(self.made.replace(self.made.get() + 1).to_string())
     }
 
     /// An empty folder.
@@ -66,7 +72,11 @@ impl Folders {
     pub fn working(&self) -> Result<Scratch> {
         while let Some(mut used) = self.spare.borrow_mut().pop() {
             let name = self.new_name();
-            if self.make_as_new(&used.0).and_then(|()| std::fs::rename(&used.0, &name)).is_ok() {
+            if self
+                .make_as_new(&used.0)
+                .and_then(|()| std::fs::rename(&used.0, &name))
+                .is_ok()
+            {
                 used.0 = name;
                 return Ok(used);
             }
@@ -97,7 +107,10 @@ fn empty(folder: &Path, but: Option<&str>) -> io::Result<()> {
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
         match entry.file_type()?.is_dir() {
-            _ if entry.file_name().to_str().is_some_and(|name| Some(name) == but) => {}
+            _ if entry
+                .file_name()
+                .to_str()
+                .is_some_and(|name| Some(name) == but) => {}
             true => std::fs::remove_dir_all(entry.path())?,
             false => std::fs::remove_file(entry.path())?,
         }

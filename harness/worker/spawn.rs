@@ -9,8 +9,8 @@ use std::process::Command;
 
 use rustix::process::{self, Rlimit, getrlimit, setrlimit};
 
-use super::{Job, library};
-use crate::plan::values::{Limit, Resource};
+use super::{Job, library, supervisor};
+use crate::model::{Limit, Resource};
 
 pub struct Started {
     pub pid: i32,
@@ -34,22 +34,37 @@ fn kernel_name(resource: Resource) -> process::Resource {
 /// This process's soft limit, and the hard limit up to which it could be raised.
 pub fn current_limit(resource: Resource) -> (Limit, Limit) {
     let limit = getrlimit(kernel_name(resource));
-    (Limit::of(resource, limit.current), Limit::of(resource, limit.maximum))
+    (
+        Limit::of(resource, limit.current),
+        Limit::of(resource, limit.maximum),
+    )
 }
 
 pub fn start(job: &Job) -> io::Result<Started> {
-    let named = |path: &Path, error: io::Error| io::Error::other(format!("{}: {error}", path.display()));
+    let named =
+        |path: &Path, error: io::Error| io::Error::other(format!("{}: {error}", path.display()));
     let input = job.stdin.as_deref().unwrap_or(Path::new("/dev/null"));
-    let stdin = File::open(input).map_err(|error| named(input, error))?.into();
+    let stdin = File::open(input)
+        .map_err(|error| named(input, error))?
+        .into();
     let sink = |file: &Option<PathBuf>| -> io::Result<(_, OwnedFd)> {
         match file {
-            Some(path) => Ok((None, File::create(path).map_err(|error| named(path, error))?.into())),
+            Some(path) => Ok((
+                None,
+                File::create(path)
+                    .map_err(|error| named(path, error))?
+                    .into(),
+            )),
             None => io::pipe().map(|(reader, writer)| (Some(reader), writer.into())),
         }
     };
     let (output, stdout) = sink(&job.stdout)?;
     let is_shared = job.stderr.is_some() && job.stderr == job.stdout;
-    let (errors, stderr) = if is_shared { (None, stdout.try_clone()?) } else { sink(&job.stderr)? };
+    let (errors, stderr) = if is_shared {
+        (None, stdout.try_clone()?)
+    } else {
+        sink(&job.stderr)?
+    };
     let streams = [stdin, stdout, stderr];
     let pid = match &job.preload {
         Some(path) if library::preload(path) => fork(job, streams)?,
@@ -65,7 +80,12 @@ pub fn start(job: &Job) -> io::Result<Started> {
 fn execute(job: &Job, [stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<i32> {
     let mut command = Command::new(&job.program);
     // Its own group keeps a `kill 0` away from the supervisor.
-    command.args(&job.args).stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
+    command
+        .args(&job.args)
+        .stdin(stdin)
+        .stdout(stdout)
+        .stderr(stderr)
+        .process_group(0);
     if let Some(folder) = &job.folder {
         command.current_dir(folder);
     }
@@ -87,14 +107,23 @@ fn execute(job: &Job, [stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<i32> 
                 resource.name()
             )));
         }
-        limits.push((kernel_name(*resource), Rlimit { current: limit.amount(), maximum }));
+        limits.push((
+            kernel_name(*resource),
+            Rlimit {
+                current: limit.amount(),
+                maximum,
+            },
+        ));
     }
     // A hook costs a full fork, so only a job with limits has one.
     if !limits.is_empty() {
         // SAFETY: the hook makes system calls only, and allocates nothing.
         unsafe {
-            command
-                .pre_exec(move || limits.iter().try_for_each(|(name, limit)| Ok(setrlimit(*name, *limit)?)))
+            command.pre_exec(move || {
+                limits
+                    .iter()
+                    .try_for_each(|(name, limit)| Ok(setrlimit(*name, *limit)?))
+            })
         };
     }
     Ok(command.spawn()?.id() as i32)
@@ -121,7 +150,7 @@ fn fork(job: &Job, [stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<i32> {
         if prepare().is_err() {
             libc::_exit(126);
         }
-        for signal in super::supervisor::SIGNALS {
+        for signal in supervisor::SIGNALS {
             libc::signal(signal, libc::SIG_DFL);
         }
         for (name, value) in &job.env {

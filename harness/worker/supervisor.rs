@@ -17,9 +17,9 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 
 use super::capture::Capture;
 use super::cgroup::Cgroup;
-use super::{End, Ended, Job, spawn, tree};
-use crate::outcome::Rules;
-use crate::outcome::rules::CustomRule;
+use super::{End, Job, JobResult, scratch, spawn, tree};
+use crate::classify::Rules;
+use crate::classify::rules::CustomRule;
 
 pub const MODE: &str = "__supervise";
 /// They only wake it. What happens to the job is for the runner to decide, by closing the pipe.
@@ -27,14 +27,17 @@ pub const SIGNALS: [i32; 4] = [libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc:
 /// How often the tree's memory is read, with a limit and without.
 const TICKS: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
 /// How long to wait for a killed process, which may be stuck in a driver.
-const PATIENCE: Duration = Duration::from_secs(10);
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 /// A job that waited for a processor this share of its time was starved.
 const STARVED: f64 = 0.2;
 
 pub fn main(arguments: &[String]) -> ExitCode {
     let runner = process::getppid();
     // A worker must not hold what crossprobe's own parent left open, such as a CI agent's pipe.
-    let inherited = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let inherited = std::fs::read_dir("/proc/self/fd")
+        .into_iter()
+        .flatten()
+        .flatten();
     for descriptor in inherited
         .filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok())
         .filter(|number| *number > 2)
@@ -42,7 +45,9 @@ pub fn main(arguments: &[String]) -> ExitCode {
         // SAFETY: setting a flag on a descriptor touches no memory.
         unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
     }
-    let cgroup = arguments.get(1).and_then(|parent| Cgroup::enter(Path::new(parent)));
+    let cgroup = arguments
+        .get(1)
+        .and_then(|parent| Cgroup::enter(Path::new(parent)));
     let served = Supervisor::new(cgroup.as_ref()).and_then(|mut supervisor| supervisor.serve());
     if let Some(cgroup) = cgroup {
         cgroup.leave();
@@ -54,7 +59,7 @@ pub fn main(arguments: &[String]) -> ExitCode {
             process::getppid() != runner
         });
         if let Some(scratch) = arguments.first().filter(|_| orphaned) {
-            super::scratch::remove_tree(Path::new(scratch));
+            scratch::remove_tree(Path::new(scratch));
         }
     }
     ExitCode::SUCCESS
@@ -86,13 +91,24 @@ impl<'a> Supervisor<'a> {
         process::set_child_subreaper(Some(process::getpid()))?;
         rustix::thread::set_name(c"probe-keeper")?;
         let maximum = process::getrlimit(Resource::Core).maximum;
-        process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum })?;
+        process::setrlimit(
+            Resource::Core,
+            Rlimit {
+                current: Some(0),
+                maximum,
+            },
+        )?;
         let (wake, waker) = UnixStream::pair()?;
         wake.set_nonblocking(true)?;
         for signal in SIGNALS {
             signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
         }
-        Ok(Self { cgroup, wake, rules: Default::default(), buffer: vec![0; 64 << 10] })
+        Ok(Self {
+            cgroup,
+            wake,
+            rules: Default::default(),
+            buffer: vec![0; 64 << 10],
+        })
     }
 
     fn serve(&mut self) -> io::Result<()> {
@@ -110,34 +126,52 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn run(&mut self, job: &Job) -> io::Result<Ended> {
+    fn run(&mut self, job: &Job) -> io::Result<JobResult> {
         if self.rules.0 != job.rules {
-            self.rules = (job.rules.clone(), Rules::with(&job.rules).map_err(io::Error::other)?);
+            self.rules = (
+                job.rules.clone(),
+                Rules::with(&job.rules).map_err(io::Error::other)?,
+            );
         }
         let mut started = match spawn::start(job) {
             Ok(started) => started,
-            Err(error) => return Ok(Ended::bare(End::NotStarted(error.to_string()))),
+            Err(error) => return Ok(JobResult::bare(End::NotStarted(error.to_string()))),
         };
         let began = Instant::now();
-        let mut watch = Watch { pid: started.pid, ..Watch::default() };
+        let mut watch = Watch {
+            pid: started.pid,
+            ..Watch::default()
+        };
         let mut captures = [Capture::default(), Capture::default()];
         let killed = self.follow(job, &mut watch, &mut started.pipes, &mut captures);
         let seconds = began.elapsed().as_secs_f64();
         let stuck = !self.sweep(&mut watch);
         let killed = killed?;
         // Nothing that could write is left, so a pipe holds no more than its own size.
-        (0..32).take_while(|_| self.read(&mut started.pipes, &mut captures)).count();
-        if let Some(Ok(mut file)) = job.stderr.as_ref().filter(|path| path.is_file()).map(File::open) {
+        (0..32)
+            .take_while(|_| self.read(&mut started.pipes, &mut captures))
+            .count();
+        if let Some(Ok(mut file)) = job
+            .stderr
+            .as_ref()
+            .filter(|path| path.is_file())
+            .map(File::open)
+        {
             while let Ok(count @ 1..) = file.read(&mut self.buffer) {
                 captures[1].push(&self.buffer[..count], &self.rules.1);
             }
         }
 
         let over_limit = job.memory.is_some_and(|limit| watch.peak_memory > limit);
-        let end = match (killed, watch.status.map(|status| (status.code(), status.signal()))) {
+        let end = match (
+            killed,
+            watch.status.map(|status| (status.code(), status.signal())),
+        ) {
             (Some(end), _) => end,
             _ if over_limit => End::OutOfMemory,
-            (_, Some((Some(1..), _) | (_, Some(libc::SIGKILL)))) if watch.was_killed_by_kernel() => {
+            (_, Some((Some(1..), _) | (_, Some(libc::SIGKILL))))
+                if watch.was_killed_by_kernel() =>
+            {
                 End::OutOfMemory
             }
             (_, Some((Some(code), _))) => End::Exit(code),
@@ -145,7 +179,7 @@ impl<'a> Supervisor<'a> {
             _ => End::Lost,
         };
         let [stdout, stderr] = captures.map(Capture::finish);
-        Ok(Ended {
+        Ok(JobResult {
             end,
             stdout,
             stderr,
@@ -168,10 +202,17 @@ impl<'a> Supervisor<'a> {
         let (deadline, mut next_tick) = (Instant::now() + job.timeout, Instant::now() + tick);
         let stdin = io::stdin();
         loop {
-            let watched =
-                [stdin.as_fd(), self.wake.as_fd()].into_iter().chain(pipes.iter().flatten().map(AsFd::as_fd));
-            let mut watched: Vec<_> = watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-            let wait = Timespec::try_from(deadline.min(next_tick).saturating_duration_since(Instant::now()));
+            let watched = [stdin.as_fd(), self.wake.as_fd()]
+                .into_iter()
+                .chain(pipes.iter().flatten().map(AsFd::as_fd));
+            let mut watched: Vec<_> = watched
+                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+                .collect();
+            let wait = Timespec::try_from(
+                deadline
+                    .min(next_tick)
+                    .saturating_duration_since(Instant::now()),
+            );
             match poll(&mut watched, wait.ok().as_ref()) {
                 Ok(_) | Err(rustix::io::Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
@@ -190,7 +231,8 @@ impl<'a> Supervisor<'a> {
             self.read(pipes, captures);
             let now = Instant::now();
             if now >= deadline {
-                let waited = tree::longest_wait(&self.members()) > STARVED * job.timeout.as_secs_f64();
+                let waited =
+                    tree::longest_wait(&self.members()) > STARVED * job.timeout.as_secs_f64();
                 return Ok(Some(End::Timeout {
                     starved: waited || 2 * watch.overloaded_ticks > watch.ticks,
                 }));
@@ -233,12 +275,14 @@ impl<'a> Supervisor<'a> {
     fn sweep(&self, watch: &mut Watch) -> bool {
         let began = Instant::now();
         while watch.reap() {
-            if began.elapsed() > PATIENCE {
+            if began.elapsed() > KILL_TIMEOUT {
                 return false;
             }
             let members = self.members();
             // Whole groups first: that stops a process which forks faster than it can be listed.
-            let groups = members.iter().filter_map(|pid| process::getpgid(Some(Pid::from_raw(*pid)?)).ok());
+            let groups = members
+                .iter()
+                .filter_map(|pid| process::getpgid(Some(Pid::from_raw(*pid)?)).ok());
             for group in groups.filter(|group| *group != process::getpid()) {
                 let _ = process::kill_process_group(group, Signal::KILL);
             }
@@ -257,7 +301,10 @@ impl Watch {
             // SAFETY: a zeroed `rusage` is valid, and both pointers are to locals.
             let (pid, usage) = unsafe {
                 let mut usage: libc::rusage = std::mem::zeroed();
-                (libc::wait4(-1, &mut status, libc::WNOHANG | libc::__WALL, &mut usage), usage)
+                (
+                    libc::wait4(-1, &mut status, libc::WNOHANG | libc::__WALL, &mut usage),
+                    usage,
+                )
             };
             if pid <= 0 {
                 return pid == 0;
@@ -280,9 +327,12 @@ impl Watch {
 
     /// The worker, or a child that a shell reports, died of SIGKILL while the kernel was killing for memory.
     fn was_killed_by_kernel(&self) -> bool {
-        let sigkill = self
-            .status
-            .is_some_and(|status| status.signal() == Some(9) || matches!(status.code(), Some(9 | 137)));
-        sigkill && self.kernel_kills.is_some_and(|before| tree::kernel_kills() > Some(before))
+        let sigkill = self.status.is_some_and(|status| {
+            status.signal() == Some(9) || matches!(status.code(), Some(9 | 137))
+        });
+        sigkill
+            && self
+                .kernel_kills
+                .is_some_and(|before| tree::kernel_kills() > Some(before))
     }
 }

@@ -9,14 +9,17 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use crate::plan::text::digest;
+use crate::base::digest;
 
 pub const NAME: &str = "llvm-symbolizer";
 const REAL: &str = "real";
 
 /// Returns the value for `LLVM_SYMBOLIZER_PATH`.
 pub fn install(scratch: &Path, program: &Path, real: &Path) -> io::Result<PathBuf> {
-    let folder = scratch.join(format!("symbols-{}", &digest(real.as_os_str().as_encoded_bytes())[..8]));
+    let folder = scratch.join(format!(
+        "symbols-{}",
+        &digest(real.as_os_str().as_encoded_bytes())[..8]
+    ));
     if !folder.exists() {
         fs::create_dir(&folder)?;
         symlink(real, folder.join(REAL))?;
@@ -26,14 +29,21 @@ pub fn install(scratch: &Path, program: &Path, real: &Path) -> io::Result<PathBu
 }
 
 pub fn main(arguments: &[String]) -> ExitCode {
-    if answer(arguments).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if answer(arguments).is_ok() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn answer(arguments: &[String]) -> io::Result<()> {
-    let own = PathBuf::from(std::env::var_os("LLVM_SYMBOLIZER_PATH").ok_or(io::ErrorKind::NotFound)?);
+    let own =
+        PathBuf::from(std::env::var_os("LLVM_SYMBOLIZER_PATH").ok_or(io::ErrorKind::NotFound)?);
     let mut question = Vec::new();
     io::stdin().read_to_end(&mut question)?;
-    let key = own.with_file_name(digest(&[arguments.join("\0").as_bytes(), &question].concat()));
+    let key = own.with_file_name(digest(
+        &[arguments.join("\0").as_bytes(), &question].concat(),
+    ));
     let (asked, answered) = (key.with_extension("in"), key.with_extension("out"));
     // Cells that crash together wait for the first one's answer.
     let lock = File::create(&key)?;

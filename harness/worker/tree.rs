@@ -13,16 +13,29 @@ fn numbers(text: &str) -> impl Iterator<Item = u64> {
 }
 
 fn threads(pid: i32) -> impl Iterator<Item = std::path::PathBuf> {
-    read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten().map(|thread| thread.path())
+    read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|thread| thread.path())
 }
 
 /// Every process by its parent, for kernels that do not list a process's children.
 fn by_parent() -> HashMap<i32, Vec<i32>> {
     let mut children: HashMap<_, Vec<_>> = HashMap::new();
     for entry in read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+        let Some(pid) = entry
+            .file_name()
+            .to_str()
+            .and_then(|name| name.parse().ok())
+        else {
+            continue;
+        };
         let stat = read_to_string(entry.path().join("stat")).unwrap_or_default();
-        if let Some(parent) = stat.rsplit_once(')').and_then(|(_, fields)| numbers(fields).next()) {
+        if let Some(parent) = stat
+            .rsplit_once(')')
+            .and_then(|(_, fields)| numbers(fields).next())
+        {
             children.entry(parent as i32).or_default().push(pid);
         }
     }
@@ -32,17 +45,25 @@ fn by_parent() -> HashMap<i32, Vec<i32>> {
 /// This process's descendants, parents first, without the subtrees of `spared`.
 pub fn descendants(spared: &[i32]) -> Vec<i32> {
     let own = std::process::id() as i32;
-    let table = (!std::path::Path::new(&format!("/proc/{own}/task/{own}/children")).exists()).then(by_parent);
+    let table = (!std::path::Path::new(&format!("/proc/{own}/task/{own}/children")).exists())
+        .then(by_parent);
     let children = |pid: i32| match &table {
         Some(table) => table.get(&pid).cloned().unwrap_or_default(),
         None => {
-            let lists = threads(pid).filter_map(|thread| read_to_string(thread.join("children")).ok());
-            lists.flat_map(|list| numbers(&list).map(|pid| pid as i32).collect::<Vec<_>>()).collect()
+            let lists =
+                threads(pid).filter_map(|thread| read_to_string(thread.join("children")).ok());
+            lists
+                .flat_map(|list| numbers(&list).map(|pid| pid as i32).collect::<Vec<_>>())
+                .collect()
         }
     };
     let (mut found, mut next) = (vec![own], 0);
     while let Some(&pid) = found.get(next) {
-        found.extend(children(pid).into_iter().filter(|child| !spared.contains(child)));
+        found.extend(
+            children(pid)
+                .into_iter()
+                .filter(|child| !spared.contains(child)),
+        );
         next += 1;
     }
     found.split_off(1)
@@ -63,15 +84,24 @@ pub fn resident(pids: &[i32]) -> u64 {
 
 /// The longest that any of their threads has waited for a processor, in seconds.
 pub fn longest_wait(pids: &[i32]) -> f64 {
-    let waited = |thread: std::path::PathBuf| numbers(&read_to_string(thread.join("schedstat")).ok()?).nth(1);
-    pids.iter().flat_map(|pid| threads(*pid)).filter_map(waited).max().unwrap_or(0) as f64 / 1e9
+    let waited = |thread: std::path::PathBuf| {
+        numbers(&read_to_string(thread.join("schedstat")).ok()?).nth(1)
+    };
+    pids.iter()
+        .flat_map(|pid| threads(*pid))
+        .filter_map(waited)
+        .max()
+        .unwrap_or(0) as f64
+        / 1e9
 }
 
 /// Whether many more threads want a processor than the machine has.
 pub fn is_overloaded() -> bool {
     let load = read_to_string("/proc/loadavg").unwrap_or_default();
-    let runnable =
-        load.split_whitespace().nth(3).and_then(|field| field.split('/').next()?.parse::<i64>().ok());
+    let runnable = load
+        .split_whitespace()
+        .nth(3)
+        .and_then(|field| field.split('/').next()?.parse::<i64>().ok());
     // SAFETY: `sysconf` only reads a setting.
     let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
     // One of the runnable threads is the one that asks.
@@ -80,5 +110,8 @@ pub fn is_overloaded() -> bool {
 
 /// How many processes the kernel has killed for want of memory.
 pub fn kernel_kills() -> Option<u64> {
-    read_to_string("/proc/vmstat").ok()?.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+    read_to_string("/proc/vmstat")
+        .ok()?
+        .lines()
+        .find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }

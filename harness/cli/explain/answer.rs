@@ -3,11 +3,11 @@
 use itertools::Itertools;
 
 use super::{Case, Inquiry};
+use crate::base::quote;
+use crate::base::text::count;
 use crate::diagnose::explain::factors::{self, Change, Differences};
 use crate::diagnose::explain::search::{End, REPEATS, Search};
 use crate::diagnose::explain::{Cause, Explanation, Status, Suspect};
-use crate::report::text::count;
-use crate::runner::quote;
 
 fn bare(status: Status, cells: Vec<String>, answer: String) -> Explanation {
     Explanation {
@@ -23,14 +23,31 @@ fn bare(status: Status, cells: Vec<String>, answer: String) -> Explanation {
 }
 
 pub fn same_here(cases: &[Case]) -> Explanation {
-    let outcomes = cases.iter().map(|case| case.here.outcome).counts().into_iter().sorted();
-    let outcomes = outcomes.map(|(outcome, number)| format!("{number} {outcome}")).join(", ");
+    let outcomes = cases
+        .iter()
+        .map(|case| case.here.outcome)
+        .counts()
+        .into_iter()
+        .sorted();
+    let outcomes = outcomes
+        .map(|(outcome, number)| format!("{number} {outcome}"))
+        .join(", ");
     let meaning = match cases.iter().any(|case| case.here.outcome.is_tested()) {
         true => "so the machines' differences are not the cause",
         false => "and so was tested on neither machine",
     };
-    let answer = format!("{} ended here as recorded ({outcomes}), {meaning}", count(cases.len(), "cell"));
-    bare(Status::SameHere, cases.iter().map(|case| case.recorded.cell.id.clone()).collect(), answer)
+    let answer = format!(
+        "{} ended here as recorded ({outcomes}), {meaning}",
+        count(cases.len(), "cell")
+    );
+    bare(
+        Status::SameHere,
+        cases
+            .iter()
+            .map(|case| case.recorded.cell.id.clone())
+            .collect(),
+        answer,
+    )
 }
 
 pub fn flaky_there(case: &Case, others: impl Iterator<Item = String>) -> Explanation {
@@ -39,18 +56,33 @@ pub fn flaky_there(case: &Case, others: impl Iterator<Item = String>) -> Explana
         "it was flaky on the other machine: {} in {alike} of {attempts} attempts, with nothing changed",
         case.there.outcome
     );
-    bare(Status::Flaky, std::iter::once(case.recorded.cell.id.clone()).chain(others).collect(), answer)
+    bare(
+        Status::Flaky,
+        std::iter::once(case.recorded.cell.id.clone())
+            .chain(others)
+            .collect(),
+        answer,
+    )
 }
 
 impl Inquiry<'_> {
-    pub(super) fn answer(&self, case: &Case, differences: &Differences, search: &Search) -> Explanation {
-        let causes =
-            |set: &[usize]| set.iter().map(|index| differences.factors[*index].cause.clone()).collect_vec();
+    pub(super) fn answer(
+        &self,
+        case: &Case,
+        differences: &Differences,
+        search: &Search,
+    ) -> Explanation {
+        let causes = |set: &[usize]| {
+            set.iter()
+                .map(|index| differences.factors[*index].cause.clone())
+                .collect_vec()
+        };
         let phrase = |set: &[usize]| causes(set).iter().map(|cause| cause.phrase()).join(" and ");
         let (from, to) = match (case.here.outcome, case.there.outcome) {
-            (here, there) if here == there => {
-                (format!("one {here}"), format!("another, {}", case.there.signature().unwrap_or_default()))
-            }
+            (here, there) if here == there => (
+                format!("one {here}"),
+                format!("another, {}", case.there.signature().unwrap_or_default()),
+            ),
             (here, there) => (here.to_string(), there.to_string()),
         };
         // What could be carried only in part is a suspect still.
@@ -60,29 +92,55 @@ impl Inquiry<'_> {
                 .iter()
                 .any(|suspect| (suspect.fact.kind, &suspect.fact.name) == (cause.kind, &cause.name))
         };
-        let ruled_out =
-            causes(&search.ruled_out).into_iter().filter(|cause| !is_suspect(cause)).collect_vec();
+        let ruled_out = causes(&search.ruled_out)
+            .into_iter()
+            .filter(|cause| !is_suspect(cause))
+            .collect_vec();
         let experiments = count(search.experiments, "experiment");
         let (status, answer) = match &search.end {
             End::Proven { causes, another } => {
-                let (verb, pronoun) =
-                    if causes.len() == 1 { ("alone turns", "it") } else { ("together turn", "them") };
-                let also =
-                    if another.is_empty() { String::new() } else { format!(". So does {}", phrase(another)) };
+                let (verb, pronoun) = if causes.len() == 1 {
+                    ("alone turns", "it")
+                } else {
+                    ("together turn", "them")
+                };
+                let also = if another.is_empty() {
+                    String::new()
+                } else {
+                    format!(". So does {}", phrase(another))
+                };
                 let others = count(ruled_out.len(), "other difference");
                 let evidence = format!(
                     "{REPEATS} of {REPEATS} with {pronoun}, 0 of {REPEATS} without; {others} ruled out in {experiments}"
                 );
-                (Status::Proven, format!("{} {verb} {from} into {to} ({evidence}){also}", phrase(causes)))
+                (
+                    Status::Proven,
+                    format!(
+                        "{} {verb} {from} into {to} ({evidence}){also}",
+                        phrase(causes)
+                    ),
+                )
             }
             End::FlakyHere { agreed } => (
                 Status::Flaky,
-                format!("it is flaky here: {from} in {agreed} of {REPEATS} runs, with nothing changed"),
+                format!(
+                    "it is flaky here: {from} in {agreed} of {REPEATS} runs, with nothing changed"
+                ),
             ),
-            End::FlakyAnswer { causes, with, without, runs } => {
-                let evidence =
-                    format!("{with} of {runs} runs with {}, and {without} of {runs} without", phrase(causes));
-                (Status::Flaky, format!("it is flaky, so nothing is proven: {to} came in {evidence}"))
+            End::FlakyAnswer {
+                causes,
+                with,
+                without,
+                runs,
+            } => {
+                let evidence = format!(
+                    "{with} of {runs} runs with {}, and {without} of {runs} without",
+                    phrase(causes)
+                );
+                (
+                    Status::Flaky,
+                    format!("it is flaky, so nothing is proven: {to} came in {evidence}"),
+                )
             }
             End::NotReproduced => {
                 let ruled_out = count(ruled_out.len(), "difference");
@@ -98,12 +156,14 @@ impl Inquiry<'_> {
         (explanation.experiments, explanation.ruled_out) = (search.experiments, ruled_out);
         match &search.end {
             End::Proven { causes: proven, .. } => {
-                (explanation.causes, explanation.command) =
-                    (causes(proven), Some(self.command(case, differences, proven)));
+                (explanation.causes, explanation.command) = (
+                    causes(proven),
+                    Some(self.command(case, differences, proven)),
+                );
             }
             End::NotReproduced => {
-                let untested =
-                    (0..differences.factors.len()).filter(|index| !search.ruled_out.contains(index));
+                let untested = (0..differences.factors.len())
+                    .filter(|index| !search.ruled_out.contains(index));
                 let reason = |index| {
                     if search.breakers.contains(&index) {
                         "carried here, it gives a third outcome"
@@ -116,8 +176,9 @@ impl Inquiry<'_> {
                     reason: reason(index).to_owned(),
                 });
                 let all = differences.suspects.iter().cloned().chain(untested);
-                explanation.suspects =
-                    all.sorted_by_key(|suspect| std::cmp::Reverse(suspect.fact.likelihood())).collect();
+                explanation.suspects = all
+                    .sorted_by_key(|suspect| std::cmp::Reverse(suspect.fact.likelihood()))
+                    .collect();
             }
             End::FlakyHere { .. } | End::FlakyAnswer { .. } => {}
         }
@@ -127,9 +188,17 @@ impl Inquiry<'_> {
     /// A `replay` of the very experiment that proved the causes.
     fn command(&self, case: &Case, differences: &Differences, causes: &[usize]) -> String {
         let factors = || causes.iter().map(|index| &differences.factors[*index]);
-        let ((cell, overlay), recorded) = (factors::apply(&case.cell, factors()), &case.recorded.cell);
-        let mut words =
-            ["crossprobe", "replay", &self.run.name, "--cell", &recorded.id].map(str::to_owned).to_vec();
+        let ((cell, overlay), recorded) =
+            (factors::apply(&case.cell, factors()), &case.recorded.cell);
+        let mut words = [
+            "crossprobe",
+            "replay",
+            &self.run.name,
+            "--cell",
+            &recorded.id,
+        ]
+        .map(str::to_owned)
+        .to_vec();
         let mut add = |flag: &str, value: String| words.extend([flag.to_owned(), value]);
         // Left unnamed, a toolchain is the recorded build.
         let is_carried = |place| {
@@ -137,13 +206,14 @@ impl Inquiry<'_> {
                 .any(|factor| matches!(factor.change, Change::Toolchain(carried, ..) if carried == place))
         };
         let differs = |place| {
-            differences
-                .factors
-                .iter()
-                .any(|factor| matches!(factor.change, Change::Toolchain(other, ..) if other == place))
+            differences.factors.iter().any(
+                |factor| matches!(factor.change, Change::Toolchain(other, ..) if other == place),
+            )
         };
         for (place, toolchain) in cell.toolchains().enumerate() {
-            if !is_carried(place) && (differs(place) || recorded.toolchains().nth(place) != Some(toolchain)) {
+            if !is_carried(place)
+                && (differs(place) || recorded.toolchains().nth(place) != Some(toolchain))
+            {
                 add("--on", toolchain.exact_spec());
             }
         }
@@ -155,7 +225,12 @@ impl Inquiry<'_> {
             add("--tool", cell.tool.to_string());
         }
         overlay.env.iter().for_each(|(name, value)| {
-            add("--env", value.as_ref().map_or(name.clone(), |value| format!("{name}={value}")))
+            add(
+                "--env",
+                value
+                    .as_ref()
+                    .map_or(name.clone(), |value| format!("{name}={value}")),
+            )
         });
         overlay
             .limits
@@ -166,7 +241,15 @@ impl Inquiry<'_> {
                 add("--flag", flag.clone());
             }
         }
-        self.args.recorded.root.iter().for_each(|root| add("--root", root.display().to_string()));
-        words.iter().map(|word| quote(word)).chain(["--yes".to_owned()]).join(" ")
+        self.args
+            .recorded
+            .root
+            .iter()
+            .for_each(|root| add("--root", root.display().to_string()));
+        words
+            .iter()
+            .map(|word| quote(word))
+            .chain(["--yes".to_owned()])
+            .join(" ")
     }
 }

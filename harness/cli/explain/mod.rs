@@ -11,17 +11,16 @@ use futures::{StreamExt, TryStreamExt};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Context, execute, recorded};
+use super::recorded::{self, Axes};
+use super::{Context, answer, execute};
+use crate::base::text::count;
 use crate::diagnose::explain::factors::{self, Differences};
 use crate::diagnose::explain::search::{self, End, Trial};
 use crate::diagnose::explain::{Explanation, Status};
-use crate::outcome::Verdict;
-use crate::plan::Cell;
-use crate::record::facts::Facts;
-use crate::record::{Attempt, Recorded, Run};
+use crate::model::{Attempt, Cell, Facts, Verdict};
+use crate::record::{CellResult, Run};
 use crate::report::terminal;
-use crate::report::text::count;
-use crate::runner::{Engine, Overlay};
+use crate::runner::{Overlay, Runner};
 
 /// About how long a proof is checked again for, beyond the three runs each way that it must pass.
 const RECHECK_SECONDS: f64 = 10.0;
@@ -35,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     cell: Vec<String>,
     #[command(flatten)]
-    axes: recorded::Axes,
+    axes: Axes,
     #[command(flatten)]
     recorded: recorded::Args,
     /// Workers at once, while every cell is first run here
@@ -45,7 +44,7 @@ pub struct Args {
 
 /// A recorded cell, and the same cell as it is here.
 struct Case<'r> {
-    recorded: &'r Recorded,
+    recorded: &'r CellResult,
     there: &'r Attempt,
     cell: Cell,
     here: Attempt,
@@ -56,21 +55,27 @@ struct Inquiry<'a> {
     context: &'a Context,
     args: &'a Args,
     run: &'a Run,
-    engine: Engine,
+    runner: Runner,
     facts: Facts,
 }
 
 /// Two attempts ended alike. The reason for a skip or a breakage names the machine, so only the outcome counts there.
 fn alike(one: &Attempt, other: &Attempt) -> bool {
-    one.outcome == other.outcome && (!one.outcome.is_tested() || one.signature() == other.signature())
+    one.outcome == other.outcome
+        && (!one.outcome.is_tested() || one.signature() == other.signature())
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let run = context.open_run(&args.run).await?;
     let chosen = choose(&run, &args.cell)?;
-    let facts = Facts::of_machine(&*context.workers()?, &run.header.settings.record).await;
-    let cells = chosen.iter().map(|(recorded, _)| &recorded.cell).collect_vec();
-    args.recorded.confirm(context, &run, &cells, &differences::preview(&run, &facts))?;
+    let facts =
+        crate::runner::facts::of_machine(&*context.workers()?, &run.header.settings.record).await;
+    let cells = chosen
+        .iter()
+        .map(|(recorded, _)| &recorded.cell)
+        .collect_vec();
+    args.recorded
+        .confirm(context, &run, &cells, &differences::preview(&run, &facts))?;
 
     let toolchains = context.toolchains(&run.header.settings.families, None)?;
     let sources = toolchains.workers.folders.scratch()?;
@@ -78,23 +83,55 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     for (recorded, _) in &chosen {
         let name = &recorded.cell.probe.name;
         if !probes.contains_key(name) {
-            probes.insert(name, args.recorded.probe(context, &run, &recorded.cell.probe, &sources.0)?);
+            probes.insert(
+                name,
+                args.recorded
+                    .probe(context, &run, &recorded.cell.probe, &sources.0)?,
+            );
         }
-        let cell = Cell { probe: probes[name].clone(), ..recorded.cell.clone() };
-        let cell = args.recorded.afresh(context, &run, recorded, cell, &toolchains, &args.axes).await?;
+        let cell = Cell {
+            probe: probes[name].clone(),
+            ..recorded.cell.clone()
+        };
+        let cell = args
+            .recorded
+            .resolve_here(context, &run, recorded, cell, &toolchains, &args.axes)
+            .await?;
         cells.push(args.axes.applied(cell, &toolchains).await?);
     }
     args.axes.check_used(&cells)?;
-    let engine = Engine::new(toolchains, run.header.settings.clone(), execute::jobs(args.jobs), &[])?;
-    let inquiry = Inquiry { context, args: &args, run: &run, engine, facts };
+    let runner = Runner::new(
+        toolchains,
+        run.header.settings.clone(),
+        execute::jobs(args.jobs),
+        &[],
+    )?;
+    let inquiry = Inquiry {
+        context,
+        args: &args,
+        run: &run,
+        runner,
+        facts,
+    };
 
-    context.progress.say(format!("running {} here", count(cells.len(), "cell")));
+    context
+        .progress
+        .say(format!("running {} here", count(cells.len(), "cell")));
     let control = async |((recorded, there), cell)| {
-        let here = inquiry.engine.attempt(&cell, &Overlay::default()).await?.attempt;
-        anyhow::Ok(Case { recorded, there, cell, here })
+        let here = inquiry
+            .runner
+            .attempt(&cell, &Overlay::default())
+            .await?
+            .attempt;
+        anyhow::Ok(Case {
+            recorded,
+            there,
+            cell,
+            here,
+        })
     };
     let cases: Vec<_> = futures::stream::iter(chosen.into_iter().zip(cells).map(control))
-        .buffered(inquiry.engine.jobs)
+        .buffered(inquiry.runner.jobs)
         .try_collect()
         .await?;
     let explanations = inquiry.explain_all(cases).await?;
@@ -103,20 +140,35 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         || serde_json::json!({ "explanations": explanations }),
         |page| terminal::explanations(page, &explanations),
     );
-    let has = |status| explanations.iter().any(|explanation| explanation.status == status);
-    Ok(super::answer(has(Status::Proven) || !has(Status::NotReproduced) && !has(Status::Flaky)))
+    let has = |status| {
+        explanations
+            .iter()
+            .any(|explanation| explanation.status == status)
+    };
+    Ok(answer(
+        has(Status::Proven) || !has(Status::NotReproduced) && !has(Status::Flaky),
+    ))
 }
 
 /// The finished cells that are asked about, each with its result.
-fn choose<'r>(run: &'r Run, ids: &[String]) -> Result<Vec<(&'r Recorded, &'r Attempt)>> {
+fn choose<'r>(run: &'r Run, ids: &[String]) -> Result<Vec<(&'r CellResult, &'r Attempt)>> {
     let mut chosen = Vec::new();
     for id in ids {
         match run.cell(id) {
             Ok(only) => chosen.push(only),
-            Err(mistake) if !run.cells.iter().any(|recorded| recorded.cell.id.contains(id)) => {
-                return Err(mistake.into());
+            Err(error)
+                if !run
+                    .cells
+                    .iter()
+                    .any(|recorded| recorded.cell.id.contains(id)) =>
+            {
+                return Err(error.into());
             }
-            Err(_) => chosen.extend(run.cells.iter().filter(|recorded| recorded.cell.id.contains(id))),
+            Err(_) => chosen.extend(
+                run.cells
+                    .iter()
+                    .filter(|recorded| recorded.cell.id.contains(id)),
+            ),
         }
     }
     chosen.extend(run.cells.iter().filter(|_| ids.is_empty()));
@@ -134,8 +186,9 @@ fn choose<'r>(run: &'r Run, ids: &[String]) -> Result<Vec<(&'r Recorded, &'r Att
 impl Inquiry<'_> {
     async fn explain_all(&self, cases: Vec<Case<'_>>) -> Result<Vec<Explanation>> {
         let was_flaky = |case: &Case| case.recorded.verdict() == Some(Verdict::Flaky);
-        let (same, different): (Vec<_>, Vec<_>) =
-            cases.into_iter().partition(|case| alike(case.there, &case.here) && !was_flaky(case));
+        let (same, different): (Vec<_>, Vec<_>) = cases
+            .into_iter()
+            .partition(|case| alike(case.there, &case.here) && !was_flaky(case));
         let mut groups: IndexMap<_, Vec<Case>> = IndexMap::new();
         for case in different {
             let endings = [case.there, &case.here]
@@ -155,7 +208,8 @@ impl Inquiry<'_> {
         for mut group in groups.into_values() {
             // The quickest cell stands for its group; a proof is then checked on each of the others.
             group.sort_by(|one, other| {
-                (other.here.seconds + other.there.seconds).total_cmp(&(one.here.seconds + one.there.seconds))
+                (other.here.seconds + other.there.seconds)
+                    .total_cmp(&(one.here.seconds + one.there.seconds))
             });
             while let Some(case) = group.pop() {
                 explanations.push(self.explain(&case, &mut group).await?);
@@ -170,7 +224,10 @@ impl Inquiry<'_> {
     async fn explain(&self, case: &Case<'_>, others: &mut Vec<Case<'_>>) -> Result<Explanation> {
         let id = |case: &Case| case.recorded.cell.id.clone();
         if case.recorded.verdict() == Some(Verdict::Flaky) {
-            return Ok(answer::flaky_there(case, others.drain(..).map(|other| id(&other))));
+            return Ok(answer::flaky_there(
+                case,
+                others.drain(..).map(|other| id(&other)),
+            ));
         }
         let differences = self.differences(case).await;
         let carried = count(differences.factors.len(), "difference");
@@ -180,7 +237,8 @@ impl Inquiry<'_> {
             case.there.outcome,
             case.here.outcome
         ));
-        let rechecks = ((RECHECK_SECONDS / (case.here.seconds + case.there.seconds)) as usize).clamp(1, 10);
+        let rechecks =
+            ((RECHECK_SECONDS / (case.here.seconds + case.there.seconds)) as usize).clamp(1, 10);
         let found = search::search(differences.factors.len(), rechecks, async |set| {
             self.trial(case, &differences, set).await
         })
@@ -196,17 +254,32 @@ impl Inquiry<'_> {
                 }
                 End::FlakyHere { .. } | End::FlakyAnswer { .. } => false,
             };
-            if covered { explanation.cells.push(id(&other)) } else { others.push(other) }
+            if covered {
+                explanation.cells.push(id(&other))
+            } else {
+                others.push(other)
+            }
         }
         explanation.cells.sort();
         Ok(explanation)
     }
 
-    async fn trial(&self, case: &Case<'_>, differences: &Differences, set: &[usize]) -> Result<Trial> {
-        let (cell, overlay) =
-            factors::apply(&case.cell, set.iter().map(|index| &differences.factors[*index]));
-        let attempt = self.engine.attempt(&cell, &overlay).await?.attempt;
-        tracing::info!("with {}: {}", count(set.len(), "difference"), attempt.outcome);
+    async fn trial(
+        &self,
+        case: &Case<'_>,
+        differences: &Differences,
+        set: &[usize],
+    ) -> Result<Trial> {
+        let (cell, overlay) = factors::apply(
+            &case.cell,
+            set.iter().map(|index| &differences.factors[*index]),
+        );
+        let attempt = self.runner.attempt(&cell, &overlay).await?.attempt;
+        tracing::info!(
+            "with {}: {}",
+            count(set.len(), "difference"),
+            attempt.outcome
+        );
         Ok(match attempt.signature() {
             _ if alike(&attempt, case.there) => Trial::Recorded,
             _ if alike(&attempt, &case.here) => Trial::Control,

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
+use crate::base::{UserError, quote};
 use crate::cli::context::LAST;
 use crate::cli::try_files::ProbeArgs;
 use crate::cli::{Context, recorded};
-use crate::outcome::Outcome;
-use crate::plan::mistake::Mistake;
-use crate::plan::{self, Cell, Filter, Keys, Probe, Spec};
-use crate::record::{Recorded, Run};
-use crate::runner::{Engine, Overlay, Tried, quote};
-use crate::toolchain::{Toolchain, Toolchains};
+use crate::model::{Cell, Outcome, Probe, ProbeConfig, Spec, Toolchain, toolchain};
+use crate::plan::{self, Filter};
+use crate::record::{self, CellResult, Run};
+use crate::runner::{AttemptWithOutput, Overlay, Runner};
+use crate::toolchain::Toolchains;
 use crate::worker::Scratch;
 
 /// Attempts at a probe before it is said not to fail.
-pub const PATIENCE: usize = 5;
+pub const MAX_ATTEMPTS: usize = 5;
 
 #[derive(clap::Args, Clone)]
 #[group(id = "subject")]
@@ -44,7 +44,7 @@ pub struct Args {
 pub struct Subject {
     /// At least one. A file makes several where it has several targets, tools or `RUN:` lines.
     pub cells: Vec<Cell>,
-    pub engine: Engine,
+    pub runner: Runner,
     /// The run that the cell is from, and the cell as it was recorded.
     pub recorded: Option<(Run, Cell)>,
     _sources: Option<Scratch>,
@@ -56,7 +56,7 @@ impl Args {
             let path = Path::new(name);
             path.is_dir()
                 || name.ends_with(".zip")
-                || path.ends_with(crate::record::HEADER)
+                || path.ends_with(record::HEADER)
                 || !path.exists() && (*name == LAST || name.contains("://"))
         };
         self.run.as_ref().or(self.file.as_ref().filter(is_run))
@@ -69,85 +69,141 @@ impl Args {
     /// `plan` says what will be done with a recorded cell, for the question that comes first.
     pub async fn load(&self, context: &Context, jobs: usize, plan: &str) -> Result<Subject> {
         if let Some(name) = self.run_name() {
-            return self.of_run(context, context.open_run(name).await?, jobs, plan).await;
+            return self
+                .of_run(context, context.open_run(name).await?, jobs, plan)
+                .await;
         }
-        let file = self.file.as_ref().context("name a probe file, or a run and one of its cells")?;
+        let file = self
+            .file
+            .as_ref()
+            .context("name a probe file, or a run and one of its cells")?;
         if self.cell.is_some() {
             bail!("--cell names a cell of a run, and {file} is not a run");
         }
         // A header's `toolchains` says where a matrix should run the probe, and must not narrow a hunt.
-        let keys = Keys { toolchains: self.on.clone(), ..self.probe.keys() };
-        let matrix = self.probe.matrix(std::slice::from_ref(file), &self.on, keys)?;
+        let keys = ProbeConfig {
+            toolchains: self.on.clone(),
+            ..self.probe.keys()
+        };
+        let matrix = self
+            .probe
+            .matrix(std::slice::from_ref(file), &self.on, keys)?;
         let toolchains = context.toolchains(&matrix.matrix.families, None)?;
-        let cells = plan::expand(&matrix, &Filter::default(), &toolchains).await?.cells;
+        let cells = plan::expand(&matrix, &Filter::default(), &toolchains)
+            .await?
+            .cells;
         if !cells.iter().map(|cell| cell.probe.path()).all_equal() {
             bail!("{file} matches several probes; name one");
         }
-        let engine = Engine::new(toolchains, matrix.settings(), jobs, &cells[..1])?;
-        Ok(Subject { cells, engine, recorded: None, _sources: None })
+        let runner = Runner::new(toolchains, matrix.settings(), jobs, &cells[..1])?;
+        Ok(Subject {
+            cells,
+            runner,
+            recorded: None,
+            _sources: None,
+        })
     }
 
-    async fn of_run(&self, context: &Context, run: Run, jobs: usize, plan: &str) -> Result<Subject> {
-        let failing = run.cells.iter().filter(|recorded| recorded.outcome().is_some_and(is_failure));
+    async fn of_run(
+        &self,
+        context: &Context,
+        run: Run,
+        jobs: usize,
+        plan: &str,
+    ) -> Result<Subject> {
+        let failing = run
+            .cells
+            .iter()
+            .filter(|recorded| recorded.outcome().is_some_and(is_failure));
         let recorded = match (&self.cell, failing.exactly_one().ok()) {
             (None, Some(only)) => only,
             (None, None) if run.cells.len() > 1 => {
-                let mistake = Mistake::new(format!("{} has {} cells", run.name, run.cells.len()));
-                return Err(mistake.help("name one with --cell ID; `crossprobe show` lists them").into());
+                let error = UserError::new(format!("{} has {} cells", run.name, run.cells.len()));
+                return Err(error
+                    .help("name one with --cell ID; `crossprobe show` lists them")
+                    .into());
             }
             (id, _) => run.cell(id.as_deref().unwrap_or_default())?,
         };
-        self.recorded.confirm(context, &run, &[&recorded.cell], &[plan.to_owned()])?;
+        self.recorded
+            .confirm(context, &run, &[&recorded.cell], &[plan.to_owned()])?;
         let toolchains = context.toolchains(&run.header.settings.families, None)?;
         let sources = toolchains.workers.folders.scratch()?;
-        let mut cell = self.recorded.exactly(context, &run, recorded, &toolchains, &sources.0).await?;
+        let mut cell = self
+            .recorded
+            .exactly(context, &run, recorded, &toolchains, &sources.0)
+            .await?;
         for spec in self.on.iter().chain(&self.probe.with) {
             let toolchain = newest(&toolchains, spec, &cell).await?;
             cell = moved(&cell, toolchain, self.probe.with.contains(spec));
         }
         let keys = self.probe.keys();
-        let program = keys.run.first().and_then(|step| step.program().rsplit('/').next());
-        cell.tool = program.or(keys.tools.first().map(String::as_str)).map_or(cell.tool, Arc::from);
+        let program = keys
+            .run
+            .first()
+            .and_then(|step| step.program().rsplit('/').next());
+        cell.tool = program
+            .or(keys.tools.first().map(String::as_str))
+            .map_or(cell.tool, Arc::from);
         cell.target = keys.targets.first().cloned().or(cell.target);
-        let cells = vec![with_keys(&cell, cell.probe.keys.then(&keys)).identified()];
-        let engine = Engine::new(toolchains, run.header.settings.clone(), jobs, &cells)?;
+        let cells = vec![with_keys(&cell, cell.probe.config.merged_with(&keys)).identified()];
+        let runner = Runner::new(toolchains, run.header.settings.clone(), jobs, &cells)?;
         let recorded = recorded.cell.clone();
-        Ok(Subject { cells, engine, recorded: Some((run, recorded)), _sources: Some(sources) })
+        Ok(Subject {
+            cells,
+            runner,
+            recorded: Some((run, recorded)),
+            _sources: Some(sources),
+        })
     }
 }
 
 impl Subject {
     /// The first cell that fails, with that attempt, or `None` if all that could be run pass.
-    pub async fn failing(&self, context: &Context, attempts: usize) -> Result<Option<(Cell, Tried)>> {
+    pub async fn failing(
+        &self,
+        context: &Context,
+        attempts: usize,
+    ) -> Result<Option<(Cell, AttemptWithOutput)>> {
         let mut obstacles = Vec::new();
         let mut open = self.cells.iter().collect_vec();
         for _ in 0..attempts {
             for cell in std::mem::take(&mut open) {
-                let tried = self.engine.attempt(cell, &Overlay::default()).await?;
+                let tried = self.runner.attempt(cell, &Overlay::default()).await?;
                 match tried.attempt.outcome {
                     Outcome::Pass => open.push(cell),
                     outcome if outcome.is_tested() => {
-                        context.progress.say(format!("{}: {outcome}: {}", cell.id, tried.attempt.summary()));
+                        context.progress.say(format!(
+                            "{}: {outcome}: {}",
+                            cell.id,
+                            tried.attempt.summary()
+                        ));
                         return Ok(Some((cell.clone(), tried)));
                     }
-                    outcome => {
-                        obstacles.push(format!("{} is {outcome}: {}", cell.id, tried.attempt.summary()))
-                    }
+                    outcome => obstacles.push(format!(
+                        "{} is {outcome}: {}",
+                        cell.id,
+                        tried.attempt.summary()
+                    )),
                 }
             }
         }
         if open.is_empty() {
             bail!("{}", obstacles.join("\n"));
         }
-        obstacles.iter().for_each(|obstacle| context.progress.say(format!("note: {obstacle}")));
+        obstacles
+            .iter()
+            .for_each(|obstacle| context.progress.say(format!("note: {obstacle}")));
         self.note_recorded_failure(context);
         Ok(None)
     }
 
     /// For a cell that passes here: says so if its run has it failing.
     pub fn note_recorded_failure(&self, context: &Context) {
-        let Some((run, cell)) = &self.recorded else { return };
-        let outcome = run.cell(&cell.id).ok().and_then(Recorded::outcome);
+        let Some((run, cell)) = &self.recorded else {
+            return;
+        };
+        let outcome = run.cell(&cell.id).ok().and_then(CellResult::outcome);
         if let Some(outcome) = outcome.filter(|outcome| is_failure(*outcome)) {
             context.progress.say(format!(
                 "note: the run recorded {outcome}, so something differs here; `crossprobe explain {}` finds what, \
@@ -164,16 +220,29 @@ pub fn is_failure(outcome: Outcome) -> bool {
 
 /// The newest toolchain of the spec, preferring one that has the cell's tool.
 pub async fn newest(toolchains: &Toolchains, spec: &Spec, cell: &Cell) -> Result<Toolchain> {
-    let mut found =
-        toolchains.resolve(spec, &wanted_tools(toolchains, spec, cell), &std::env::current_dir()?).await?;
-    Ok(found.pop().with_context(|| format!("there is no {spec}"))?.0)
+    let mut found = toolchains
+        .resolve(
+            spec,
+            &wanted_tools(toolchains, spec, cell),
+            &std::env::current_dir()?,
+        )
+        .await?;
+    Ok(found
+        .pop()
+        .with_context(|| format!("there is no {spec}"))?
+        .0)
 }
 
 /// The cell's tool, if it comes from the spec's family.
 pub fn wanted_tools(toolchains: &Toolchains, spec: &Spec, cell: &Cell) -> Vec<String> {
     let is_own = spec.family == cell.toolchain.family
-        && cell.probe.keys.run.first().is_none_or(|step| step.on.is_none())
-        && (&*cell.tool != crate::toolchain::JIT || spec.family == crate::toolchain::DRIVER)
+        && cell
+            .probe
+            .config
+            .run
+            .first()
+            .is_none_or(|step| step.on.is_none())
+        && (&*cell.tool != toolchain::JIT || spec.family == toolchain::DRIVER)
         && toolchains.families[&spec.family].knows(&cell.tool);
     is_own.then(|| cell.tool.to_string()).into_iter().collect()
 }
@@ -183,16 +252,26 @@ pub fn wanted_tools(toolchains: &Toolchains, spec: &Spec, cell: &Cell) -> Vec<St
 pub fn moved(cell: &Cell, toolchain: Toolchain, as_companion: bool) -> Cell {
     let (mut cell, toolchain) = (cell.clone(), Arc::new(toolchain));
     let is_own = cell.toolchain.family == toolchain.family;
-    match cell.with.iter_mut().find(|with| with.family == toolchain.family && !is_own) {
+    match cell
+        .companions
+        .iter_mut()
+        .find(|with| with.family == toolchain.family && !is_own)
+    {
         Some(with) => *with = toolchain,
-        None if as_companion && !is_own => cell.with.push(toolchain),
+        None if as_companion && !is_own => cell.companions.push(toolchain),
         None => cell.toolchain = toolchain,
     }
     cell.identified()
 }
 
-pub fn with_keys(cell: &Cell, keys: Keys) -> Cell {
-    Cell { probe: Arc::new(Probe { keys: Arc::new(keys), ..(*cell.probe).clone() }), ..cell.clone() }
+pub fn with_keys(cell: &Cell, keys: ProbeConfig) -> Cell {
+    Cell {
+        probe: Arc::new(Probe {
+            config: Arc::new(keys),
+            ..(*cell.probe).clone()
+        }),
+        ..cell.clone()
+    }
 }
 
 /// What sets a cell apart from others on the same toolchains: `add.ll::llc::sm_70`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-use crate::plan::{Cell, Keys, Spec, Target};
+use crate::model::{Cell, ProbeConfig, Spec, Target};
 use crate::toolchain::Toolchains;
 
 /// Other axes for a recorded cell.
@@ -27,33 +27,56 @@ impl Axes {
         if let Some(tool) = &self.tool {
             toolchains
                 .families
-                .check(&Keys { tools: vec![tool.clone()], ..Keys::default() })
-                .map_err(|(mistake, _)| mistake)?;
+                .check(&ProbeConfig {
+                    tools: vec![tool.clone()],
+                    ..ProbeConfig::default()
+                })
+                .map_err(|(error, _)| error)?;
             let takes = toolchains.families[&cell.toolchain.family]
-                .uses(&cell.probe.kind())
+                .recipes(&cell.probe.kind())
                 .any(|(name, _)| name == tool);
-            cell.tool =
-                if takes && cell.probe.keys.run.is_empty() { tool.as_str().into() } else { cell.tool };
+            cell.tool = if takes && cell.probe.config.run.is_empty() {
+                tool.as_str().into()
+            } else {
+                cell.tool
+            };
         }
-        if let Some(target) =
-            self.target.as_ref().filter(|target| cell.target.is_some() && target.vendor() == cell.vendor())
+        if let Some(target) = self
+            .target
+            .as_ref()
+            .filter(|target| cell.target.is_some() && target.vendor() == cell.vendor())
         {
             cell.target = Some(target.clone());
         }
         for spec in &self.on {
             let is_own = spec.family == cell.toolchain.family;
-            let tools = if is_own { tool_choices(&cell, toolchains, &spec.family) } else { Vec::new() };
-            let Ok((toolchain, tool)) =
-                toolchains.resolve(spec, &tools, &std::env::current_dir()?).await?.into_iter().exactly_one()
+            let tools = if is_own {
+                tool_choices(&cell, toolchains, &spec.family)
+            } else {
+                Vec::new()
+            };
+            let Ok((toolchain, tool)) = toolchains
+                .resolve(spec, &tools, &std::env::current_dir()?)
+                .await?
+                .into_iter()
+                .exactly_one()
             else {
                 bail!("--on {spec} names several toolchains; name one");
             };
             let toolchain = Arc::new(toolchain);
-            match cell.with.iter_mut().find(|companion| companion.family == spec.family) {
-                _ if is_own => (cell.toolchain, cell.tool) = (toolchain, tool.map_or(cell.tool, Into::into)),
+            match cell
+                .companions
+                .iter_mut()
+                .find(|companion| companion.family == spec.family)
+            {
+                _ if is_own => {
+                    (cell.toolchain, cell.tool) = (toolchain, tool.map_or(cell.tool, Into::into))
+                }
                 Some(companion) => *companion = toolchain,
                 // nvcc's host compiler is a companion that no cell has to name.
-                None => cell.with.extend((spec.family == "gcc").then_some(toolchain)),
+                None => cell
+                    .companions
+                    .extend((spec.family == "gcc").then_some(toolchain)),
             }
         }
         Ok(cell.identified())
@@ -62,7 +85,10 @@ impl Axes {
     /// Fails on an option that fits none of the cells, and so would silently do nothing.
     pub fn check_used(&self, cells: &[Cell]) -> Result<()> {
         let unused = self.on.iter().filter(|spec| {
-            !cells.iter().flat_map(Cell::toolchains).any(|toolchain| toolchain.family == spec.family)
+            !cells
+                .iter()
+                .flat_map(Cell::toolchains)
+                .any(|toolchain| toolchain.family == spec.family)
         });
         let unused = unused.map(|spec| format!("--on {spec}"));
         let target = self
@@ -79,17 +105,30 @@ impl Axes {
             .chain(target)
             .chain(tool)
             .next()
-            .map_or(Ok(()), |option| Err(anyhow::anyhow!("{option} fits none of the cells")))
+            .map_or(Ok(()), |option| {
+                Err(anyhow::anyhow!("{option} fits none of the cells"))
+            })
     }
 }
 
 /// The cell's own tool and then, if that was only a default, the family's other defaults.
 pub(super) fn tool_choices(cell: &Cell, toolchains: &Toolchains, family: &str) -> Vec<String> {
-    let (family, keys, kind) = (&toolchains.families[family], &cell.probe.keys, cell.probe.kind());
-    let defaults =
-        family.uses(&kind).filter(|(_, used)| !used.on_request).map(|(name, _)| name.clone()).collect_vec();
-    let was_default =
-        keys.run.is_empty() && keys.tools.is_empty() && defaults.iter().any(|name| **name == *cell.tool);
+    let (family, keys, kind) = (
+        &toolchains.families[family],
+        &cell.probe.config,
+        cell.probe.kind(),
+    );
+    let defaults = family
+        .recipes(&kind)
+        .filter(|(_, used)| !used.on_request)
+        .map(|(name, _)| name.clone())
+        .collect_vec();
+    let was_default = keys.run.is_empty()
+        && keys.tools.is_empty()
+        && defaults.iter().any(|name| **name == *cell.tool);
     let own = family.knows(&cell.tool).then(|| cell.tool.to_string());
-    own.into_iter().chain(defaults.into_iter().filter(|_| was_default)).unique().collect()
+    own.into_iter()
+        .chain(defaults.into_iter().filter(|_| was_default))
+        .unique()
+        .collect()
 }

@@ -10,14 +10,14 @@ use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
 use super::Context;
-use crate::plan::keys::Step;
-use crate::plan::mistake::Mistake;
-use crate::plan::{Cell, Pick, Probe, Spec, glob, probe, text};
-use crate::record::{Recorded, Run, Writer};
-use crate::runner::{self, quote};
-use crate::toolchain::{Origin, Toolchain, Toolchains};
-pub use axes::Axes;
+use crate::base::{UserError, digest, files, glob, paths, quote};
+use crate::model::{Cell, Origin, Pick, Probe, Spec, Step, Toolchain, probe};
+use crate::record::{CellResult, Run, Writer};
+use crate::runner;
+use crate::toolchain::Toolchains;
 use axes::tool_choices;
+
+pub use axes::Axes;
 
 #[derive(clap::Args, Clone, Default)]
 #[group(id = "recorded")]
@@ -33,16 +33,28 @@ pub struct Args {
 impl Args {
     /// Shows what would run and asks. Call it before anything of the run is executed, resolved or installed.
     /// `more` are further lines about what will be done.
-    pub fn confirm(&self, context: &Context, run: &Run, cells: &[&Cell], more: &[String]) -> Result<()> {
+    pub fn confirm(
+        &self,
+        context: &Context,
+        run: &Run,
+        cells: &[&Cell],
+        more: &[String],
+    ) -> Result<()> {
         if self.yes {
             return Ok(());
         }
         // The recorded command line could say anything; these lines come from what is really used.
         let settings = &run.header.settings;
         let families = settings.families.iter().map(|(name, family)| {
-            format!("with its own family {name}: {}", serde_json::to_string(family).unwrap_or_default())
+            format!(
+                "with its own family {name}: {}",
+                serde_json::to_string(family).unwrap_or_default()
+            )
         });
-        let secrets = settings.secrets.iter().map(|name| format!("with your secret variable {name}"));
+        let secrets = settings
+            .secrets
+            .iter()
+            .map(|name| format!("with your secret variable {name}"));
         let lines = cells
             .iter()
             .map(|cell| describe(cell))
@@ -50,14 +62,24 @@ impl Args {
             .chain(families)
             .chain(secrets)
             .chain(more.iter().cloned());
-        context.progress.say(format!("This would run, from {}:\n  {}", run.name, lines.format("\n  ")));
+        context.progress.say(format!(
+            "This would run, from {}:\n  {}",
+            run.name,
+            lines.format("\n  ")
+        ));
         if !std::io::stdin().is_terminal() {
-            return Err(Mistake::new("nothing was run: there is no terminal to ask on")
-                .help("add --yes to run it")
-                .into());
+            return Err(
+                UserError::new("nothing was run: there is no terminal to ask on")
+                    .help("add --yes to run it")
+                    .into(),
+            );
         }
         context.progress.say("Go on? [y/N]");
-        let reply = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+        let reply = std::io::stdin()
+            .lines()
+            .next()
+            .transpose()?
+            .unwrap_or_default();
         if !["y", "yes"].contains(&reply.trim().to_lowercase().as_str()) {
             bail!("nothing was run");
         }
@@ -65,9 +87,20 @@ impl Args {
     }
 
     /// The probe as it lies here: in the checkout, or written from the run's own copy under `folder`.
-    pub fn probe(&self, context: &Context, run: &Run, probe: &Probe, folder: &Path) -> Result<Arc<Probe>> {
-        let laid_out = run.lay_out(probe, &folder.join(&text::digest(probe.name.as_bytes())[..8]))?;
-        let is_intact = |probe: &Probe| probe.files.iter().all(|file| Writer::from_disk(probe, file).is_ok());
+    pub fn probe(
+        &self,
+        context: &Context,
+        run: &Run,
+        probe: &Probe,
+        folder: &Path,
+    ) -> Result<Arc<Probe>> {
+        let laid_out = run.lay_out(probe, &folder.join(&digest(probe.name.as_bytes())[..8]))?;
+        let is_intact = |probe: &Probe| {
+            probe
+                .files
+                .iter()
+                .all(|file| Writer::from_disk(probe, file).is_ok())
+        };
         let Some(root) = &self.root else {
             return match missing_from(&laid_out) {
                 None if is_intact(&laid_out) => Ok(Arc::new(laid_out)),
@@ -81,21 +114,29 @@ impl Args {
                     Ok(Arc::new(rehashed(laid_out)?))
                 }
                 Some(what) => {
-                    let mistake =
-                        Mistake::new(format!("{} uses {what}, which the run does not hold", probe.name));
-                    Err(mistake.help("name a checkout with --root DIR").into())
+                    let error = UserError::new(format!(
+                        "{} uses {what}, which the run does not hold",
+                        probe.name
+                    ));
+                    Err(error.help("name a checkout with --root DIR").into())
                 }
             };
         };
-        let in_checkout = Probe { root: glob::tidy(&std::path::absolute(root)?).into(), ..probe.clone() };
+        let in_checkout = Probe {
+            root: paths::normalize(&std::path::absolute(root)?).into(),
+            ..probe.clone()
+        };
         if !root.is_dir() {
             bail!("--root {} is not a folder", root.display());
         }
         if !in_checkout.path().exists() {
             // Only the probe itself is missing, as one that `try` was given from elsewhere is.
             let mut own = rehashed(laid_out.clone())?.files.swap_remove(0);
-            own.path = glob::relative(&laid_out.path(), &in_checkout.root);
-            return Ok(Arc::new(Probe { files: vec![own], ..in_checkout }));
+            own.path = paths::relative(&laid_out.path(), &in_checkout.root);
+            return Ok(Arc::new(Probe {
+                files: vec![own],
+                ..in_checkout
+            }));
         }
         if !is_intact(&in_checkout) {
             context.progress.say(format!(
@@ -112,43 +153,62 @@ impl Args {
         &self,
         context: &Context,
         run: &Run,
-        recorded: &Recorded,
+        recorded: &CellResult,
         toolchains: &Toolchains,
         folder: &Path,
     ) -> Result<Cell> {
         let mut all = Vec::new();
         for toolchain in recorded.cell.toolchains() {
-            all.push(Arc::new(stand_in(context, run, recorded, toolchain, toolchains).await));
+            all.push(Arc::new(
+                stand_in(context, run, recorded, toolchain, toolchains).await,
+            ));
         }
         let probe = self.probe(context, run, &recorded.cell.probe, folder)?;
-        Ok(Cell { probe, toolchain: all.remove(0), with: all, ..recorded.cell.clone() }.identified())
+        Ok(Cell {
+            probe,
+            toolchain: all.remove(0),
+            companions: all,
+            ..recorded.cell.clone()
+        }
+        .identified())
     }
 
     /// The cell on what its specs, as they were written, mean on this machine. `axes` replaces some of them later.
-    pub async fn afresh(
+    pub async fn resolve_here(
         &self,
         context: &Context,
         run: &Run,
-        recorded: &Recorded,
+        recorded: &CellResult,
         mut cell: Cell,
         toolchains: &Toolchains,
         axes: &Axes,
     ) -> Result<Cell> {
-        let base = self.root.clone().map_or_else(std::env::current_dir, std::path::absolute)?;
+        let base = self
+            .root
+            .clone()
+            .map_or_else(std::env::current_dir, std::path::absolute)?;
         let mut all = Vec::new();
         for (place, toolchain) in recorded.cell.toolchains().enumerate() {
             if axes.on.iter().any(|spec| spec.family == toolchain.family) {
                 all.push(toolchain.clone());
                 continue;
             }
-            let tools =
-                if place == 0 { tool_choices(&cell, toolchains, &toolchain.family) } else { Vec::new() };
+            let tools = if place == 0 {
+                tool_choices(&cell, toolchains, &toolchain.family)
+            } else {
+                Vec::new()
+            };
             let family = &toolchains.families[&toolchain.family];
-            let series =
-                |toolchain: &Toolchain| toolchain.version.as_ref().map(|version| family.series_of(version));
+            let series = |toolchain: &Toolchain| {
+                toolchain
+                    .version
+                    .as_ref()
+                    .map(|version| family.series_of(version))
+            };
             let is_it = |(here, _): &(Toolchain, _)| {
                 !matches!(here.origin, Origin::Missing(_))
-                    && (!matches!(toolchain.spec.pick, Pick::Range(_)) || series(here) == series(toolchain))
+                    && (!matches!(toolchain.spec.pick, Pick::Range(_))
+                        || series(here) == series(toolchain))
             };
             match toolchains
                 .resolve(&toolchain.spec, &tools, &base)
@@ -161,17 +221,24 @@ impl Args {
                     cell.tool = tool.map_or(cell.tool, Into::into);
                     all.push(Arc::new(here));
                 }
-                None => all.push(Arc::new(stand_in(context, run, recorded, toolchain, toolchains).await)),
+                None => all.push(Arc::new(
+                    stand_in(context, run, recorded, toolchain, toolchains).await,
+                )),
             }
         }
-        Ok(Cell { toolchain: all.remove(0), with: all, ..cell }.identified())
+        Ok(Cell {
+            toolchain: all.remove(0),
+            companions: all,
+            ..cell
+        }
+        .identified())
     }
 }
 
 async fn stand_in(
     context: &Context,
     run: &Run,
-    recorded: &Recorded,
+    recorded: &CellResult,
     toolchain: &Toolchain,
     toolchains: &Toolchains,
 ) -> Toolchain {
@@ -189,11 +256,13 @@ async fn stand_in(
 /// The recorded toolchain: by its pins, in its folder if this machine has that, or else its version from the store.
 pub async fn same_build(
     run: &Run,
-    recorded: &Recorded,
+    recorded: &CellResult,
     toolchain: &Toolchain,
     toolchains: &Toolchains,
 ) -> Toolchain {
-    let machine = recorded.result().and_then(|result| run.machines.get(result.machine));
+    let machine = recorded
+        .result()
+        .and_then(|result| run.machines.get(result.machine));
     let pins = machine
         .and_then(|machine| machine.toolchains.get(&toolchain.label))
         .map(|line| line.pins.clone())
@@ -201,10 +270,15 @@ pub async fn same_build(
     let stored = |version| Toolchain::stored(&toolchain.family, version);
     match (&toolchain.origin, &toolchain.version) {
         (Origin::Folder(folder) | Origin::System(folder), Some(version)) => {
-            let spec =
-                Spec { family: toolchain.family.clone(), pick: Pick::Folder(folder.display().to_string()) };
-            let here =
-                toolchains.resolve(&spec, &[], Path::new("/")).await.ok().and_then(|mut found| found.pop());
+            let spec = Spec {
+                family: toolchain.family.clone(),
+                pick: Pick::Folder(folder.display().to_string()),
+            };
+            let here = toolchains
+                .resolve(&spec, &[], Path::new("/"))
+                .await
+                .ok()
+                .and_then(|mut found| found.pop());
             if here.is_some_and(|(here, _)| here.version == toolchain.version) {
                 toolchain.clone()
             } else {
@@ -212,17 +286,25 @@ pub async fn same_build(
             }
         }
         (Origin::Missing(_), Some(version)) => stored(version),
-        _ => Toolchain { pins, ..toolchain.clone() },
+        _ => Toolchain {
+            pins,
+            ..toolchain.clone()
+        },
     }
 }
 
 fn describe(cell: &Cell) -> String {
-    let keys = &cell.probe.keys;
+    let keys = &cell.probe.config;
     let step = |step: &Step| {
         let files = [(">", &step.stdout), ("2>", &step.stderr)].into_iter();
-        let written =
-            files.filter_map(|(operator, file)| Some(format!("{operator} {}", quote(file.as_ref()?))));
-        step.run.0.iter().map(|word| quote(word)).chain(written).join(" ")
+        let written = files
+            .filter_map(|(operator, file)| Some(format!("{operator} {}", quote(file.as_ref()?))));
+        step.run
+            .0
+            .iter()
+            .map(|word| quote(word))
+            .chain(written)
+            .join(" ")
     };
     let command = if keys.run.is_empty() {
         format!("{} {}", cell.tool, cell.probe.name)
@@ -231,7 +313,9 @@ fn describe(cell: &Cell) -> String {
     };
     let flags = runner::flags(cell).map(|flag| quote(flag)).join(" ");
     let env = runner::own_environment(cell).set.into_iter();
-    let env: String = env.filter_map(|(name, value)| Some(format!("{name}={} ", quote(&value?)))).collect();
+    let env: String = env
+        .filter_map(|(name, value)| Some(format!("{name}={} ", quote(&value?))))
+        .collect();
     let places = cell.toolchains().map(|toolchain| match &toolchain.origin {
         Origin::Folder(folder) | Origin::System(folder) => {
             format!("{} in {}", toolchain.label, folder.display())
@@ -242,32 +326,44 @@ fn describe(cell: &Cell) -> String {
         || cell.probe.kind() == "jl"
         || keys.device
         || !keys.run.is_empty() && cell.probe.files.len() > 1;
-    let warning = if is_code { "; its files are a program, and run as you" } else { "" };
+    let warning = if is_code {
+        "; its files are a program, and run as you"
+    } else {
+        ""
+    };
     format!("{env}{command} {flags}").trim_end().to_owned()
-        + &format!("  ({} on {}{warning})", cell.probe.name, places.format(", "))
+        + &format!(
+            "  ({} on {}{warning})",
+            cell.probe.name,
+            places.format(", ")
+        )
 }
 
 /// The probe with the digests of its files as they lie: a recorded one may have had a secret masked.
 fn rehashed(mut probe: Probe) -> Result<Probe> {
     let root = probe.root.clone();
     for file in &mut probe.files {
-        let bytes = text::read_bytes(&glob::tidy(&root.join(&file.path)), text::MAX_SOURCE);
-        file.digest = text::digest(&bytes.context("is --root the folder of the run's matrix?")?);
+        let bytes = files::read_bytes(&paths::normalize(&root.join(&file.path)), files::MAX_SOURCE);
+        file.digest = digest(&bytes.context("is --root the folder of the run's matrix?")?);
     }
     Ok(probe)
 }
 
 /// Something of the checkout that the probe names, and that is not among its recorded files.
 fn missing_from(probe: &Probe) -> Option<String> {
-    let words = probe::typed_words(&probe.keys);
+    let words = probe::typed_words(&probe.config);
     let rooted = words
         .iter()
         .flat_map(|word| word.split("{root}").skip(1))
-        .map(|rest| rest.split([' ', ':', ';', ',', '"', '\'']).next().unwrap_or_default());
+        .map(|rest| {
+            rest.split([' ', ':', ';', ',', '"', '\''])
+                .next()
+                .unwrap_or_default()
+        });
     let lacking = rooted
         .filter(|rest| !rest.contains('{'))
         .find(|rest| !probe.root.join(rest.trim_start_matches('/')).exists());
-    let project = probe.keys.project.as_ref().filter(|project| {
+    let project = probe.config.project.as_ref().filter(|project| {
         let files = glob::paths(&probe.root.join(project), "*.toml").unwrap_or_default();
         // A package's own code, and a dependency that is developed in a folder, are not recorded.
         files
@@ -275,5 +371,7 @@ fn missing_from(probe: &Probe) -> Option<String> {
             .filter_map(|path| std::fs::read_to_string(path).ok())
             .any(|text| text.starts_with("name =") || text.contains("path ="))
     });
-    lacking.map(|rest| format!("{{root}}{rest}")).or(project.map(|project| format!("the project {project}")))
+    lacking
+        .map(|rest| format!("{{root}}{rest}"))
+        .or(project.map(|project| format!("the project {project}")))
 }

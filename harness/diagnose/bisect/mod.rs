@@ -5,12 +5,13 @@
 
 mod rate;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::outcome::{Finding, Outcome};
+use crate::model::{Finding, Outcome};
+
 pub use rate::Rate;
 
 /// Attempts on a failing side of a boundary, to see whether its signature holds still.
@@ -35,30 +36,46 @@ pub struct Sample {
 
 impl Sample {
     fn outcomes(&self) -> impl Iterator<Item = Outcome> {
-        self.ends.iter().map(|end| end.as_ref().map_or(Outcome::Pass, |finding| finding.outcome))
+        self.ends.iter().map(|end| {
+            end.as_ref()
+                .map_or(Outcome::Pass, |finding| finding.outcome)
+        })
     }
 
     /// The gravest outcome: a version that crashed once has the bug, however often it passed.
     pub fn outcome(&self) -> Option<Outcome> {
-        let failures = self.ends.iter().flatten().map(|finding| finding.outcome).dedup();
-        failures.min_by_key(|outcome| outcome.precedence()).or(self.outcomes().next())
+        let failures = self
+            .ends
+            .iter()
+            .flatten()
+            .map(|finding| finding.outcome)
+            .dedup();
+        failures
+            .min_by_key(|outcome| outcome.precedence())
+            .or(self.outcomes().next())
     }
 
     /// The attempts that ended in [`Self::outcome`].
     pub fn hits(&self) -> usize {
         let gravest = self.outcome();
-        self.outcomes().filter(|outcome| Some(*outcome) == gravest).count()
+        self.outcomes()
+            .filter(|outcome| Some(*outcome) == gravest)
+            .count()
     }
 
     fn findings(&self) -> impl Iterator<Item = &Finding> {
         let gravest = self.outcome();
-        self.ends.iter().flatten().filter(move |finding| Some(finding.outcome) == gravest)
+        self.ends
+            .iter()
+            .flatten()
+            .filter(move |finding| Some(finding.outcome) == gravest)
     }
 
     /// The commonest failure with the gravest outcome.
     pub fn finding(&self) -> Option<&Finding> {
         let counts = self.findings().counts_by(|finding| &finding.signature);
-        self.findings().min_by_key(|finding| std::cmp::Reverse(counts[&finding.signature]))
+        self.findings()
+            .min_by_key(|finding| std::cmp::Reverse(counts[&finding.signature]))
     }
 
     pub fn is_flaky(&self) -> bool {
@@ -67,7 +84,10 @@ impl Sample {
 
     /// Its signature differs from one attempt to the next, as that of a crash in corrupted memory does.
     pub fn wanders(&self) -> bool {
-        !self.findings().map(|finding| &finding.signature).all_equal()
+        !self
+            .findings()
+            .map(|finding| &finding.signature)
+            .all_equal()
     }
 
     fn is_unseen(&self) -> bool {
@@ -76,7 +96,12 @@ impl Sample {
 
     /// The same outcome and, where signatures can tell, the same signature.
     fn is_like(&self, other: &Self) -> bool {
-        let signature = |sample: &Self| sample.findings().next().map(|finding| finding.signature.clone());
+        let signature = |sample: &Self| {
+            sample
+                .findings()
+                .next()
+                .map(|finding| finding.signature.clone())
+        };
         self.outcome() == other.outcome()
             && (self.outcome() == Some(Outcome::Unsupported)
                 || signature(self) == signature(other)
@@ -110,7 +135,9 @@ impl Boundary {
     }
 
     fn unseen(self, history: &[Sample]) -> Vec<usize> {
-        (self.before..self.after).filter(|index| history[*index].is_unseen()).collect()
+        (self.before..self.after)
+            .filter(|index| history[*index].is_unseen())
+            .collect()
     }
 }
 
@@ -165,12 +192,20 @@ impl Search {
     /// How many more versions it will run, if no further change turns up and all of them can be run.
     pub fn steps_left(&self, history: &[Sample]) -> usize {
         let halvings = |unseen: usize| (usize::BITS - unseen.leading_zeros()) as usize;
-        match ends(history).unique().filter(|end| history[*end].is_unseen()).count() {
+        match ends(history)
+            .unique()
+            .filter(|end| history[*end].is_unseen())
+            .count()
+        {
             0 => {
-                let narrowing = boundaries(history).into_iter().map(|found| found.unseen(history).len());
+                let narrowing = boundaries(history)
+                    .into_iter()
+                    .map(|found| found.unseen(history).len());
                 self.unseen_series(history).len() + narrowing.map(halvings).sum::<usize>()
             }
-            ends => ends + halvings(history.iter().filter(|sample| sample.is_unseen()).count() - ends),
+            ends => {
+                ends + halvings(history.iter().filter(|sample| sample.is_unseen()).count() - ends)
+            }
         }
     }
 
@@ -186,12 +221,19 @@ impl Search {
     /// The newest usable version of each series, where those are to be looked at.
     fn unseen_series(&self, history: &[Sample]) -> Vec<usize> {
         let agree = tested(history).next().zip(tested(history).next_back());
-        if !self.every && !agree.is_some_and(|(first, last)| history[first].is_like(&history[last])) {
+        if !self.every && !agree.is_some_and(|(first, last)| history[first].is_like(&history[last]))
+        {
             return Vec::new();
         }
         let is_one_series = self.series.iter().all_equal();
         usable(history)
-            .chunk_by(|index| if is_one_series { *index } else { self.series[*index] })
+            .chunk_by(|index| {
+                if is_one_series {
+                    *index
+                } else {
+                    self.series[*index]
+                }
+            })
             .into_iter()
             .filter_map(|(_, series)| series.last())
             .filter(|index| history[*index].is_unseen())
@@ -229,16 +271,27 @@ impl Search {
             let (sample, is_end) = (&history[*index], ends(history).contains(index));
             sample.outcome() == Some(Outcome::Pass)
                 && sample.seconds < PATIENCE_SECONDS
-                && self.lacks(sample, if is_end { PATIENCE_AT_ENDS } else { PATIENCE_BETWEEN })
+                && self.lacks(
+                    sample,
+                    if is_end {
+                        PATIENCE_AT_ENDS
+                    } else {
+                        PATIENCE_BETWEEN
+                    },
+                )
         })
     }
 }
 
 /// The versions that have been tested, or may yet be.
 fn usable(history: &[Sample]) -> impl DoubleEndedIterator<Item = usize> {
-    (0..history.len()).filter(|index| history[*index].is_unseen() || !history[*index].ends.is_empty())
+    (0..history.len())
+        .filter(|index| history[*index].is_unseen() || !history[*index].ends.is_empty())
 }
 
 fn ends(history: &[Sample]) -> impl Iterator<Item = usize> {
-    usable(history).next().into_iter().chain(usable(history).next_back())
+    usable(history)
+        .next()
+        .into_iter()
+        .chain(usable(history).next_back())
 }

@@ -16,7 +16,9 @@ impl Rate {
     /// The rate over all versions that fail as this one does. Each one's first failure is left out: it is why
     /// the version was counted, and would make a rare failure look common.
     pub fn among(history: &[Sample], failing: usize) -> Self {
-        let alike = history.iter().filter(|sample| sample.is_like(&history[failing]));
+        let alike = history
+            .iter()
+            .filter(|sample| sample.is_like(&history[failing]));
         alike.fold(Self::default(), |rate, sample| Self {
             hits: rate.hits + sample.hits().saturating_sub(1),
             misses: rate.misses + sample.ends.len() - sample.hits(),
@@ -24,7 +26,12 @@ impl Rate {
     }
 
     pub fn is_known(self) -> bool {
-        self.hits >= if self.misses == 0 { STEADY_HITS } else { FLAKY_HITS }
+        self.hits
+            >= if self.misses == 0 {
+                STEADY_HITS
+            } else {
+                FLAKY_HITS
+            }
     }
 
     /// The chance that a version with this failure passes so many attempts in a row. The rate is itself only
@@ -35,12 +42,19 @@ impl Rate {
 
     /// That chance for no attempt, for one, and so on.
     fn chances(self) -> impl Iterator<Item = f64> {
-        let next = move |done| (self.misses + done + 1) as f64 / (self.hits + self.misses + done + 2) as f64;
-        (0..).scan(1.0, move |chance, done| Some(std::mem::replace(chance, *chance * next(done))))
+        let next = move |done| {
+            (self.misses + done + 1) as f64 / (self.hits + self.misses + done + 2) as f64
+        };
+        (0..).scan(1.0, move |chance, done| {
+            Some(std::mem::replace(chance, *chance * next(done)))
+        })
     }
 
     /// The fewest attempts, up to `most`, that bring that chance down to `risk`.
     pub fn attempts_for(self, risk: f64, most: usize) -> usize {
-        self.chances().take(most).position(|chance| chance <= risk).unwrap_or(most)
+        self.chances()
+            .take(most)
+            .position(|chance| chance <= risk)
+            .unwrap_or(most)
     }
 }

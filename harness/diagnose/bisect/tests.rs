@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::plan::tests;
 
 /// How a made-up version behaves.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,15 +17,24 @@ enum Truth {
 
 fn search(count: usize, series_length: usize, every: bool) -> Search {
     let series = (0..count).map(|index| index / series_length).collect();
-    Search { series, every, confidence: 0.99, least: 1, most: 200 }
+    Search {
+        series,
+        every,
+        confidence: 0.99,
+        least: 1,
+        most: 200,
+    }
 }
 
 /// Goes on from a history for at most `steps` attempts. An attempt's luck depends only on its place.
 fn advance(search: &Search, truth: &[Truth], seed: u32, history: &mut [Sample], steps: usize) {
     for _ in 0..steps {
-        let Some(index) = search.next(history) else { return };
+        let Some(index) = search.next(history) else {
+            return;
+        };
         let sample = &mut history[index];
-        let luck = blake3::hash(format!("{seed} {index} {}", sample.ends.len()).as_bytes()).as_bytes()[0];
+        let luck =
+            blake3::hash(format!("{seed} {index} {}", sample.ends.len()).as_bytes()).as_bytes()[0];
         let crash = |place: u8| Some(Finding::silent(Outcome::Crash, &place.to_string(), "crash"));
         match truth[index] {
             Truth::Broken => sample.obstacle = Some("broken".to_owned()),
@@ -44,23 +54,37 @@ fn finished(search: &Search, truth: &[Truth], seed: u32) -> Vec<Sample> {
 }
 
 fn step(count: usize, at: usize, before: Truth, after: Truth) -> Vec<Truth> {
-    (0..count).map(|index| if index < at { before } else { after }).collect()
+    (0..count)
+        .map(|index| if index < at { before } else { after })
+        .collect()
 }
 
 fn true_boundaries(truth: &[Truth]) -> Vec<Boundary> {
     let usable = (0..truth.len()).filter(|index| truth[*index] != Truth::Broken);
-    let changes = usable.tuple_windows().filter(|(before, after)| truth[*before] != truth[*after]);
-    changes.map(|(before, after)| Boundary { before, after }).collect()
+    let changes = usable
+        .tuple_windows()
+        .filter(|(before, after)| truth[*before] != truth[*after]);
+    changes
+        .map(|(before, after)| Boundary { before, after })
+        .collect()
 }
 
 fn any_history() -> impl Strategy<Value = Vec<Truth>> {
-    let truth = prop::sample::select(vec![Truth::Broken, Truth::Passes, Truth::Fails(1), Truth::Fails(2)]);
-    prop::collection::vec((truth, 1..5usize), 1..8)
-        .prop_map(|runs| runs.into_iter().flat_map(|(truth, length)| vec![truth; length]).collect())
+    let truth = prop::sample::select(vec![
+        Truth::Broken,
+        Truth::Passes,
+        Truth::Fails(1),
+        Truth::Fails(2),
+    ]);
+    prop::collection::vec((truth, 1..5usize), 1..8).prop_map(|runs| {
+        runs.into_iter()
+            .flat_map(|(truth, length)| vec![truth; length])
+            .collect()
+    })
 }
 
 proptest! {
-    #![proptest_config(crate::plan::tests::seeded(200))]
+    #![proptest_config(tests::seeded(200))]
 
     #[test]
     fn one_boundary_takes_at_most_log_n_plus_three_versions(count in 2..150usize, at: usize, is_fix: bool) {
@@ -113,7 +137,12 @@ fn wrong_answers(after: Truth) -> usize {
         let truth = step(12, 1 + *seed as usize % 11, Truth::Passes, after);
         let history = finished(&search(12, 3, false), &truth, *seed);
         let found = boundaries(&history);
-        assert!(found.iter().filter_map(|found| found.confidence(&history)).all(|sure| sure >= 0.99));
+        assert!(
+            found
+                .iter()
+                .filter_map(|found| found.confidence(&history))
+                .all(|sure| sure >= 0.99)
+        );
         found != true_boundaries(&truth)
     };
     (0..100).filter(is_wrong).count()
@@ -123,7 +152,10 @@ fn wrong_answers(after: Truth) -> usize {
 fn flaky_failures_mislead_it_no_more_often_than_its_confidence_says() {
     for rate in [77, 128, 230] {
         let wrong = wrong_answers(Truth::Flakes(rate));
-        assert!(wrong <= 1, "{wrong} of 100 are wrong at a rate of {rate}/256");
+        assert!(
+            wrong <= 1,
+            "{wrong} of 100 are wrong at a rate of {rate}/256"
+        );
     }
 }
 
@@ -134,7 +166,10 @@ fn a_crash_that_wanders_is_one_bug() {
 
 #[test]
 fn a_limit_on_repeats_lowers_the_stated_confidence() {
-    let search = Search { most: 6, ..search(2, 1, false) };
+    let search = Search {
+        most: 6,
+        ..search(2, 1, false)
+    };
     let history = finished(&search, &[Truth::Passes, Truth::Flakes(100)], 1);
     assert!(history[1].is_flaky() && history.iter().all(|sample| sample.ends.len() <= 6));
     assert!(boundaries(&history)[0].confidence(&history).unwrap() < 0.99);

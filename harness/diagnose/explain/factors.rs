@@ -6,11 +6,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Cause, Suspect};
-use crate::plan::values::{Limit, Resource};
-use crate::plan::{Cell, Target, Variant};
-use crate::record::facts::{Facts, Kind, env, is_noise};
+use crate::base::paths;
+use crate::model::facts::{is_noise, variables};
+use crate::model::{Cell, FactKind, Facts, Limit, Resource, Target, Toolchain, Variant};
 use crate::runner::Overlay;
-use crate::toolchain::Toolchain;
 
 /// Each attempt has its own, or the other machine's would only send a compiler to the wrong place.
 const NEVER_CARRIED: [&str; 2] = ["HOME", "TMPDIR"];
@@ -48,18 +47,28 @@ impl Differences {
     }
 
     pub fn suspect(&mut self, fact: Cause, reason: impl Into<String>) {
-        self.suspects.push(Suspect { fact, reason: reason.into() });
+        self.suspects.push(Suspect {
+            fact,
+            reason: reason.into(),
+        });
     }
 
     pub fn rank(&mut self) {
-        self.factors.sort_by_key(|factor| std::cmp::Reverse(factor.cause.likelihood()));
-        self.suspects.sort_by_key(|suspect| std::cmp::Reverse(suspect.fact.likelihood()));
+        self.factors
+            .sort_by_key(|factor| std::cmp::Reverse(factor.cause.likelihood()));
+        self.suspects
+            .sort_by_key(|suspect| std::cmp::Reverse(suspect.fact.likelihood()));
     }
 }
 
 /// The facts that two sets do not agree on.
 pub fn differing<'f>(there: &'f Facts, here: &'f Facts) -> impl Iterator<Item = Cause> {
-    let names = there.iter().chain(here.iter()).map(|(kind, name, _)| (kind, name)).sorted().dedup();
+    let names = there
+        .iter()
+        .chain(here.iter())
+        .map(|(kind, name, _)| (kind, name))
+        .sorted()
+        .dedup();
     names
         .map(|(kind, name)| Cause::new(kind, name, there.get(kind, name), here.get(kind, name)))
         .filter(|fact| fact.there != fact.here)
@@ -80,18 +89,25 @@ pub struct Here<'a> {
 pub fn of_machines(there: &Facts, own: &Facts, here: &Here) -> Differences {
     let mut found = Differences::default();
     for fact in differing(there, own) {
-        match (fact.kind, Resource::ALL.iter().find(|(_, name, ..)| *name == fact.name)) {
-            (Kind::Env, _) => variable(&mut found, fact, here),
-            (Kind::Limit, Some((resource, ..))) => match fact.there.as_deref().map(str::parse::<Limit>) {
-                Some(Ok(limit))
-                    if (here.hard_limit)(*resource)
-                        .amount()
-                        .is_none_or(|hard| limit.amount().is_some_and(|wanted| wanted <= hard)) =>
-                {
-                    found.carry(fact, Change::Limit(*resource, limit));
+        match (
+            fact.kind,
+            Resource::ALL
+                .iter()
+                .find(|(_, name, ..)| *name == fact.name),
+        ) {
+            (FactKind::Env, _) => variable(&mut found, fact, here),
+            (FactKind::Limit, Some((resource, ..))) => {
+                match fact.there.as_deref().map(str::parse::<Limit>) {
+                    Some(Ok(limit))
+                        if (here.hard_limit)(*resource).amount().is_none_or(|hard| {
+                            limit.amount().is_some_and(|wanted| wanted <= hard)
+                        }) =>
+                    {
+                        found.carry(fact, Change::Limit(*resource, limit));
+                    }
+                    _ => found.suspect(fact, "it is above this machine's hard limit"),
                 }
-                _ => found.suspect(fact, "it is above this machine's hard limit"),
-            },
+            }
             _ if is_noise(fact.kind, &fact.name)
                 || ["containment", "CI system", "locale"].contains(&fact.name.as_str()) => {}
             _ => found.suspect(fact, "it belongs to the machine, and cannot be carried"),
@@ -103,9 +119,15 @@ pub fn of_machines(there: &Facts, own: &Facts, here: &Here) -> Differences {
 fn variable(found: &mut Differences, fact: Cause, here: &Here) {
     let (name, own) = (fact.name.clone(), (here.variable)(&fact.name));
     // A secret reaches no worker on either machine, unless the matrix asks for it.
-    let is_secret = |value: &Option<String>| value.as_deref().is_none_or(|value| value == env::SECRET);
+    let is_secret = |value: &Option<String>| {
+        value
+            .as_deref()
+            .is_none_or(|value| value == variables::SECRET)
+    };
     let same = own.as_ref().is_some_and(|own| {
-        [own.clone(), env::withheld(&name, own)].iter().any(|form| Some(form) == fact.there.as_ref())
+        [own.clone(), variables::withheld(&name, own)]
+            .iter()
+            .any(|form| Some(form) == fact.there.as_ref())
     });
     if same
         || is_secret(&fact.there) && is_secret(&fact.here) && !(here.is_named)(&name)
@@ -115,13 +137,17 @@ fn variable(found: &mut Differences, fact: Cause, here: &Here) {
         return;
     }
     match fact.there.clone() {
-        _ if NEVER_CARRIED.contains(&name.as_str()) => {
-            found.suspect(fact, "it names a folder of that machine, and is never carried")
-        }
+        _ if NEVER_CARRIED.contains(&name.as_str()) => found.suspect(
+            fact,
+            "it names a folder of that machine, and is never carried",
+        ),
         None => found.carry(fact, Change::Variable(name, None)),
-        Some(value) if env::is_noise(&name) && !env::is_real(&value) && !(here.is_named)(&name) => {}
-        Some(value) if value == env::SECRET => found.suspect(fact, "it is a secret there"),
-        Some(value) if !env::is_real(&value) => {
+        Some(value)
+            if variables::is_noise(&name)
+                && !variables::is_real(&value)
+                && !(here.is_named)(&name) => {}
+        Some(value) if value == variables::SECRET => found.suspect(fact, "it is a secret there"),
+        Some(value) if !variables::is_real(&value) => {
             found.suspect(fact, format!("its value was withheld; run there with `--record {name}`, or put `record: [{name}]` in the matrix"));
         }
         Some(value) if value.contains(char::REPLACEMENT_CHARACTER) => {
@@ -140,24 +166,35 @@ fn variable(found: &mut Differences, fact: Cause, here: &Here) {
             if missing.is_empty() || name.ends_with("PATH") && missing.len() < paths.len() {
                 found.carry(fact.clone(), Change::Variable(name, Some(value)));
             }
-            missing
-                .first()
-                .into_iter()
-                .for_each(|path| found.suspect(fact.clone(), format!("{path} does not exist here")));
+            missing.first().into_iter().for_each(|path| {
+                found.suspect(fact.clone(), format!("{path} does not exist here"))
+            });
         }
     }
 }
 
 /// The absolute paths that a value consists of. Flags that merely hold one are left as they are.
 pub fn paths_in<'v>(name: &str, value: &'v str) -> Vec<&'v str> {
-    let separators: &[char] = if name == "LD_PRELOAD" { &[':', ' '] } else { &[':'] };
-    value.split(separators).filter(|part| part.starts_with('/') && !part.starts_with("//")).unique().collect()
+    let separators: &[char] = if name == "LD_PRELOAD" {
+        &[':', ' ']
+    } else {
+        &[':']
+    };
+    value
+        .split(separators)
+        .filter(|part| part.starts_with('/') && !part.starts_with("//"))
+        .unique()
+        .collect()
 }
 
 /// The flag that gives a Julia the option that a fact describes.
 pub fn julia_flag(fact: &Cause) -> Option<String> {
     let value = fact.there.as_deref()?;
-    let named = |names: &[&str]| names.get(value.parse::<usize>().ok()?).map(|name| (*name).to_owned());
+    let named = |names: &[&str]| {
+        names
+            .get(value.parse::<usize>().ok()?)
+            .map(|name| (*name).to_owned())
+    };
     Some(match fact.name.strip_prefix("julia option ")? {
         "opt_level" => format!("-O{value}"),
         "debug_level" => format!("-g{value}"),
@@ -178,17 +215,23 @@ pub fn name_libraries<'l>(
 ) {
     for factor in factors
         .iter_mut()
-        .filter(|factor| factor.cause.kind == Kind::Env && factor.cause.name.starts_with("LD_"))
+        .filter(|factor| factor.cause.kind == FactKind::Env && factor.cause.name.starts_with("LD_"))
     {
-        let paths = paths_in(&factor.cause.name, factor.cause.there.as_deref().unwrap_or_default());
+        let paths = paths_in(
+            &factor.cause.name,
+            factor.cause.there.as_deref().unwrap_or_default(),
+        );
         let brings = |library: &str| {
             paths.iter().any(|path| {
-                Path::new(library) == crate::plan::glob::tidy(path.as_ref())
+                Path::new(library) == paths::normalize(path.as_ref())
                     || Path::new(library).parent() == Some(path.as_ref())
             })
         };
-        factor.cause.libraries =
-            loaded.clone().filter(|(_, path)| brings(path)).map(|(name, _)| name.clone()).collect();
+        factor.cause.libraries = loaded
+            .clone()
+            .filter(|(_, path)| brings(path))
+            .map(|(name, _)| name.clone())
+            .collect();
     }
 }
 
@@ -199,17 +242,18 @@ pub fn apply<'f>(cell: &Cell, factors: impl Iterator<Item = &'f Factor>) -> (Cel
         match factor.change.clone() {
             Change::Variable(name, value) => _ = overlay.env.insert(name, value),
             Change::Limit(resource, limit) => _ = overlay.limits.insert(resource, limit),
-            Change::Toolchain(0, toolchain, tool) => (cell.toolchain, cell.tool) = (toolchain, tool),
-            Change::Toolchain(place, toolchain, _) => cell.with[place - 1] = toolchain,
-            Change::Companion(toolchain) => cell.with.push(toolchain),
+            Change::Toolchain(0, toolchain, tool) => {
+                (cell.toolchain, cell.tool) = (toolchain, tool)
+            }
+            Change::Toolchain(place, toolchain, _) => cell.companions[place - 1] = toolchain,
+            Change::Companion(toolchain) => cell.companions.push(toolchain),
             Change::Tool(tool) => cell.tool = tool,
             Change::Target(target) => cell.target = target,
             Change::Flag(flag) => {
-                let mut variant = cell
-                    .variant
-                    .as_deref()
-                    .cloned()
-                    .unwrap_or_else(|| Variant { name: "carried".to_owned(), ..Variant::default() });
+                let mut variant = cell.variant.as_deref().cloned().unwrap_or_else(|| Variant {
+                    name: "carried".to_owned(),
+                    ..Variant::default()
+                });
                 variant.flags.0.push(flag);
                 cell.variant = Some(Arc::new(variant));
             }
@@ -218,7 +262,10 @@ pub fn apply<'f>(cell: &Cell, factors: impl Iterator<Item = &'f Factor>) -> (Cel
     }
     if !preloaded.is_empty() {
         let before = overlay.env.remove("LD_PRELOAD").flatten();
-        overlay.env.insert("LD_PRELOAD".to_owned(), Some(before.into_iter().chain(preloaded).join(":")));
+        overlay.env.insert(
+            "LD_PRELOAD".to_owned(),
+            Some(before.into_iter().chain(preloaded).join(":")),
+        );
     }
     (cell.identified(), overlay)
 }

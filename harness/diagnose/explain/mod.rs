@@ -5,7 +5,8 @@ pub mod search;
 
 use serde::Serialize;
 
-use crate::record::facts::Kind;
+use crate::compare::diff;
+use crate::model::FactKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -36,7 +37,7 @@ pub struct Explanation {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Cause {
-    pub kind: Kind,
+    pub kind: FactKind,
     pub name: String,
     /// The fact's value on the other machine, and on this one.
     pub there: Option<String>,
@@ -55,7 +56,7 @@ pub struct Suspect {
 }
 
 impl Cause {
-    pub fn new(kind: Kind, name: &str, there: Option<&str>, here: Option<&str>) -> Self {
+    pub fn new(kind: FactKind, name: &str, there: Option<&str>, here: Option<&str>) -> Self {
         Self {
             kind,
             name: name.to_owned(),
@@ -74,16 +75,27 @@ impl Cause {
             format!(", which loads another {},", self.libraries.join(" and "))
         };
         match (self.kind, &self.there) {
-            (Kind::Env, Some(value)) => format!("`{name}={value}`{loaded}"),
-            (Kind::Env, None) => format!("unsetting `{name}`"),
-            (Kind::Limit, Some(value)) => format!("the limit `{name}` at {value} (here {here})"),
-            (Kind::Toolchain | Kind::Target, Some(value)) => format!("`{value}` (here {here})"),
-            (Kind::Library, _) => format!("the other machine's `{name}`"),
-            (_, value) => format!("{name} `{}` (here {here})", value.as_deref().unwrap_or("none")),
+            (FactKind::Env, Some(value)) => format!("`{name}={value}`{loaded}"),
+            (FactKind::Env, None) => format!("unsetting `{name}`"),
+            (FactKind::Limit, Some(value)) => {
+                format!("the limit `{name}` at {value} (here {here})")
+            }
+            (FactKind::Toolchain | FactKind::Target, Some(value)) => {
+                format!("`{value}` (here {here})")
+            }
+            (FactKind::Library, _) => format!("the other machine's `{name}`"),
+            (_, value) => format!(
+                "{name} `{}` (here {here})",
+                value.as_deref().unwrap_or("none")
+            ),
         }
     }
 
     pub fn likelihood(&self) -> u8 {
-        super::diff::likelihood(self.kind, &self.name, &[self.there.as_deref(), self.here.as_deref()])
+        diff::likelihood(
+            self.kind,
+            &self.name,
+            &[self.there.as_deref(), self.here.as_deref()],
+        )
     }
 }

@@ -35,11 +35,19 @@ pub struct Search {
 #[derive(Debug, Default, PartialEq)]
 pub enum End {
     /// These give the recorded outcome every time, and no member can be dropped. `another` is a second such set.
-    Proven { causes: Vec<usize>, another: Vec<usize> },
+    Proven {
+        causes: Vec<usize>,
+        another: Vec<usize>,
+    },
     /// With nothing carried, only this many runs of [`REPEATS`] agreed with the first.
     FlakyHere { agreed: usize },
     /// The recorded outcome came only this often with these, or came without them too.
-    FlakyAnswer { causes: Vec<usize>, with: usize, without: usize, runs: usize },
+    FlakyAnswer {
+        causes: Vec<usize>,
+        with: usize,
+        without: usize,
+        runs: usize,
+    },
     #[default]
     NotReproduced,
 }
@@ -70,9 +78,10 @@ impl<F: AsyncFnMut(&[usize]) -> Result<Trial>> Lab<F> {
     /// The smallest part of `set` that still ends as `wanted`.
     async fn shrink(&mut self, set: &[usize], wanted: &Trial) -> Result<Vec<usize>> {
         let members = |picked: &[usize]| picked.iter().map(|index| set[*index]).collect::<Vec<_>>();
-        let found =
-            minimise(set.len(), 1, async |batch| Ok(vec![self.once(&members(&batch[0])).await? == *wanted]))
-                .await?;
+        let found = minimise(set.len(), 1, async |batch| {
+            Ok(vec![self.once(&members(&batch[0])).await? == *wanted])
+        })
+        .await?;
         Ok(members(&found))
     }
 }
@@ -85,10 +94,16 @@ pub async fn search(
     rechecks: usize,
     run: impl AsyncFnMut(&[usize]) -> Result<Trial>,
 ) -> Result<Search> {
-    let mut lab = Lab { run, known: HashMap::from([(Vec::new(), Trial::Control)]) };
+    let mut lab = Lab {
+        run,
+        known: HashMap::from([(Vec::new(), Trial::Control)]),
+    };
     let mut search = Search::default();
     search.end = conduct(count, rechecks, &mut lab, &mut search).await?;
-    Ok(Search { experiments: lab.known.len(), ..search })
+    Ok(Search {
+        experiments: lab.known.len(),
+        ..search
+    })
 }
 
 async fn conduct(
@@ -107,7 +122,9 @@ async fn conduct(
         if search.breakers.len() == MAX_BREAKERS {
             return Ok(End::NotReproduced);
         }
-        search.breakers.extend(lab.shrink(&set, &third).await?.pop());
+        search
+            .breakers
+            .extend(lab.shrink(&set, &third).await?.pop());
         set.retain(|member| !search.breakers.contains(member));
     }
     if lab.once(&set).await? == Trial::Control {
@@ -122,7 +139,10 @@ async fn conduct(
             }
         }
         // One difference may hide the effect of another, so the likeliest are also tried without the rest.
-        for length in (0..).map(|power| 1 << power).take_while(|length| *length < set.len()) {
+        for length in (0..)
+            .map(|power| 1 << power)
+            .take_while(|length| *length < set.len())
+        {
             if flipped.is_none() && lab.once(&set[..length]).await? == Trial::Recorded {
                 flipped = Some(set[..length].to_vec());
             }
@@ -142,7 +162,12 @@ async fn conduct(
         without += lab.count(&[], &Trial::Recorded, times).await?;
         runs += times;
         if with < runs || without > 0 {
-            return Ok(End::FlakyAnswer { causes, with, without, runs });
+            return Ok(End::FlakyAnswer {
+                causes,
+                with,
+                without,
+                runs,
+            });
         }
     }
     // The other way round: everything else, without the causes.
@@ -190,32 +215,60 @@ mod tests {
 
     #[test]
     fn half_of_a_cause_is_not_lost_for_breaking_the_run_alone() {
-        let found = searched(20, |set| match [2, 9, 15].map(|member| set.contains(&member)) {
-            [_, _, true] | [true, false, _] => Trial::Other("broken".to_owned()),
-            [true, true, _] => Trial::Recorded,
-            _ => Trial::Control,
+        let found = searched(20, |set| {
+            match [2, 9, 15].map(|member| set.contains(&member)) {
+                [_, _, true] | [true, false, _] => Trial::Other("broken".to_owned()),
+                [true, true, _] => Trial::Recorded,
+                _ => Trial::Control,
+            }
         });
-        assert_eq!(found.end, End::Proven { causes: vec![2, 9], another: vec![] });
+        assert_eq!(
+            found.end,
+            End::Proven {
+                causes: vec![2, 9],
+                another: vec![]
+            }
+        );
     }
 
     #[test]
     fn a_cause_is_found_although_a_less_likely_difference_hides_it() {
         let world = |set: &[usize]| set.contains(&2) && !set.contains(&40);
-        let found = searched(100, |set| if world(set) { Trial::Recorded } else { Trial::Control });
-        assert_eq!(found.end, End::Proven { causes: vec![2], another: vec![] });
+        let found = searched(100, |set| {
+            if world(set) {
+                Trial::Recorded
+            } else {
+                Trial::Control
+            }
+        });
+        assert_eq!(
+            found.end,
+            End::Proven {
+                causes: vec![2],
+                another: vec![]
+            }
+        );
         assert!(!found.ruled_out.contains(&40));
     }
 
     #[test]
     fn a_second_sufficient_cause_is_named_and_not_ruled_out() {
-        let found =
-            searched(
-                10,
-                |set| if set.contains(&3) || set.contains(&7) { Trial::Recorded } else { Trial::Control },
-            );
+        let found = searched(10, |set| {
+            if set.contains(&3) || set.contains(&7) {
+                Trial::Recorded
+            } else {
+                Trial::Control
+            }
+        });
         assert_eq!(
             (found.end, found.ruled_out.len()),
-            (End::Proven { causes: vec![3], another: vec![7] }, 8)
+            (
+                End::Proven {
+                    causes: vec![3],
+                    another: vec![7]
+                },
+                8
+            )
         );
     }
 
@@ -226,7 +279,11 @@ mod tests {
             let found = searched(4, |_| {
                 let mut byte = [0];
                 dice.fill(&mut byte);
-                if byte[0] < 85 { Trial::Recorded } else { Trial::Control }
+                if byte[0] < 85 {
+                    Trial::Recorded
+                } else {
+                    Trial::Control
+                }
             });
             assert!(!matches!(found.end, End::Proven { .. }));
         }
@@ -234,7 +291,11 @@ mod tests {
             let mut runs = 0;
             let found = searched(30, |_| {
                 runs += 1;
-                if runs % period == 3 % period { Trial::Recorded } else { Trial::Control }
+                if runs % period == 3 % period {
+                    Trial::Recorded
+                } else {
+                    Trial::Control
+                }
             });
             assert!(!matches!(found.end, End::Proven { .. }), "{period}");
         }

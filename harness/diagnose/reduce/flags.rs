@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::plan::Keys;
+use crate::model::ProbeConfig;
 
 /// An option with its values: which list of words it is in, and where.
 pub struct Flag {
@@ -12,13 +12,16 @@ pub struct Flag {
     pub text: String,
 }
 
-pub fn droppable(keys: &Keys) -> Vec<Flag> {
+pub fn droppable(keys: &ProbeConfig) -> Vec<Flag> {
     let steps = keys.run.iter().enumerate().filter(|(_, step)| !step.checks);
-    let lists = steps.map(|(index, step)| (Some(index), &step.run.0)).chain([(None, &keys.flags.0)]);
+    let lists = steps
+        .map(|(index, step)| (Some(index), &step.run.0))
+        .chain([(None, &keys.flags.0)]);
     let mut flags = Vec::new();
     for (step, words) in lists {
-        let is_value =
-            |word: &&String| !word.starts_with('-') && !["{file}", "{flags}"].contains(&word.as_str());
+        let is_value = |word: &&String| {
+            !word.starts_with('-') && !["{file}", "{flags}"].contains(&word.as_str())
+        };
         for start in (0..words.len()).filter(|index| words[*index].starts_with('-')) {
             let at = start..start + 1 + words[start + 1..].iter().take_while(is_value).count();
             let text = words[at.clone()].join(" ");
@@ -32,9 +35,14 @@ pub fn droppable(keys: &Keys) -> Vec<Flag> {
 }
 
 /// The keys with only those of the flags that `kept` lists.
-pub fn keeping(keys: &Keys, flags: &[Flag], kept: &[usize]) -> Keys {
+pub fn keeping(keys: &ProbeConfig, flags: &[Flag], kept: &[usize]) -> ProbeConfig {
     let mut keys = keys.clone();
-    for (_, flag) in flags.iter().enumerate().rev().filter(|(index, _)| !kept.contains(index)) {
+    for (_, flag) in flags
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(index, _)| !kept.contains(index))
+    {
         let words = match flag.step {
             Some(step) => &mut keys.run[step].run.0,
             None => &mut keys.flags.0,
@@ -47,14 +55,20 @@ pub fn keeping(keys: &Keys, flags: &[Flag], kept: &[usize]) -> Keys {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::keys::Step;
+    use crate::model::Step;
 
     #[test]
     fn an_option_goes_with_its_value_and_placeholders_stay() {
         let step = Step::of("nvcc -D A -arch={target} -O2 {file} -o {out}".split(' '));
-        let keys = Keys { run: vec![step], ..Keys::default() };
+        let keys = ProbeConfig {
+            run: vec![step],
+            ..ProbeConfig::default()
+        };
         let flags = droppable(&keys);
-        assert_eq!(flags.iter().map(|flag| &flag.text).collect::<Vec<_>>(), ["-D A", "-O2"]);
+        assert_eq!(
+            flags.iter().map(|flag| &flag.text).collect::<Vec<_>>(),
+            ["-D A", "-O2"]
+        );
         assert_eq!(
             keeping(&keys, &flags, &[1]).run[0].run.0.join(" "),
             "nvcc -arch={target} -O2 {file} -o {out}"

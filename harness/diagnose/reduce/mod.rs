@@ -19,10 +19,18 @@ pub fn split_header(source: &str) -> (String, String) {
         let body = comment.trim_start_matches([';', '/', '#']);
         *index == 0 && line.starts_with("#!")
             || body.len() < comment.len()
-                && ["probe:", "RUN:"].iter().any(|start| body.trim_start().starts_with(start))
+                && ["probe:", "RUN:"]
+                    .iter()
+                    .any(|start| body.trim_start().starts_with(start))
     };
-    let (header, body): (Vec<_>, Vec<_>) = source.split_inclusive('\n').enumerate().partition(is_header);
-    let header = header.into_iter().map(|(_, line)| format!("{}\n", line.trim_end_matches('\n'))).collect();
+    let (header, body): (Vec<_>, Vec<_>) = source
+        .split_inclusive('\n')
+        .enumerate()
+        .partition(is_header);
+    let header = header
+        .into_iter()
+        .map(|(_, line)| format!("{}\n", line.trim_end_matches('\n')))
+        .collect();
     (header, body.into_iter().map(|(_, line)| line).collect())
 }
 
@@ -37,7 +45,8 @@ pub async fn needed(
     if count == 0 || test(Vec::new()).await? {
         return Ok(Vec::new());
     }
-    let each = async |sets: Vec<Vec<usize>>| try_join_all(sets.into_iter().map(|set| test(set))).await;
+    let each =
+        async |sets: Vec<Vec<usize>>| try_join_all(sets.into_iter().map(|set| test(set))).await;
     if halve && count > FEW {
         return minimise(count, width, each).await;
     }
@@ -65,10 +74,14 @@ pub async fn shrink(
         let size = text.len();
         for cut in Cut::ALL {
             for depth in 0.. {
-                let Some(parts) = cut.pieces(&text, depth) else { break };
+                let Some(parts) = cut.pieces(&text, depth) else {
+                    break;
+                };
                 let only = |kept: &[usize]| pieces::keeping(&text, &parts, kept);
-                let kept =
-                    needed(parts.len(), width, round == 0, async |kept| test(only(&kept)).await).await?;
+                let kept = needed(parts.len(), width, round == 0, async |kept| {
+                    test(only(&kept)).await
+                })
+                .await?;
                 text = only(&kept);
             }
         }
@@ -86,7 +99,8 @@ mod tests {
     use super::*;
 
     fn shrunk(text: &str, width: usize, test: impl Fn(&str) -> bool) -> String {
-        futures::executor::block_on(shrink(text.to_owned(), width, async |text| Ok(test(&text)))).unwrap()
+        futures::executor::block_on(shrink(text.to_owned(), width, async |text| Ok(test(&text))))
+            .unwrap()
     }
 
     fn is_balanced(text: &str, open: &str, close: &str) -> bool {
@@ -95,8 +109,7 @@ mod tests {
 
     #[test]
     fn blocks_go_whole_and_wrappers_come_off() {
-        let text =
-            "int a()\n{\nreturn 1; // }\n}\nvoid k() {\n  if (x) {\n    f(1, 2); bug(); g(\"(\");\n  }\n}\n";
+        let text = "int a()\n{\nreturn 1; // }\n}\nvoid k() {\n  if (x) {\n    f(1, 2); bug(); g(\"(\");\n  }\n}\n";
         let test = |text: &str| {
             let code = text.replace("// }", "");
             is_balanced(&code, "{", "}") && code.contains("void k() {") && code.contains("bug();")
@@ -107,17 +120,24 @@ mod tests {
     #[test]
     fn indentation_makes_blocks_where_there_are_no_brackets() {
         let text = "function a\n  1\nend\nfunction b\n  2\n  bug\nend\n";
-        let test =
-            |text: &str| is_balanced(text, "function", "end") && text.contains("b\n") && text.contains("bug");
+        let test = |text: &str| {
+            is_balanced(text, "function", "end") && text.contains("b\n") && text.contains("bug")
+        };
         assert_eq!(shrunk(text, 1, test), "function b\n  bug\nend\n");
     }
 
     #[test]
     fn the_header_and_the_triple_stay() {
         let (header, body) = split_header("#!/bin/sh\n# note\n# probe: expect: pass\nprobe: x\n");
-        assert_eq!((&*header, &*body), ("#!/bin/sh\n# probe: expect: pass\n", "# note\nprobe: x\n"));
+        assert_eq!(
+            (&*header, &*body),
+            ("#!/bin/sh\n# probe: expect: pass\n", "# note\nprobe: x\n")
+        );
         let text = "target triple = \"amdgcn\"\na\nbug\n";
-        assert_eq!(shrunk(text, 1, |text| text.contains("bug")), "target triple = \"amdgcn\"\nbug\n");
+        assert_eq!(
+            shrunk(text, 1, |text| text.contains("bug")),
+            "target triple = \"amdgcn\"\nbug\n"
+        );
     }
 
     proptest! {

@@ -39,21 +39,40 @@ impl Cut {
             Self::Wrappers => blocks()?
                 .iter()
                 .filter(|block| block.len() > 1)
-                .map(|block| vec![lines[block.start].at.clone(), lines[block.end - 1].at.clone()])
+                .map(|block| {
+                    vec![
+                        lines[block.start].at.clone(),
+                        lines[block.end - 1].at.clone(),
+                    ]
+                })
                 .collect(),
             Self::Lines if depth == 0 => lines.iter().map(|line| vec![line.at.clone()]).collect(),
             Self::Lines => return None,
-            Self::Items => items(text, depth + 1)?.into_iter().map(|item| vec![item]).collect(),
+            Self::Items => items(text, depth + 1)?
+                .into_iter()
+                .map(|item| vec![item])
+                .collect(),
         };
-        let is_pinned =
-            |range: &Range<usize>| PINNED.iter().any(|start| text[range.clone()].starts_with(start));
-        Some(pieces.into_iter().filter(|piece| !piece.iter().any(is_pinned)).collect())
+        let is_pinned = |range: &Range<usize>| {
+            PINNED
+                .iter()
+                .any(|start| text[range.clone()].starts_with(start))
+        };
+        Some(
+            pieces
+                .into_iter()
+                .filter(|piece| !piece.iter().any(is_pinned))
+                .collect(),
+        )
     }
 }
 
 /// The text with only those of the pieces that `kept` lists, in ascending order.
 pub fn keeping(text: &str, pieces: &[Piece], kept: &[usize]) -> String {
-    let gone = pieces.iter().enumerate().filter(|(index, _)| kept.binary_search(index).is_err());
+    let gone = pieces
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| kept.binary_search(index).is_err());
     let (mut result, mut from) = (String::new(), 0);
     for range in gone.flat_map(|(_, piece)| piece) {
         result.push_str(&text[from..range.start]);
@@ -65,7 +84,8 @@ pub fn keeping(text: &str, pieces: &[Piece], kept: &[usize]) -> String {
 /// The brackets and separators that are outside strings and `//` comments, with their places.
 fn punctuation(text: &str) -> impl Iterator<Item = (usize, u8)> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|//.*|[(){}\[\];,]"#).expect("a valid pattern")
+        Regex::new(r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|//.*|[(){}\[\];,]"#)
+            .expect("a valid pattern")
     });
     TOKEN
         .find_iter(text)
@@ -73,7 +93,7 @@ fn punctuation(text: &str) -> impl Iterator<Item = (usize, u8)> {
         .map(|token| (token.start(), text.as_bytes()[token.start()]))
 }
 
-struct Line<'t> {
+struct TextLine<'t> {
     at: Range<usize>,
     words: &'t str,
     indent: usize,
@@ -81,30 +101,41 @@ struct Line<'t> {
     opens: isize,
 }
 
-fn lines(text: &str) -> Vec<Line<'_>> {
-    let step = |(_, mark)| isize::from(b"({[".contains(&mark)) - isize::from(b")}]".contains(&mark));
+fn lines(text: &str) -> Vec<TextLine<'_>> {
+    let step =
+        |(_, mark)| isize::from(b"({[".contains(&mark)) - isize::from(b")}]".contains(&mark));
     let mut end = 0;
     text.split_inclusive('\n')
         .map(|line| {
             end += line.len();
-            let (indent, opens) = (line.len() - line.trim_start().len(), punctuation(line).map(step).sum());
-            Line { at: end - line.len()..end, words: line.trim(), indent, opens }
+            let (indent, opens) = (
+                line.len() - line.trim_start().len(),
+                punctuation(line).map(step).sum(),
+            );
+            TextLine {
+                at: end - line.len()..end,
+                words: line.trim(),
+                indent,
+                opens,
+            }
         })
         .collect()
 }
 
 /// Blocks as ranges of line numbers.
-fn blocks_at(lines: &[Line], depth: usize) -> Vec<Range<usize>> {
+fn blocks_at(lines: &[TextLine], depth: usize) -> Vec<Range<usize>> {
     let inside = |block: Range<usize>| {
         let own_brace = usize::from(block.len() > 1 && lines[block.start + 1].words == "{");
         let last = &lines[block.end - 1];
         let closed = usize::from(last.opens < 0 || last.indent <= lines[block.start].indent);
         split(lines, block.start + 1 + own_brace..block.end - closed)
     };
-    (0..depth).fold(split(lines, 0..lines.len()), |blocks, _| blocks.into_iter().flat_map(inside).collect())
+    (0..depth).fold(split(lines, 0..lines.len()), |blocks, _| {
+        blocks.into_iter().flat_map(inside).collect()
+    })
 }
 
-fn split(lines: &[Line], within: Range<usize>) -> Vec<Range<usize>> {
+fn split(lines: &[TextLine], within: Range<usize>) -> Vec<Range<usize>> {
     let (mut blocks, mut start) = (Vec::new(), within.start);
     while start < within.end {
         let (first, mut end) = (&lines[start], start + 1);
@@ -112,7 +143,9 @@ fn split(lines: &[Line], within: Range<usize>) -> Vec<Range<usize>> {
         while end < within.end && !first.words.is_empty() {
             let line = &lines[end];
             let word = line.words.split([' ', ':', ';']).next().unwrap_or_default();
-            let continues = ["{", "end", "else", "elseif", "elif", "catch", "except", "fi", "done", "esac"];
+            let continues = [
+                "{", "end", "else", "elseif", "elif", "catch", "except", "fi", "done", "esac",
+            ];
             let belongs = open > 0
                 || line.words.is_empty()
                 || line.indent > first.indent
@@ -123,7 +156,9 @@ fn split(lines: &[Line], within: Range<usize>) -> Vec<Range<usize>> {
             (open, end) = (open + line.opens, end + 1);
         }
         // A bracket that nothing closes opens no block, and blank lines at the end are not its last line.
-        let last = (start..end).rfind(|index| !lines[*index].words.is_empty()).filter(|_| open <= 0);
+        let last = (start..end)
+            .rfind(|index| !lines[*index].words.is_empty())
+            .filter(|_| open <= 0);
         end = last.unwrap_or(start) + 1;
         blocks.push(start..end);
         start = end;

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use regex::Captures;
 
-use crate::outcome::line::pattern;
+use crate::base::pattern;
 
 const MAX_COMMANDS: usize = 2000;
 /// The longest that definitions may make a command.
@@ -30,8 +30,18 @@ fn directive(line: &str) -> Option<(&str, &str)> {
 
 pub fn read(source: &str) -> Result<Directives> {
     let (mut found, mut defined) = (Directives::default(), IndexMap::new());
-    let lines = source.lines().zip(1..).filter_map(|(line, number)| Some((number, directive(line)?)));
-    let keywords = ["RUN", "DEFINE", "REDEFINE", "REQUIRES", "UNSUPPORTED", "XFAIL"];
+    let lines = source
+        .lines()
+        .zip(1..)
+        .filter_map(|(line, number)| Some((number, directive(line)?)));
+    let keywords = [
+        "RUN",
+        "DEFINE",
+        "REDEFINE",
+        "REQUIRES",
+        "UNSUPPORTED",
+        "XFAIL",
+    ];
     let mut lines = lines
         .take_while(|(_, (keyword, _))| *keyword != "END.")
         .filter(|(_, (keyword, _))| keywords.contains(keyword))
@@ -50,7 +60,8 @@ pub fn read(source: &str) -> Result<Directives> {
             }
             "RUN" => found.commands.push((number, substitute(text, &defined)?)),
             "DEFINE" | "REDEFINE" => defined.extend(
-                text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())),
+                text.split_once('=')
+                    .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())),
             ),
             "XFAIL" if text == "*" => found.always_fails = true,
             _ => {
@@ -72,9 +83,15 @@ pub fn read(source: &str) -> Result<Directives> {
 fn substitute(mut command: String, defined: &IndexMap<String, String>) -> Result<String> {
     let own = pattern!(r"%(?:%|/?t|(?:clang_cc1|clangxx|clang|llc_dwarf|/?[sSp])(?-u:\b))");
     // A definition may use the earlier ones.
-    for (name, value) in defined.iter().rev().filter(|(name, _)| name.starts_with("%{")) {
+    for (name, value) in defined
+        .iter()
+        .rev()
+        .filter(|(name, _)| name.starts_with("%{"))
+    {
         if command.len() + command.matches(name).count() * value.len() > MAX_COMMAND {
-            bail!("its definitions make a RUN line longer than {MAX_COMMAND} bytes, which is the limit");
+            bail!(
+                "its definitions make a RUN line longer than {MAX_COMMAND} bytes, which is the limit"
+            );
         }
         command = command.replace(name, value);
     }

@@ -6,21 +6,21 @@
 mod directives;
 mod shell;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::Keys;
-use super::keys::{Expect, Known};
-use crate::outcome::verdict::Wanted;
+use crate::model::config::{Expect, Known};
+use crate::model::verdict::ExpectedOutcome;
+use crate::model::{ProbeConfig, Step};
 use shell::{Command, Token};
 
 /// A probe's keys, with its line's number where the file has several.
-pub type Test = (Option<usize>, Keys);
+pub type Test = (Option<usize>, ProbeConfig);
 
-struct Line {
+struct RunLine {
     number: usize,
     /// Or the reason why it cannot be run.
     command: Result<Command, String>,
@@ -45,7 +45,7 @@ enum Role {
     Prepares,
 }
 
-impl Line {
+impl RunLine {
     fn role(&self) -> Role {
         match &self.command {
             Ok(command) if command.compiles() => Role::Compiles,
@@ -56,7 +56,9 @@ impl Line {
     }
 
     fn fails(&self) -> bool {
-        self.command.as_ref().is_ok_and(|command| command.fails.is_some())
+        self.command
+            .as_ref()
+            .is_ok_and(|command| command.fails.is_some())
     }
 }
 
@@ -69,7 +71,7 @@ pub fn read(source: &str) -> Result<(Vec<Test>, Vec<String>)> {
     if directives.commands.is_empty() {
         return Ok(Default::default());
     }
-    let (mut lines, mut changed_shell) = (Vec::<Line>::new(), None);
+    let (mut lines, mut changed_shell) = (Vec::<RunLine>::new(), None);
     let mut written = BTreeSet::new();
     for (number, text) in &directives.commands {
         let tokens = shell::tokens(text);
@@ -79,15 +81,24 @@ pub fn read(source: &str) -> Result<(Vec<Test>, Vec<String>)> {
             Some((builtin, at)) => Err(format!("the `{builtin}` on line {at} needs a shell")),
             None => shell::parse(tokens, *number),
         };
-        let mut line = Line { number: *number, command, temporaries, with: [lines.len()].into() };
+        let mut line = RunLine {
+            number: *number,
+            command,
+            temporaries,
+            with: [lines.len()].into(),
+        };
         if let Err(reason) = join(&mut line, &mut lines) {
             line.command = Err(reason);
         }
         lines.push(line);
     }
 
-    let probes = lines.iter().filter(|line| line.command.is_ok() && line.role() == Role::Compiles);
-    let mut tests: Vec<_> = probes.map(|line| (Some(line.number), keys(line, &lines))).collect();
+    let probes = lines
+        .iter()
+        .filter(|line| line.command.is_ok() && line.role() == Role::Compiles);
+    let mut tests: Vec<_> = probes
+        .map(|line| (Some(line.number), keys(line, &lines)))
+        .collect();
     if let [(number, _)] = &mut tests[..] {
         *number = None;
     }
@@ -98,23 +109,40 @@ pub fn read(source: &str) -> Result<(Vec<Test>, Vec<String>)> {
             // The failure may be another line's, or that of a check which cannot be run.
             let flaky = !is_alone || keys.run.iter().any(|step| step.checks);
             let outcome = if keys.expect.is_some() {
-                vec![Wanted::Clean, Wanted::Abnormal, Wanted::WrongResult]
+                vec![
+                    ExpectedOutcome::Clean,
+                    ExpectedOutcome::Abnormal,
+                    ExpectedOutcome::WrongResult,
+                ]
             } else {
                 Vec::new()
             };
-            keys.known.push(Known { outcome, flaky, about: Some("XFAIL: *".to_owned()), ..Known::default() });
+            keys.known.push(Known {
+                outcome,
+                flaky,
+                about: Some("XFAIL: *".to_owned()),
+                ..Known::default()
+            });
         }
     }
-    let used: BTreeSet<_> =
-        lines.iter().filter(|line| line.role() == Role::Compiles).flat_map(|line| &line.with).collect();
+    let used: BTreeSet<_> = lines
+        .iter()
+        .filter(|line| line.role() == Role::Compiles)
+        .flat_map(|line| &line.with)
+        .collect();
     let not_run = lines.iter().enumerate().filter_map(|(index, line)| {
-        let idle =
-            (!used.contains(&index)).then_some("it starts no compiler, and no compiler's line needs it");
+        let idle = (!used.contains(&index))
+            .then_some("it starts no compiler, and no compiler's line needs it");
         let reason = line.command.as_ref().err().map(String::as_str).or(idle)?;
-        Some(format!("the RUN line on line {} was not run: {reason}", line.number))
+        Some(format!(
+            "the RUN line on line {} was not run: {reason}",
+            line.number
+        ))
     });
-    let conditions =
-        directives.not_evaluated.iter().map(|condition| format!("`{condition}` was not evaluated"));
+    let conditions = directives
+        .not_evaluated
+        .iter()
+        .map(|condition| format!("`{condition}` was not evaluated"));
     Ok((tests, not_run.chain(conditions).collect()))
 }
 
@@ -128,13 +156,18 @@ fn temporaries(tokens: &[Token], written: &mut BTreeSet<String>) -> Vec<Temporar
                 let option = pieces.next().unwrap_or_default();
                 let is_output =
                     follows_output || ["-o", "-o="].contains(&option) || option.contains("output");
-                let name = |rest: &str| format!("%t{}", rest.split([',', ' ']).next().unwrap_or_default());
+                let name =
+                    |rest: &str| format!("%t{}", rest.split([',', ' ']).next().unwrap_or_default());
                 found.extend(pieces.map(|rest| Temporary {
                     name: name(rest),
                     is_output,
                     is_option: option.starts_with('-'),
                 }));
-                let plain = word.rsplit('=').next().unwrap_or(word).trim_start_matches("./");
+                let plain = word
+                    .rsplit('=')
+                    .next()
+                    .unwrap_or(word)
+                    .trim_start_matches("./");
                 if follows_output && !plain.is_empty() && !plain.starts_with(['-', '/', '{']) {
                     written.insert(plain.to_owned());
                 }
@@ -154,19 +187,28 @@ fn temporaries(tokens: &[Token], written: &mut BTreeSet<String>) -> Vec<Temporar
 }
 
 /// The earlier lines that make the temporary files of this one.
-fn sources(line: &Line, earlier: &[Line]) -> BTreeSet<usize> {
+fn sources(line: &RunLine, earlier: &[RunLine]) -> BTreeSet<usize> {
     let mut sources = BTreeSet::new();
     for (place, own) in line.temporaries.iter().enumerate() {
         // `%t/a.ll` lies in `%t`, and `llvm-split -o %t` writes `%t0`.
-        let is_near = |other: &Line| other.temporaries.iter().any(|other| own.name.starts_with(&other.name));
+        let is_near = |other: &RunLine| {
+            other
+                .temporaries
+                .iter()
+                .any(|other| own.name.starts_with(&other.name))
+        };
         let writes = |other: &Temporary| other.is_output && other.name == own.name;
-        let prepares = |index: &usize| earlier[*index].role() == Role::Prepares && is_near(&earlier[*index]);
+        let prepares =
+            |index: &usize| earlier[*index].role() == Role::Prepares && is_near(&earlier[*index]);
         let preparing: Vec<_> = (0..earlier.len()).filter(prepares).collect();
         if !own.is_output && !line.temporaries[..place].iter().any(writes) {
-            let writer = earlier.iter().rposition(|other| other.temporaries.iter().any(writes));
+            let writer = earlier
+                .iter()
+                .rposition(|other| other.temporaries.iter().any(writes));
             // A file that nothing is known to make must come from a line that names it.
-            let is_unexplained = line.role() == Role::Checks || preparing.is_empty() && !own.is_option;
-            let may_write = |other: &Line| {
+            let is_unexplained =
+                line.role() == Role::Checks || preparing.is_empty() && !own.is_option;
+            let may_write = |other: &RunLine| {
                 let names = |other: &Temporary| {
                     own.name.starts_with(&other.name) && (other.is_output || is_unexplained)
                 };
@@ -182,7 +224,7 @@ fn sources(line: &Line, earlier: &[Line]) -> BTreeSet<usize> {
 }
 
 /// Gives the line what it needs of the earlier ones. A line that only checks joins the last of those.
-fn join(line: &mut Line, earlier: &mut [Line]) -> Result<(), String> {
+fn join(line: &mut RunLine, earlier: &mut [RunLine]) -> Result<(), String> {
     if line.command.is_err() {
         return Ok(());
     }
@@ -218,19 +260,25 @@ fn join(line: &mut Line, earlier: &mut [Line]) -> Result<(), String> {
     Ok(())
 }
 
-fn keys(line: &Line, lines: &[Line]) -> Keys {
-    let mut keys = Keys::default();
+fn keys(line: &RunLine, lines: &[RunLine]) -> ProbeConfig {
+    let mut keys = ProbeConfig::default();
     for part in line.with.iter().map(|index| &lines[*index]) {
         let Ok(command) = &part.command else { continue };
         for (index, step) in command.steps.iter().enumerate() {
             // What follows an expected failure, or a later line, can only be there to check it.
             let checks = step.checks || keys.expect.is_some() || part.number > line.number;
-            keys.run.push(super::keys::Step { checks, ..step.clone() });
+            keys.run.push(Step {
+                checks,
+                ..step.clone()
+            });
             if let Some((_, wanted)) = command.fails.filter(|(failing, _)| *failing == index) {
-                keys.expect = Some(Expect { step: Some(keys.run.len() as u32), ..Expect::of([wanted]) });
+                keys.expect = Some(Expect {
+                    step: Some(keys.run.len() as u32),
+                    ..Expect::of([wanted])
+                });
             }
         }
-        keys.env = keys.env.then(&command.env);
+        keys.env = keys.env.merged_with(&command.env);
     }
     keys
 }

@@ -1,15 +1,13 @@
 //! One command of lit's shell, as steps that need no shell.
 
-use crate::outcome::line::pattern;
-use crate::outcome::verdict::Wanted;
-use crate::plan::keys::Step;
-use crate::plan::values::Env;
+use crate::base::pattern;
+use crate::model::verdict::ExpectedOutcome;
+use crate::model::{Env, Step};
 
 /// Programs that judge another's output.
 const CHECKERS: [&str; 6] = ["FileCheck", "count", "grep", "diff", "cmp", "test"];
 /// Programs that only prepare or pass on files.
-const UTILITIES: &str =
-    "awk cat chmod cp cut echo head ln mkdir mv printf rm sed sort split-file tail tee touch tr true uniq wc";
+const UTILITIES: &str = "awk cat chmod cp cut echo head ln mkdir mv printf rm sed sort split-file tail tee touch tr true uniq wc";
 /// Commands that change the shell itself, and so what every later line does.
 const BUILTINS: [&str; 6] = ["cd", "pushd", "export", "unset", "ulimit", "umask"];
 const NOWHERE: &str = "/dev/null";
@@ -37,11 +35,14 @@ pub fn tokens(command: &str) -> Vec<Token> {
 
 /// The builtin by which the command changes the shell, if it has one.
 pub fn builtin(tokens: &[Token]) -> Option<&'static str> {
-    let is_between = |token: &Token| matches!(token, Token::Operator(own) if own == "&&" || own == ";");
-    tokens.split(is_between).find_map(|command| match command.first()? {
-        Token::Word(word) => BUILTINS.into_iter().find(|builtin| builtin == word),
-        Token::Operator(_) => None,
-    })
+    let is_between =
+        |token: &Token| matches!(token, Token::Operator(own) if own == "&&" || own == ";");
+    tokens
+        .split(is_between)
+        .find_map(|command| match command.first()? {
+            Token::Word(word) => BUILTINS.into_iter().find(|builtin| builtin == word),
+            Token::Operator(_) => None,
+        })
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,12 +50,14 @@ pub struct Command {
     pub steps: Vec<Step>,
     pub env: Env,
     /// The step that `not` stands before, and how it should end.
-    pub fails: Option<(usize, Wanted)>,
+    pub fails: Option<(usize, ExpectedOutcome)>,
 }
 
 impl Command {
     pub fn compiles(&self) -> bool {
-        self.steps.iter().any(|step| !step.checks && !is_utility(step.program()))
+        self.steps
+            .iter()
+            .any(|step| !step.checks && !is_utility(step.program()))
     }
 }
 
@@ -80,14 +83,26 @@ struct Simple {
 
 impl Simple {
     fn reading(stdin: Option<String>) -> Self {
-        Self { step: Step { stdin, ..Step::default() }, sinks: [Sink::Output, Sink::Errors], pipe: None }
+        Self {
+            step: Step {
+                stdin,
+                ..Step::default()
+            },
+            sinks: [Sink::Output, Sink::Errors],
+            pipe: None,
+        }
     }
 }
 
 /// `line` makes the names of the files that stand for pipes unique.
 pub fn parse(tokens: Vec<Token>, line: usize) -> Result<Command, String> {
     let mut command = Command::default();
-    for Simple { mut step, sinks, pipe } in split(tokens, line)? {
+    for Simple {
+        mut step,
+        sinks,
+        pipe,
+    } in split(tokens, line)?
+    {
         [step.stdout, step.stderr] = sinks.map(|sink| match sink {
             Sink::Output => pipe.clone(),
             Sink::Errors => None,
@@ -98,7 +113,8 @@ pub fn parse(tokens: Vec<Token>, line: usize) -> Result<Command, String> {
         step.stdin = step.stdin.map(|file| match command.steps.last() {
             // The command before this one sent nothing down the pipe.
             Some(Step { stdout, stderr, .. })
-                if file.starts_with("pipe-") && ![stdout, stderr].contains(&&Some(file.clone())) =>
+                if file.starts_with("pipe-")
+                    && ![stdout, stderr].contains(&&Some(file.clone())) =>
             {
                 NOWHERE.to_owned()
             }
@@ -161,17 +177,18 @@ fn add(command: &mut Command, mut step: Step) -> Result<(), String> {
     loop {
         words = match words {
             [not, crash, rest @ ..] if not == "not" && crash == "--crash" && wanted.is_none() => {
-                wanted = Some(Wanted::Abnormal);
+                wanted = Some(ExpectedOutcome::Abnormal);
                 rest
             }
             [not, rest @ ..] if not == "not" && wanted.is_none() => {
-                wanted = Some(Wanted::Rejected);
+                wanted = Some(ExpectedOutcome::Rejected);
                 rest
             }
             [env, rest @ ..] if env == "env" => rest,
             [setting, rest @ ..] if is_setting(setting) => {
-                let set =
-                    setting.split_once('=').map(|(name, value)| (name.to_owned(), Some(value.to_owned())));
+                let set = setting
+                    .split_once('=')
+                    .map(|(name, value)| (name.to_owned(), Some(value.to_owned())));
                 command.env.set.extend(set);
                 rest
             }
@@ -191,20 +208,27 @@ fn add(command: &mut Command, mut step: Step) -> Result<(), String> {
     // A checker's patterns may well hold `%x` or `*`, and so may a filter's.
     let is_literal = step.checks || is_utility(program);
     let read = words.iter().take(if is_literal { 1 } else { usize::MAX });
-    let mut read = read.chain(&step.stdin).chain(&step.stdout).chain(&step.stderr);
-    if let Some(word) = read.find(|word| word.starts_with('%') || word.contains("=%") || word.contains("%{"))
+    let mut read = read
+        .chain(&step.stdin)
+        .chain(&step.stdout)
+        .chain(&step.stderr);
+    if let Some(word) =
+        read.find(|word| word.starts_with('%') || word.contains("=%") || word.contains("%{"))
     {
         return Err(format!("`{word}` is not known outside lit"));
     }
-    if let Some(word) =
-        words.iter().find(|word| word.contains('*') && (word.contains("{out}") || word.contains("{dir}")))
+    if let Some(word) = words
+        .iter()
+        .find(|word| word.contains('*') && (word.contains("{out}") || word.contains("{dir}")))
     {
         return Err(format!("the glob `{word}` needs a shell"));
     }
     match wanted {
         // A toolchain that has LLVM's checkers has its `not` too.
         Some(_) if CHECKERS[..2].contains(&words[0].as_str()) => words.insert(0, "not".to_owned()),
-        Some(_) if step.checks => _ = words.splice(..0, ["sh", "-c", "! \"$@\"", "not"].map(str::to_owned)),
+        Some(_) if step.checks => {
+            _ = words.splice(..0, ["sh", "-c", "! \"$@\"", "not"].map(str::to_owned))
+        }
         Some(_) if command.fails.is_some() => return Err("it expects two failures".to_owned()),
         Some(wanted) => command.fails = Some((command.steps.len(), wanted)),
         None => {}

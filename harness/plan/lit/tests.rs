@@ -2,21 +2,34 @@ use itertools::Itertools;
 use proptest::prelude::*;
 
 use super::*;
-use crate::plan::keys::Step;
+use crate::model::Step;
+use crate::plan::tests;
 
 /// Each test as a line of shell, with `?` before a check, and then the notes.
 fn plan(source: &str) -> Vec<String> {
     let step = |step: &Step| {
-        let files = [("<", &step.stdin), (">", &step.stdout), ("2>", &step.stderr)];
-        let files =
-            files.into_iter().filter_map(|(operator, file)| Some(format!("{operator}{}", file.as_ref()?)));
-        format!("{}{}", if step.checks { "?" } else { "" }, step.run.0.iter().cloned().chain(files).join(" "))
+        let files = [
+            ("<", &step.stdin),
+            (">", &step.stdout),
+            ("2>", &step.stderr),
+        ];
+        let files = files
+            .into_iter()
+            .filter_map(|(operator, file)| Some(format!("{operator}{}", file.as_ref()?)));
+        format!(
+            "{}{}",
+            if step.checks { "?" } else { "" },
+            step.run.0.iter().cloned().chain(files).join(" ")
+        )
     };
     let test = |(line, keys): &Test| {
-        let expect = keys
-            .expect
-            .as_ref()
-            .map(|expect| format!(" => {:?} at {:?}", expect.outcome[0], expect.step.unwrap_or(0)));
+        let expect = keys.expect.as_ref().map(|expect| {
+            format!(
+                " => {:?} at {:?}",
+                expect.outcome[0],
+                expect.step.unwrap_or(0)
+            )
+        });
         format!(
             "{}: {}{}",
             line.unwrap_or(0),
@@ -25,13 +38,22 @@ fn plan(source: &str) -> Vec<String> {
         )
     };
     let (tests, notes) = read(source).unwrap();
-    let all =
-        tests.iter().map(test).chain(notes.into_iter().map(|note| note.replace("the RUN line on line ", "")));
-    all.map(|text| text.replace("{out}", "T").replace("{file}", "S")).collect()
+    let all = tests.iter().map(test).chain(
+        notes
+            .into_iter()
+            .map(|note| note.replace("the RUN line on line ", "")),
+    );
+    all.map(|text| text.replace("{out}", "T").replace("{file}", "S"))
+        .collect()
 }
 
 fn lines(commands: &[&str]) -> Vec<String> {
-    plan(&commands.iter().map(|command| format!("; RUN: {command}\n")).collect::<String>())
+    plan(
+        &commands
+            .iter()
+            .map(|command| format!("; RUN: {command}\n"))
+            .collect::<String>(),
+    )
 }
 
 #[test]
@@ -57,17 +79,28 @@ fn quoted_operators_are_words() {
         lines(&[
             r#"opt -passes=require\<aa\>,'default<O2>' -S %s | grep "|" | grep -v #1 | not grep 'ret %x'"#
         ]),
-        ["0: opt -passes=require<aa>,default<O2> -S S >pipe-1-1; ?grep | <pipe-1-1 >pipe-1-2; \
-          ?grep -v #1 <pipe-1-2 >pipe-1-3; ?sh -c ! \"$@\" not grep ret %x <pipe-1-3"]
+        [
+            "0: opt -passes=require<aa>,default<O2> -S S >pipe-1-1; ?grep | <pipe-1-1 >pipe-1-2; \
+          ?grep -v #1 <pipe-1-2 >pipe-1-3; ?sh -c ! \"$@\" not grep ret %x <pipe-1-3"
+        ]
     );
 }
 
 #[test]
 fn streams_go_where_a_shell_sends_them() {
     let first = |command| lines(&[command])[0].clone();
-    assert_eq!(first("llc 2>&1 | cat"), "0: llc >pipe-1-1 2>pipe-1-1; cat <pipe-1-1");
-    assert_eq!(first("llc 2>&1 >/dev/null | cat"), "0: llc >/dev/null 2>pipe-1-1; cat <pipe-1-1");
-    assert_eq!(first("llc >/dev/null 2>&1 | cat"), "0: llc >/dev/null; cat </dev/null");
+    assert_eq!(
+        first("llc 2>&1 | cat"),
+        "0: llc >pipe-1-1 2>pipe-1-1; cat <pipe-1-1"
+    );
+    assert_eq!(
+        first("llc 2>&1 >/dev/null | cat"),
+        "0: llc >/dev/null 2>pipe-1-1; cat <pipe-1-1"
+    );
+    assert_eq!(
+        first("llc >/dev/null 2>&1 | cat"),
+        "0: llc >/dev/null; cat </dev/null"
+    );
     assert_eq!(first("llc -O2>%t"), "0: llc -O2 >T");
     assert_eq!(first("llc &>%t"), "0: llc >T 2>T");
 }
@@ -101,18 +134,34 @@ fn a_line_takes_along_the_lines_that_make_and_check_its_files() {
         ]
     );
     assert_eq!(
-        lines(&["llc -stats-file=%t", "grep a %t", "opt -stats-file=%t", "grep b %t"]),
-        ["1: llc -stats-file=T; ?grep a T", "3: opt -stats-file=T; ?grep b T"]
+        lines(&[
+            "llc -stats-file=%t",
+            "grep a %t",
+            "opt -stats-file=%t",
+            "grep b %t"
+        ]),
+        [
+            "1: llc -stats-file=T; ?grep a T",
+            "3: opt -stats-file=T; ?grep b T"
+        ]
     );
     assert_eq!(
-        lines(&["opt bug.ll -o ./a.bc", "llc a.bc -o a.s", "FileCheck %s < a.s", "llc bug.ll >& /dev/null"]),
+        lines(&[
+            "opt bug.ll -o ./a.bc",
+            "llc a.bc -o a.s",
+            "FileCheck %s < a.s",
+            "llc bug.ll >& /dev/null"
+        ]),
         [
             "1: opt bug.ll -o ./a.bc",
             "2: opt bug.ll -o ./a.bc; llc a.bc -o a.s; ?FileCheck S <a.s",
             "4: llc bug.ll >/dev/null"
         ]
     );
-    assert_eq!(lines(&["opt -summary-file %t", "llvm-dis %t"])[1], "2: opt -summary-file T; llvm-dis T");
+    assert_eq!(
+        lines(&["opt -summary-file %t", "llvm-dis %t"])[1],
+        "2: opt -summary-file T; llvm-dis T"
+    );
 }
 
 #[test]
@@ -152,20 +201,37 @@ fn definitions_conditions_and_variables_are_read() {
     );
     let (tests, _) = read(source).unwrap();
     assert!(tests[0].1.assertions && tests[0].1.env.set.is_empty());
-    assert!(read("; RUN: env 'not a name=b' llc").unwrap().0[0].1.env.set.is_empty());
+    assert!(
+        read("; RUN: env 'not a name=b' llc").unwrap().0[0]
+            .1
+            .env
+            .set
+            .is_empty()
+    );
     assert_eq!(tests[1].1.env.set["A"].as_deref(), Some("b"));
 }
 
 #[test]
 fn a_flood_of_lines_or_definitions_is_refused() {
-    assert!(read(&"; RUN: llc %t\n".repeat(2001)).unwrap_err().to_string().contains("limit"));
-    let doubling: String =
-        (1..40).map(|n| format!("; DEFINE: %{{d{n}}} = %{{d{0}}} %{{d{0}}}\n", n - 1)).collect();
-    assert!(read(&format!("{doubling}; RUN: %{{d39}}\n")).unwrap_err().to_string().contains("limit"));
+    assert!(
+        read(&"; RUN: llc %t\n".repeat(2001))
+            .unwrap_err()
+            .to_string()
+            .contains("limit")
+    );
+    let doubling: String = (1..40)
+        .map(|n| format!("; DEFINE: %{{d{n}}} = %{{d{0}}} %{{d{0}}}\n", n - 1))
+        .collect();
+    assert!(
+        read(&format!("{doubling}; RUN: %{{d39}}\n"))
+            .unwrap_err()
+            .to_string()
+            .contains("limit")
+    );
 }
 
 proptest! {
-    #![proptest_config(crate::plan::tests::seeded(512))]
+    #![proptest_config(tests::seeded(512))]
 
     #[test]
     fn any_run_line_gives_a_sound_probe_or_a_note(

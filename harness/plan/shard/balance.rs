@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::Slot;
+use super::slot::Slot;
 
 /// How far above an even share, in percent, a shard may go to keep a toolchain whole.
 const SLACK_WITH_TIMES: u64 = 15;
@@ -35,7 +35,10 @@ impl Times {
             let times = times.sorted().collect_vec();
             times.get(times.len() / 2).copied().unwrap_or(1)
         }
-        let work = self.milliseconds.iter().filter_map(|(key, time)| Some((key.split_once('\t')?.1, *time)));
+        let work = self
+            .milliseconds
+            .iter()
+            .filter_map(|(key, time)| Some((key.split_once('\t')?.1, *time)));
         let by_work: HashMap<_, _> = work
             .into_group_map()
             .into_iter()
@@ -43,13 +46,16 @@ impl Times {
             .collect();
         let usual = median(self.milliseconds.values().copied());
         move |slot| {
-            let own = self.milliseconds.get(&slot.key()).or(by_work.get(slot.work.as_str()));
+            let own = self
+                .milliseconds
+                .get(&slot.key())
+                .or(by_work.get(slot.work.as_str()));
             u64::from(*own.unwrap_or(&usual)).max(1)
         }
     }
 }
 
-pub struct Deal {
+pub struct Assignment {
     /// The shard, from 0, of each firm slot, by toolchain and work.
     pub firm: BTreeMap<String, BTreeMap<String, usize>>,
     /// The shards that install each toolchain.
@@ -57,7 +63,7 @@ pub struct Deal {
     count: usize,
 }
 
-impl Deal {
+impl Assignment {
     /// From 1. A slot that is not firm goes by its name to a shard that has its toolchain, if one does.
     pub fn shard_of(&self, slot: &Slot) -> u32 {
         let hash = |text: &str| {
@@ -65,7 +71,10 @@ impl Deal {
                 .iter()
                 .fold(0, |sum, byte| sum << 8 | usize::from(*byte))
         };
-        let dealt = self.firm.get(&slot.toolchain).and_then(|work| work.get(&slot.work));
+        let dealt = self
+            .firm
+            .get(&slot.toolchain)
+            .and_then(|work| work.get(&slot.work));
         let shard = match (dealt, self.holders.get(&slot.toolchain)) {
             (Some(shard), _) => *shard,
             (None, Some(holders)) => holders[hash(&slot.work) % holders.len()],
@@ -76,14 +85,18 @@ impl Deal {
 }
 
 /// The heaviest toolchain goes first, and whole, to the emptiest shard. One that would overfill it is cut.
-pub fn deal<'s>(slots: impl Iterator<Item = &'s Slot>, count: u32, times: &Times) -> Deal {
+pub fn deal<'s>(slots: impl Iterator<Item = &'s Slot>, count: u32, times: &Times) -> Assignment {
     let weigh = times.weigher();
     let mut groups: BTreeMap<&str, BTreeSet<(Reverse<u64>, &str)>> = BTreeMap::new();
     for slot in slots.filter(|slot| slot.is_firm) {
-        groups.entry(&slot.toolchain).or_default().insert((Reverse(weigh(slot)), &slot.work));
+        groups
+            .entry(&slot.toolchain)
+            .or_default()
+            .insert((Reverse(weigh(slot)), &slot.work));
     }
-    let weight =
-        |group: &BTreeSet<(Reverse<u64>, &str)>| group.iter().map(|(weight, _)| weight.0).sum::<u64>();
+    let weight = |group: &BTreeSet<(Reverse<u64>, &str)>| {
+        group.iter().map(|(weight, _)| weight.0).sum::<u64>()
+    };
     let share = groups.values().map(weight).sum::<u64>() / u64::from(count);
     let count = count as usize;
     let slack = match (groups.len() < count, times.milliseconds.is_empty()) {
@@ -92,16 +105,25 @@ pub fn deal<'s>(slots: impl Iterator<Item = &'s Slot>, count: u32, times: &Times
         (_, false) => SLACK_WITH_TIMES,
     };
 
-    let mut deal = Deal { firm: BTreeMap::new(), holders: HashMap::new(), count };
+    let mut deal = Assignment {
+        firm: BTreeMap::new(),
+        holders: HashMap::new(),
+        count,
+    };
     let mut loads = vec![0; count];
     let emptiest = |loads: &[u64]| loads.iter().position_min().unwrap_or(0);
-    for (toolchain, group) in groups.iter().sorted_by_cached_key(|(_, group)| Reverse(weight(group))) {
+    for (toolchain, group) in groups
+        .iter()
+        .sorted_by_cached_key(|(_, group)| Reverse(weight(group)))
+    {
         let mut holders = vec![emptiest(&loads)];
         let stays_whole = (loads[holders[0]] + weight(group)) * 100 <= share * (100 + slack);
         let dealt = deal.firm.entry((*toolchain).to_owned()).or_default();
         for (Reverse(weight), work) in group {
-            let fitting =
-                holders.iter().copied().find(|shard| stays_whole || loads[*shard] + weight <= share);
+            let fitting = holders
+                .iter()
+                .copied()
+                .find(|shard| stays_whole || loads[*shard] + weight <= share);
             let shard = fitting.unwrap_or_else(|| emptiest(&loads));
             if !holders.contains(&shard) {
                 holders.push(shard);
@@ -128,18 +150,31 @@ mod tests {
             is_firm: true,
             ..Slot::default()
         };
-        sizes.iter().enumerate().flat_map(|(at, size)| (0..*size).map(move |work| slot(at, work))).collect()
+        sizes
+            .iter()
+            .enumerate()
+            .flat_map(|(at, size)| (0..*size).map(move |work| slot(at, work)))
+            .collect()
     }
 
-    fn sizes(slots: &[Slot], deal: &Deal) -> Vec<usize> {
-        slots.iter().map(|slot| deal.shard_of(slot)).counts().into_values().sorted().collect()
+    fn sizes(slots: &[Slot], deal: &Assignment) -> Vec<usize> {
+        slots
+            .iter()
+            .map(|slot| deal.shard_of(slot))
+            .counts()
+            .into_values()
+            .sorted()
+            .collect()
     }
 
     #[test]
     fn a_toolchain_is_cut_only_when_a_shard_would_be_idle_or_overfull() {
         let dealt = |groups: &[usize], count| {
             let deal = deal(slots(groups).iter(), count, &Times::default());
-            (sizes(&slots(groups), &deal), deal.holders.values().map(Vec::len).sum::<usize>())
+            (
+                sizes(&slots(groups), &deal),
+                deal.holders.values().map(Vec::len).sum::<usize>(),
+            )
         };
         assert_eq!(dealt(&[12, 12, 12], 2), (vec![12, 24], 3));
         assert_eq!(dealt(&[12, 12, 12], 4), (vec![9, 9, 9, 9], 6));
@@ -150,8 +185,11 @@ mod tests {
     #[test]
     fn a_slow_cell_gets_a_shard_to_itself() {
         let slots = slots(&[7]);
-        let times =
-            Times::of(slots.iter().map(|slot| (slot.key(), if slot.work == "3" { 60.0 } else { 10.0 })));
+        let times = Times::of(
+            slots
+                .iter()
+                .map(|slot| (slot.key(), if slot.work == "3" { 60.0 } else { 10.0 })),
+        );
         assert_eq!(sizes(&slots, &deal(slots.iter(), 2, &times)), [1, 6]);
     }
 

@@ -14,10 +14,13 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, Filter, MatrixFile, text};
+use super::{Filter, MatrixFile};
+use crate::base::{self, written_as_text};
+use crate::model::Cell;
 use crate::toolchain::Families;
-pub use balance::Times;
 use slot::{Slot, Slots};
+
+pub use balance::Times;
 
 const MAX_SHARDS: u32 = 10_000;
 
@@ -40,13 +43,19 @@ impl FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text.split_once('/').map(|(index, count)| (index.trim().parse(), count.trim().parse()));
+        let numbers = text
+            .split_once('/')
+            .map(|(index, count)| (index.trim().parse(), count.trim().parse()));
         match numbers {
             Some((Ok(_), Ok(count))) if !(1..=MAX_SHARDS).contains(&count) => {
                 Err(format!("there are from 1 to {MAX_SHARDS} shards"))
             }
-            Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => Ok(Self { index, count }),
-            Some((Ok(_), Ok(count))) => Err(format!("shards count from 1/{count} to {count}/{count}")),
+            Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => {
+                Ok(Self { index, count })
+            }
+            Some((Ok(_), Ok(count))) => {
+                Err(format!("shards count from 1/{count} to {count}/{count}"))
+            }
             _ => Err("write K/N, such as 2/4 for the second of four shards".to_owned()),
         }
     }
@@ -58,7 +67,7 @@ impl fmt::Display for Shard {
     }
 }
 
-super::written_as_text!(Shard, "K/N: the Kth of N shards, from 1");
+written_as_text!(Shard, "K/N: the Kth of N shards, from 1");
 
 /// One job's share of a matrix.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -73,7 +82,9 @@ pub struct Part {
 impl fmt::Display for Part {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "shard {}", self.shard)?;
-        self.pool.iter().try_for_each(|pool| write!(f, " of the pool {pool}"))
+        self.pool
+            .iter()
+            .try_for_each(|pool| write!(f, " of the pool {pool}"))
     }
 }
 
@@ -96,18 +107,39 @@ pub struct Sharding {
 impl Sharding {
     /// The shards and pools that it lacks.
     pub fn absent(&self) -> Vec<String> {
-        let has = |pool: &&String| self.parts.iter().any(|part| part.pool.as_ref() == Some(*pool));
-        let pools = self.pools.iter().filter(|pool| !has(pool)).map(|pool| format!("the pool {pool}"));
-        let siblings = |part: &Part| {
-            Shard::all(part.shard.count).map(|shard| Part { shard, ..part.clone() }).collect_vec()
+        let has = |pool: &&String| {
+            self.parts
+                .iter()
+                .any(|part| part.pool.as_ref() == Some(*pool))
         };
-        let parts = self.parts.iter().unique_by(|part| &part.pool).flat_map(siblings);
-        parts.filter(|part| !self.parts.contains(part)).map(|part| part.to_string()).chain(pools).collect()
+        let pools = self
+            .pools
+            .iter()
+            .filter(|pool| !has(pool))
+            .map(|pool| format!("the pool {pool}"));
+        let siblings = |part: &Part| {
+            Shard::all(part.shard.count)
+                .map(|shard| Part {
+                    shard,
+                    ..part.clone()
+                })
+                .collect_vec()
+        };
+        let parts = self
+            .parts
+            .iter()
+            .unique_by(|part| &part.pool)
+            .flat_map(siblings);
+        parts
+            .filter(|part| !self.parts.contains(part))
+            .map(|part| part.to_string())
+            .chain(pools)
+            .collect()
     }
 }
 
 /// A matrix's cells, ready to be dealt out.
-pub struct Division<'a> {
+pub struct ShardPlan<'a> {
     namer: Slots<'a>,
     /// One for each cell.
     slots: Vec<Slot>,
@@ -122,13 +154,19 @@ pub struct Load {
     pub needs_device: bool,
 }
 
-impl<'a> Division<'a> {
-    pub fn new(file: &'a MatrixFile, filter: &'a Filter, families: &'a Families, cells: &[Cell]) -> Self {
+impl<'a> ShardPlan<'a> {
+    pub fn new(
+        file: &'a MatrixFile,
+        filter: &'a Filter,
+        families: &'a Families,
+        cells: &[Cell],
+    ) -> Self {
         let namer = Slots::new(file, filter, families);
         let slots = cells.iter().map(|cell| namer.of(cell)).collect_vec();
         let firm = slots.iter().zip(cells).filter(|(slot, _)| slot.is_firm);
-        let firm: BTreeSet<_> =
-            firm.map(|(slot, cell)| (slot.key(), &slot.pool, cell.probe.digest())).collect();
+        let firm: BTreeSet<_> = firm
+            .map(|(slot, cell)| (slot.key(), &slot.pool, cell.probe.digest()))
+            .collect();
         let plan = digest(&(&file.text, filter, firm));
         Self { namer, slots, plan }
     }
@@ -145,19 +183,37 @@ impl<'a> Division<'a> {
             toolchains: slots.iter().map(|slot| &slot.toolchain).unique().count(),
             needs_device: slots.iter().any(|slot| slot.needs_device),
         };
-        let pools = self.slots.iter().into_group_map_by(|slot| slot.pool.as_str());
-        pools.into_iter().map(|(pool, slots)| (pool, load(slots))).collect()
+        let pools = self
+            .slots
+            .iter()
+            .into_group_map_by(|slot| slot.pool.as_str());
+        pools
+            .into_iter()
+            .map(|(pool, slots)| (pool, load(slots)))
+            .collect()
     }
 
     /// One shard of a pool, or of the whole matrix. Its `places` are the indices of its cells.
     pub fn shard(&self, pool: Option<&str>, shard: Shard, times: &Times) -> Sharding {
-        let slots =
-            || self.slots.iter().enumerate().filter(|(_, slot)| pool.is_none_or(|own| own == slot.pool));
+        let slots = || {
+            self.slots
+                .iter()
+                .enumerate()
+                .filter(|(_, slot)| pool.is_none_or(|own| own == slot.pool))
+        };
         let deal = balance::deal(slots().map(|(_, slot)| slot), shard.count, times);
         Sharding {
             plan: self.plan.clone(),
-            pools: pool.iter().flat_map(|_| self.pools().into_keys()).map(str::to_owned).collect(),
-            parts: vec![Part { pool: pool.map(str::to_owned), shard, split: digest(&deal.firm) }],
+            pools: pool
+                .iter()
+                .flat_map(|_| self.pools().into_keys())
+                .map(str::to_owned)
+                .collect(),
+            parts: vec![Part {
+                pool: pool.map(str::to_owned),
+                shard,
+                split: digest(&deal.firm),
+            }],
             merged: false,
             places: slots()
                 .filter(|(_, slot)| deal.shard_of(slot) == shard.index)
@@ -168,5 +224,5 @@ impl<'a> Division<'a> {
 }
 
 fn digest(value: &impl Serialize) -> String {
-    text::digest(&serde_json::to_vec(value).unwrap_or_default())
+    base::digest(&serde_json::to_vec(value).unwrap_or_default())
 }

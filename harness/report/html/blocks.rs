@@ -27,7 +27,8 @@ impl Blocks {
             packer.write_all(json.as_bytes())?;
             ("gzip", hex::encode(packer.finish()?))
         };
-        let block = format!("<script type=\"application/{kind}\" id=\"data-{id}\">{content}</script>\n");
+        let block =
+            format!("<script type=\"application/{kind}\" id=\"data-{id}\">{content}</script>\n");
         let fits = self.text.len() + block.len() <= limit;
         if fits {
             self.text.push_str(&block);

@@ -8,11 +8,10 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::blocks::Blocks;
-use crate::outcome::{Finding, Outcome, signal};
-use crate::plan::probe::File;
-use crate::record::{Attempt, Recorded, Run, blobs};
-use crate::report::overview::{Overview, clip};
-use crate::report::text;
+use crate::base::{files, text};
+use crate::compare::overview::{Overview, clip};
+use crate::model::{Attempt, Finding, Outcome, ProbeFile, signal};
+use crate::record::{CellResult, Run, blobs, repeat};
 
 /// A chunk ends at this many cells, or at this many bytes of output and source.
 const CHUNK_CELLS: usize = 400;
@@ -24,15 +23,25 @@ const SOURCE_FILES: usize = 8;
 pub fn order(overview: &Overview) -> Vec<(usize, usize)> {
     let mut keyed = Vec::new();
     for (number, run) in overview.runs.iter().enumerate() {
-        let comparison = overview.comparisons.iter().find(|comparison| comparison.index == number);
+        let comparison = overview
+            .comparisons
+            .iter()
+            .find(|comparison| comparison.index == number);
         let mut seen = std::collections::HashSet::new();
         for (index, recorded) in run.cells.iter().enumerate() {
             let news = comparison.and_then(|comparison| comparison.news[index]);
-            let signature =
-                recorded.result().filter(|result| result.outcome.is_tested()).and_then(Attempt::signature);
+            let signature = recorded
+                .result()
+                .filter(|result| result.outcome.is_tested())
+                .and_then(Attempt::signature);
             let repeats = !seen.insert((news, signature));
             keyed.push((
-                (news.is_none() && signature.is_none(), news.is_none(), repeats, news),
+                (
+                    news.is_none() && signature.is_none(),
+                    news.is_none(),
+                    repeats,
+                    news,
+                ),
                 (number, index),
             ));
         }
@@ -45,14 +54,24 @@ pub fn order(overview: &Overview) -> Vec<(usize, usize)> {
 }
 
 /// Adds chunks until `room` is spent, and then the list of where each one ends in `order`.
-pub fn write(overview: &Overview, order: &[(usize, usize)], blocks: &mut Blocks, room: usize) -> Result<()> {
+pub fn write(
+    overview: &Overview,
+    order: &[(usize, usize)],
+    blocks: &mut Blocks,
+    room: usize,
+) -> Result<()> {
     let (start, mut ends) = (blocks.text.len(), Vec::new());
     let (mut done, mut whole) = (0, true);
     while done < order.len() {
         whole &= blocks.text.len() - start < room * 2 / 3;
-        let mut chunk = Chunk { whole, ..Chunk::default() };
-        for (run, index) in
-            order[done..].iter().take(CHUNK_CELLS).map(|(run, index)| (overview.runs[*run], *index))
+        let mut chunk = Chunk {
+            whole,
+            ..Chunk::default()
+        };
+        for (run, index) in order[done..]
+            .iter()
+            .take(CHUNK_CELLS)
+            .map(|(run, index)| (overview.runs[*run], *index))
         {
             chunk.add(run, &run.cells[index]);
             if chunk.bytes > CHUNK_BYTES {
@@ -108,11 +127,14 @@ struct Ending<'r> {
 }
 
 impl<'r> Chunk<'r> {
-    fn add(&mut self, run: &'r Run, recorded: &'r Recorded) {
+    fn add(&mut self, run: &'r Run, recorded: &'r CellResult) {
         let probe = &recorded.cell.probe;
         let ending = recorded.result().map(|result| Ending {
             finding: result.finding.as_deref(),
-            status: result.signal.map(signal::name).or(result.exit.map(|code| format!("exit {code}"))),
+            status: result
+                .signal
+                .map(signal::name)
+                .or(result.exit.map(|code| format!("exit {code}"))),
             step: result.step.as_deref(),
             cpu: result.cpu_seconds,
             notes: &result.notes,
@@ -122,9 +144,9 @@ impl<'r> Chunk<'r> {
             output: self.output(run, result),
         });
         let detail = Detail {
-            about: probe.keys.about.as_deref(),
-            expects: text::expectation(recorded),
-            repeat: text::repeat_command(&run.header, &recorded.cell),
+            about: probe.config.about.as_deref(),
+            expects: recorded.cell.describe_expectation(),
+            repeat: repeat::repeat_command(&run.header, &recorded.cell),
             sources: probe
                 .files
                 .iter()
@@ -144,15 +166,24 @@ impl<'r> Chunk<'r> {
     }
 
     fn output(&mut self, run: &Run, result: &Attempt) -> Vec<(usize, usize)> {
-        let output = run.output(result).unwrap_or_else(|error| format!("({error:#})"));
+        let output = run
+            .output(result)
+            .unwrap_or_else(|error| format!("({error:#})"));
         // Line by line, so that an escape sequence cannot swallow a line end and shift the key lines.
         let lines = output.lines().map(text::plain);
         if self.whole {
             let all = lines.collect_vec().join("\n");
-            return if all.is_empty() { Vec::new() } else { vec![(1, self.keep(all))] };
+            return if all.is_empty() {
+                Vec::new()
+            } else {
+                vec![(1, self.keep(all))]
+            };
         }
         let is_key = |number: &usize| {
-            result.finding.as_ref().is_some_and(|finding| finding.key_lines.contains(number))
+            result
+                .finding
+                .as_ref()
+                .is_some_and(|finding| finding.key_lines.contains(number))
         };
         (1..)
             .zip(lines)
@@ -161,14 +192,23 @@ impl<'r> Chunk<'r> {
             .collect()
     }
 
-    fn source(&mut self, run: &Run, file: &'r File) -> usize {
+    fn source(&mut self, run: &Run, file: &'r ProbeFile) -> usize {
         if let Some(place) = self.sources.get(file.digest.as_str()) {
             return *place;
         }
         let text = match blobs::read(&run.folder, &file.digest) {
-            Ok(bytes) => match crate::plan::text::decode(&bytes) {
-                source if source.contains('\0') => format!("(a binary file of {} bytes)", bytes.len()),
-                source => clip(&source, if self.whole { SOURCE_BYTES } else { SOURCE_BYTES / 64 }),
+            Ok(bytes) => match files::decode(&bytes) {
+                source if source.contains('\0') => {
+                    format!("(a binary file of {} bytes)", bytes.len())
+                }
+                source => clip(
+                    &source,
+                    if self.whole {
+                        SOURCE_BYTES
+                    } else {
+                        SOURCE_BYTES / 64
+                    },
+                ),
             },
             Err(error) => format!("({error:#})"),
         };

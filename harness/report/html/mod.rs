@@ -11,10 +11,10 @@ use anyhow::Result;
 use minijinja::{Environment, UndefinedBehavior, Value as Template};
 use serde_json::{Value, json};
 
-use super::overview::Overview;
 use super::saved::Saved;
-use super::text;
-use crate::outcome::Outcome;
+use crate::base::text;
+use crate::compare::overview::Overview;
+use crate::model::Outcome;
 use crate::record::Run;
 use blocks::Blocks;
 
@@ -60,14 +60,23 @@ pub fn render(runs: &[Run], baseline: Option<&Run>, saved: &[Value]) -> Result<S
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.add_template("report.html", PAGE)?;
     templates.add_global("style", Template::from_safe_string(STYLE.to_owned()));
-    let mut page = templates.get_template("report.html")?.render(for_template(&content))?;
+    let mut page = templates
+        .get_template("report.html")?
+        .render(for_template(&content))?;
 
     let order = details::order(&overview);
     let mut blocks = Blocks::default();
     blocks.add("index", &index::of(&overview, &order, &symbols), usize::MAX)?;
-    let room = SIZE.saturating_sub(page.len() + SCRIPT.len() + blocks.text.len()).max(LEAST_FOR_DETAILS);
+    let room = SIZE
+        .saturating_sub(page.len() + SCRIPT.len() + blocks.text.len())
+        .max(LEAST_FOR_DETAILS);
     details::write(&overview, &order, &mut blocks, room)?;
-    page.extend([&blocks.text, "<script>\n'use strict';\n", SCRIPT, "</script>\n</body>\n</html>\n"]);
+    page.extend([
+        &blocks.text,
+        "<script>\n'use strict';\n",
+        SCRIPT,
+        "</script>\n</body>\n</html>\n",
+    ]);
     Ok(page)
 }
 
@@ -96,7 +105,9 @@ fn for_template(value: &Value) -> Template {
         Value::String(words) => Template::from(&*text::plain(words)),
         Value::Array(items) => Template::from(items.iter().map(for_template).collect::<Vec<_>>()),
         Value::Object(fields) => {
-            let fields = fields.iter().map(|(name, value)| (name.clone(), for_template(value)));
+            let fields = fields
+                .iter()
+                .map(|(name, value)| (name.clone(), for_template(value)));
             Template::from(fields.collect::<std::collections::BTreeMap<_, _>>())
         }
     }

@@ -3,18 +3,17 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::base::text::count;
 use crate::diagnose::bisect::{self, Sample};
-use crate::outcome::{Finding, Outcome};
-use crate::record::facts::Kind;
+use crate::model::{FactKind, Finding, Outcome};
 use crate::report::page::{Page, Tone};
-use crate::report::text::count;
 
 /// Differing facts that the terminal shows at one boundary.
 const FACTS: usize = 8;
 
 /// A place on the axis: a version, a folder or a run.
 #[derive(Clone, Debug, Default)]
-pub struct Station {
+pub struct AxisPoint {
     pub toolchain: String,
     /// What a sentence calls it.
     pub name: String,
@@ -53,7 +52,7 @@ pub struct Boundary {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fact {
-    pub kind: Kind,
+    pub kind: FactKind,
     pub name: String,
     pub values: Vec<Option<String>>,
 }
@@ -80,18 +79,35 @@ pub fn is_assertion(finding: &Finding) -> bool {
 
 impl Bisected {
     /// `family` is empty where the stations' names say all.
-    pub fn new(probe: &str, cell: String, family: &str, stations: Vec<Station>, history: &[Sample]) -> Self {
-        let line = Line { family, stations: &stations, history };
+    pub fn new(
+        probe: &str,
+        cell: String,
+        family: &str,
+        stations: Vec<AxisPoint>,
+        history: &[Sample],
+    ) -> Self {
+        let line = Bisection {
+            family,
+            stations: &stations,
+            history,
+        };
         let boundaries = bisect::boundaries(history)
             .into_iter()
             .filter_map(|found| line.boundary(&cell, found))
             .collect_vec();
         let answer = match &boundaries[..] {
             [] => line.no_change(),
-            all => all.iter().map(|boundary| &boundary.sentence).join(". Then "),
+            all => all
+                .iter()
+                .map(|boundary| &boundary.sentence)
+                .join(". Then "),
         };
-        let answer = if family.is_empty() { format!("{answer}.") } else { format!("{family}: {answer}.") };
-        let version = |(station, sample): (&Station, &Sample)| Version {
+        let answer = if family.is_empty() {
+            format!("{answer}.")
+        } else {
+            format!("{family}: {answer}.")
+        };
+        let version = |(station, sample): (&AxisPoint, &Sample)| Version {
             toolchain: station.toolchain.clone(),
             run: station.run.clone(),
             outcome: sample.outcome(),
@@ -102,39 +118,69 @@ impl Bisected {
             untested: sample.obstacle.clone().filter(|_| sample.ends.is_empty()),
         };
         let versions = stations.iter().zip(history).map(version).collect();
-        Self { probe: probe.to_owned(), cell, answer, boundaries, versions, warnings: line.warnings() }
+        Self {
+            probe: probe.to_owned(),
+            cell,
+            answer,
+            boundaries,
+            versions,
+            warnings: line.warnings(),
+        }
     }
 }
 
-struct Line<'a> {
+struct Bisection<'a> {
     family: &'a str,
-    stations: &'a [Station],
+    stations: &'a [AxisPoint],
     history: &'a [Sample],
 }
 
-impl Line<'_> {
-    fn names(&self, wanted: impl Fn(&Station, &Sample) -> bool) -> Vec<&str> {
+impl Bisection<'_> {
+    fn names(&self, wanted: impl Fn(&AxisPoint, &Sample) -> bool) -> Vec<&str> {
         let all = self.stations.iter().zip(self.history);
-        all.filter(|(station, sample)| wanted(station, sample)).map(|(station, _)| &*station.name).collect()
+        all.filter(|(station, sample)| wanted(station, sample))
+            .map(|(station, _)| &*station.name)
+            .collect()
     }
 
     fn boundary(&self, cell: &str, found: bisect::Boundary) -> Option<Boundary> {
-        let Self { stations, history, family } = *self;
+        let Self {
+            stations,
+            history,
+            family,
+        } = *self;
         let (before, after) = (found.before, found.after);
         let (from, to) = (history[before].outcome()?, history[after].outcome()?);
-        let change = if from == to { format!("{from} → another {to}") } else { format!("{from} → {to}") };
-        let mut clauses =
-            vec![format!("{change} after {}, by {}", stations[before].name, stations[after].name)];
+        let change = if from == to {
+            format!("{from} → another {to}")
+        } else {
+            format!("{from} → {to}")
+        };
+        let mut clauses = vec![format!(
+            "{change} after {}, by {}",
+            stations[before].name, stations[after].name
+        )];
         let skipped = &stations[before + 1..after];
-        let missing = stations[before + 1..=after].iter().flat_map(|station| &station.missing).collect_vec();
+        let missing = stations[before + 1..=after]
+            .iter()
+            .flat_map(|station| &station.missing)
+            .collect_vec();
         if !skipped.is_empty() {
-            clauses.push(format!("{} untested", skipped.iter().map(|station| &station.name).join(", ")));
+            clauses.push(format!(
+                "{} untested",
+                skipped.iter().map(|station| &station.name).join(", ")
+            ));
         }
         if !missing.is_empty() {
             clauses.push(format!("no {} to be had", missing.iter().join(" or ")));
         }
-        let confidence = found.confidence(history).map(|sure| (sure * 1000.0).floor() / 1000.0);
-        if let Some((bad, good)) = found.sides(history).filter(|_| history.iter().any(Sample::is_flaky)) {
+        let confidence = found
+            .confidence(history)
+            .map(|sure| (sure * 1000.0).floor() / 1000.0);
+        if let Some((bad, good)) = found
+            .sides(history)
+            .filter(|_| history.iter().any(Sample::is_flaky))
+        {
             clauses.push(format!(
                 "flaky: {} of {} on {} and none of {} on {}, {:.1}% confidence",
                 history[bad].hits(),
@@ -151,9 +197,12 @@ impl Line<'_> {
             after: stations[after].toolchain.clone(),
             from,
             to,
-            untested: untested.chain(missing.iter().map(|series| format!("{family}@{series}"))).collect(),
+            untested: untested
+                .chain(missing.iter().map(|series| format!("{family}@{series}")))
+                .collect(),
             cell: cell.to_owned(),
-            signatures: [before, after].map(|side| Some(history[side].finding()?.signature.clone())),
+            signatures: [before, after]
+                .map(|side| Some(history[side].finding()?.signature.clone())),
             confidence,
             sentence: clauses.join("; "),
             facts: Vec::new(),
@@ -162,7 +211,8 @@ impl Line<'_> {
 
     fn no_change(&self) -> String {
         let tested = self.names(|_, sample| !sample.ends.is_empty());
-        let (Some(outcome), [first, .., last]) = (self.history.iter().find_map(Sample::outcome), &tested[..])
+        let (Some(outcome), [first, .., last]) =
+            (self.history.iter().find_map(Sample::outcome), &tested[..])
         else {
             return match tested.first() {
                 Some(only) => format!("no answer: only {only} could be tested"),
@@ -170,19 +220,33 @@ impl Line<'_> {
             };
         };
         let share = format!("{} of {} tested", tested.len(), self.history.len());
-        let older = if outcome == Outcome::Pass { "" } else { "; it never worked in this range" };
+        let older = if outcome == Outcome::Pass {
+            ""
+        } else {
+            "; it never worked in this range"
+        };
         format!("no change: {outcome} from {first} to {last} ({share}){older}")
     }
 
     fn warnings(&self) -> Vec<String> {
-        let built =
-            |with| self.names(|station, sample| station.assertions == Some(with) && !sample.ends.is_empty());
+        let built = |with| {
+            self.names(|station, sample| {
+                station.assertions == Some(with) && !sample.ends.is_empty()
+            })
+        };
         let (with, without) = (built(true), built(false));
-        let has_failed_one = self.history.iter().filter_map(Sample::finding).any(is_assertion);
+        let has_failed_one = self
+            .history
+            .iter()
+            .filter_map(Sample::finding)
+            .any(is_assertion);
         let mut warnings = Vec::new();
         if !without.is_empty() && (!with.is_empty() || has_failed_one) {
-            let with =
-                if with.is_empty() { String::new() } else { format!("on in {}, and ", with.join(", ")) };
+            let with = if with.is_empty() {
+                String::new()
+            } else {
+                format!("on in {}, and ", with.join(", "))
+            };
             warnings.push(format!(
                 "the builds differ in assertions: {with}off in {}. A build without them cannot clear a failed assertion",
                 without.join(", ")
@@ -207,7 +271,8 @@ impl Line<'_> {
                 .map(|station| &station.name)
                 .join(", ");
             warnings.extend(
-                (!outside.is_empty()).then(|| format!("the answer does not cover the untested {outside}")),
+                (!outside.is_empty())
+                    .then(|| format!("the answer does not cover the untested {outside}")),
             );
         }
         warnings
@@ -231,20 +296,34 @@ const NO_CELL_CHANGES: &str = "no change: every cell ends alike in all the runs 
 
 impl<'a> Document<'a> {
     pub fn of(lines: &'a [Bisected]) -> Self {
-        let main = lines.iter().find(|line| !line.boundaries.is_empty()).or(lines.first());
-        let versions =
-            lines.iter().flat_map(|line| &line.versions).filter(|version| version.outcome.is_some());
+        let main = lines
+            .iter()
+            .find(|line| !line.boundaries.is_empty())
+            .or(lines.first());
+        let versions = lines
+            .iter()
+            .flat_map(|line| &line.versions)
+            .filter(|version| version.outcome.is_some());
         Self {
             boundaries: lines.iter().flat_map(|line| &line.boundaries).collect(),
-            tested: versions.unique_by(|version| version.run.as_ref().unwrap_or(&version.toolchain)).count(),
+            tested: versions
+                .unique_by(|version| version.run.as_ref().unwrap_or(&version.toolchain))
+                .count(),
             probe: main.map(|line| &*line.probe),
             versions: main.map_or(&[], |line| &line.versions),
             answer: match lines {
                 [] => NO_CELL_CHANGES.to_owned(),
                 [only] => only.answer.clone(),
-                several => several.iter().map(|line| format!("{}: {}", line.cell, line.answer)).join(" "),
+                several => several
+                    .iter()
+                    .map(|line| format!("{}: {}", line.cell, line.answer))
+                    .join(" "),
             },
-            warnings: lines.iter().flat_map(|line| &line.warnings).unique().collect(),
+            warnings: lines
+                .iter()
+                .flat_map(|line| &line.warnings)
+                .unique()
+                .collect(),
             searches: lines,
         }
     }
@@ -258,23 +337,36 @@ pub fn draw(page: &mut Page, lines: &[Bisected]) {
         if index > 0 {
             page.end();
         }
-        let tested = line.versions.iter().filter(|version| version.outcome.is_some()).count();
-        page.add(Tone::Strong, &line.cell)
-            .line(Tone::Faint, format!("  {tested} of {} tested", line.versions.len()));
-        page.table(2, &line.versions.iter().filter_map(row).collect_vec()).end();
+        let tested = line
+            .versions
+            .iter()
+            .filter(|version| version.outcome.is_some())
+            .count();
+        page.add(Tone::Strong, &line.cell).line(
+            Tone::Faint,
+            format!("  {tested} of {} tested", line.versions.len()),
+        );
+        page.table(2, &line.versions.iter().filter_map(row).collect_vec())
+            .end();
         if line.boundaries.is_empty() {
             page.wrapped(Tone::Strong, 0, &line.answer);
         }
         for boundary in &line.boundaries {
             page.wrapped(Tone::Strong, 0, &boundary.sentence);
             for Fact { kind, name, values } in boundary.facts.iter().take(FACTS) {
-                let values = values.iter().map(|value| value.as_deref().unwrap_or("unset")).join(" → ");
+                let values = values
+                    .iter()
+                    .map(|value| value.as_deref().unwrap_or("unset"))
+                    .join(" → ");
                 page.wrapped(Tone::Plain, 2, format!("{kind} {name}: {values}"));
             }
             if let Some(more @ 1..) = boundary.facts.len().checked_sub(FACTS) {
                 page.line(
                     Tone::Faint,
-                    format!("  and {}; `crossprobe diff` has them", count(more, "more fact")),
+                    format!(
+                        "  and {}; `crossprobe diff` has them",
+                        count(more, "more fact")
+                    ),
                 );
             }
         }
@@ -286,14 +378,26 @@ pub fn draw(page: &mut Page, lines: &[Bisected]) {
 
 fn row(version: &Version) -> Option<Vec<(Tone, String)>> {
     let (tone, outcome) = match version.outcome {
-        None => (Tone::Faint, version.untested.as_ref().map(|_| "untested".to_owned())?),
+        None => (
+            Tone::Faint,
+            version.untested.as_ref().map(|_| "untested".to_owned())?,
+        ),
         Some(Outcome::Pass) => (Tone::Good, "pass".to_owned()),
-        Some(outcome) if version.hits < version.attempts => {
-            (Tone::Bad, format!("{outcome} {}/{}", version.hits, version.attempts))
-        }
+        Some(outcome) if version.hits < version.attempts => (
+            Tone::Bad,
+            format!("{outcome} {}/{}", version.hits, version.attempts),
+        ),
         Some(outcome) => (Tone::Bad, outcome.to_string()),
     };
     let name = version.run.as_ref().unwrap_or(&version.toolchain).clone();
-    let said = version.summary.clone().or(version.untested.clone()).unwrap_or_default();
-    Some(vec![(Tone::Plain, name), (tone, outcome), (Tone::Plain, said)])
+    let said = version
+        .summary
+        .clone()
+        .or(version.untested.clone())
+        .unwrap_or_default();
+    Some(vec![
+        (Tone::Plain, name),
+        (tone, outcome),
+        (Tone::Plain, said),
+    ])
 }

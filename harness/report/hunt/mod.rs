@@ -3,4 +3,3 @@
 pub mod bisect;
 pub mod bug_report;
 pub mod reduce;
-pub mod script;

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::bug_report::Bundled;
-use crate::outcome::Outcome;
+use crate::base::text::count;
+use crate::model::Outcome;
 use crate::report::page::{Page, Tone};
-use crate::report::text::count;
 
 /// Why a reduction ended.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -43,13 +43,38 @@ pub struct Reduced {
 
 impl Reduced {
     pub fn draw(&self, page: &mut Page) {
-        let before = format!("{} ({} bytes)", count(self.lines_before, "line"), self.bytes_before);
-        let after = format!("{} ({} bytes)", count(self.lines_after, "line"), self.bytes_after);
-        page.line(Tone::Strong, format!("{}: {after}, from {before}", self.out));
-        page.wrapped(Tone::Plain, 2, format!("{}: {}", self.outcome, self.summary));
-        let checked = if self.verified { ", checked once more" } else { "" };
-        page.line(Tone::Plain, format!("  signature: {}{checked}", self.signature));
-        for (what, items) in [("still passes on", &self.passes_on), ("does not need", &self.dropped_flags)] {
+        let before = format!(
+            "{} ({} bytes)",
+            count(self.lines_before, "line"),
+            self.bytes_before
+        );
+        let after = format!(
+            "{} ({} bytes)",
+            count(self.lines_after, "line"),
+            self.bytes_after
+        );
+        page.line(
+            Tone::Strong,
+            format!("{}: {after}, from {before}", self.out),
+        );
+        page.wrapped(
+            Tone::Plain,
+            2,
+            format!("{}: {}", self.outcome, self.summary),
+        );
+        let checked = if self.verified {
+            ", checked once more"
+        } else {
+            ""
+        };
+        page.line(
+            Tone::Plain,
+            format!("  signature: {}{checked}", self.signature),
+        );
+        for (what, items) in [
+            ("still passes on", &self.passes_on),
+            ("does not need", &self.dropped_flags),
+        ] {
             if !items.is_empty() {
                 page.wrapped(Tone::Plain, 2, format!("{what}: {}", items.join(", ")));
             }
@@ -58,9 +83,14 @@ impl Reduced {
         page.wrapped(
             Tone::Faint,
             2,
-            format!("{} in {:.0} s, by {by}", count(self.tests, "test"), self.seconds),
+            format!(
+                "{} in {:.0} s, by {by}",
+                count(self.tests, "test"),
+                self.seconds
+            ),
         );
-        page.add(Tone::Faint, "  repeat: ").line(Tone::Plain, &self.repeat);
+        page.add(Tone::Faint, "  repeat: ")
+            .line(Tone::Plain, &self.repeat);
         let early = match self.ending {
             Ending::Finished => None,
             Ending::OutOfTime => Some("the time budget ran out; reduce the result again to go on"),

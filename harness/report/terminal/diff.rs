@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::diagnose::diff::{Change, Difference, Kind};
-use crate::record::facts::Kind as FactKind;
-use crate::record::{Recorded, Run};
+use crate::base::quote;
+use crate::base::text::count;
+use crate::compare::diff::{CellChange, ChangeKind, FactDifference};
+use crate::model::FactKind;
+use crate::record::{CellResult, Run};
 use crate::report::page::{Page, Tone};
-use crate::report::text::count;
-use crate::runner::quote;
 
 /// Changes of one kind, and facts, that are shown unless all are asked for.
 const CHANGES: usize = 20;
@@ -16,8 +16,8 @@ const FACTS: usize = 25;
 pub fn diff(
     page: &mut Page,
     runs: &[&Run],
-    changes: &[Change],
-    facts: &[Difference],
+    changes: &[CellChange],
+    facts: &[FactDifference],
     sources: &[&str],
     all: bool,
 ) {
@@ -37,12 +37,21 @@ pub fn diff(
         vec![
             (Tone::Strong, letter(index)),
             (Tone::Plain, run.name.clone()),
-            (Tone::Faint, format!("{host}, {}{state}", run.header.started)),
+            (
+                Tone::Faint,
+                format!("{host}, {}{state}", run.header.started),
+            ),
         ]
     };
-    page.table(0, &runs.iter().enumerate().map(describe).collect_vec()).end();
+    page.table(0, &runs.iter().enumerate().map(describe).collect_vec())
+        .end();
     for (kind, group) in &changes.iter().chunk_by(|change| change.kind) {
-        section(page, kind, &group.collect_vec(), if all { usize::MAX } else { CHANGES });
+        section(
+            page,
+            kind,
+            &group.collect_vec(),
+            if all { usize::MAX } else { CHANGES },
+        );
     }
     if changes.is_empty() {
         page.line(Tone::Good, "No cell changed.").end();
@@ -52,17 +61,39 @@ pub fn diff(
         page.wrapped(
             Tone::Caution,
             0,
-            format!("The source of {} differs: {named}", count(sources.len(), "probe")),
+            format!(
+                "The source of {} differs: {named}",
+                count(sources.len(), "probe")
+            ),
         )
         .end();
     }
 
-    let (separating, others): (Vec<_>, Vec<_>) =
-        facts.iter().filter(|fact| all || !fact.noise).partition(|fact| fact.separates);
-    let shown = if all { others.len() } else { others.len().min(FACTS) };
-    fact_table(page, "Facts that separate the failing runs from the others", &separating, all);
-    fact_table(page, "Facts that differ, likeliest cause first", &others[..shown], all);
-    let (unlikely, noise) = (others.len() - shown, facts.len() - separating.len() - others.len());
+    let (separating, others): (Vec<_>, Vec<_>) = facts
+        .iter()
+        .filter(|fact| all || !fact.noise)
+        .partition(|fact| fact.separates);
+    let shown = if all {
+        others.len()
+    } else {
+        others.len().min(FACTS)
+    };
+    fact_table(
+        page,
+        "Facts that separate the failing runs from the others",
+        &separating,
+        all,
+    );
+    fact_table(
+        page,
+        "Facts that differ, likeliest cause first",
+        &others[..shown],
+        all,
+    );
+    let (unlikely, noise) = (
+        others.len() - shown,
+        facts.len() - separating.len() - others.len(),
+    );
     if unlikely + noise > 0 {
         let folded = format!(
             "{} folded away as noise or unlikely; --all shows them",
@@ -72,10 +103,16 @@ pub fn diff(
     } else if facts.is_empty() {
         page.line(Tone::Plain, "No fact differs.");
     }
-    if let (Some(last), true) = (runs.last(), changes.iter().any(|change| change.kind < Kind::Added)) {
+    if let (Some(last), true) = (
+        runs.last(),
+        changes.iter().any(|change| change.kind < ChangeKind::Added),
+    ) {
         page.line(
             Tone::Faint,
-            format!("To prove a cause, on the other machine: crossprobe explain {}", quote(&last.name)),
+            format!(
+                "To prove a cause, on the other machine: crossprobe explain {}",
+                quote(&last.name)
+            ),
         );
     }
 }
@@ -84,24 +121,33 @@ fn letter(index: usize) -> String {
     u8::try_from(index)
         .ok()
         .filter(|index| *index < 26)
-        .map_or(format!("#{}", index + 1), |index| char::from(b'A' + index).into())
+        .map_or(format!("#{}", index + 1), |index| {
+            char::from(b'A' + index).into()
+        })
 }
 
-fn section(page: &mut Page, kind: Kind, changes: &[&Change], limit: usize) {
+fn section(page: &mut Page, kind: ChangeKind, changes: &[&CellChange], limit: usize) {
     let (tone, title) = match kind {
-        Kind::Regression => (Tone::Bad, "Regressions"),
-        Kind::Fix => (Tone::Good, "Fixes"),
-        Kind::Changed => (Tone::Caution, "Failures that changed"),
-        Kind::Signature => (Tone::Caution, "Changed signatures"),
-        Kind::Added => (Tone::Strong, "Not in A"),
-        Kind::Removed => (Tone::Strong, "Missing from a later run"),
+        ChangeKind::Regression => (Tone::Bad, "Regressions"),
+        ChangeKind::Fix => (Tone::Good, "Fixes"),
+        ChangeKind::Changed => (Tone::Caution, "Failures that changed"),
+        ChangeKind::Signature => (Tone::Caution, "Changed signatures"),
+        ChangeKind::Added => (Tone::Strong, "Not in A"),
+        ChangeKind::Removed => (Tone::Strong, "Missing from a later run"),
     };
     page.line(tone, format!("{title} ({})", changes.len()));
     for change in changes.iter().take(limit) {
-        page.add(Tone::Plain, format!("  {}", change.id))
-            .line(Tone::Caution, if change.source_differs { "  (its source differs)" } else { "" });
+        page.add(Tone::Plain, format!("  {}", change.id)).line(
+            Tone::Caution,
+            if change.source_differs {
+                "  (its source differs)"
+            } else {
+                ""
+            },
+        );
         for (index, recorded) in change.cells.iter().enumerate() {
-            let (Some(recorded), Some(result)) = (recorded, recorded.and_then(Recorded::result)) else {
+            let (Some(recorded), Some(result)) = (recorded, recorded.and_then(CellResult::result))
+            else {
                 continue;
             };
             let own = recorded
@@ -111,12 +157,19 @@ fn section(page: &mut Page, kind: Kind, changes: &[&Change], limit: usize) {
                 .skip(1)
                 .filter(|part| !change.id.split("::").any(|other| other == *part))
                 .join(" ");
-            let place = if own.is_empty() { own } else { format!(" on {own}") };
-            let summary =
-                result.finding.as_ref().map(|finding| format!(": {}", finding.summary)).unwrap_or_default();
+            let place = if own.is_empty() {
+                own
+            } else {
+                format!(" on {own}")
+            };
+            let summary = result
+                .finding
+                .as_ref()
+                .map(|finding| format!(": {}", finding.summary))
+                .unwrap_or_default();
             let signature = result
                 .signature()
-                .filter(|_| kind == Kind::Signature)
+                .filter(|_| kind == ChangeKind::Signature)
                 .map(|signature| format!(" [{signature}]"));
             page.wrapped(
                 Tone::Faint,
@@ -131,52 +184,85 @@ fn section(page: &mut Page, kind: Kind, changes: &[&Change], limit: usize) {
         }
     }
     if changes.len() > limit {
-        page.line(Tone::Faint, format!("  and {} more; --all shows them", changes.len() - limit));
+        page.line(
+            Tone::Faint,
+            format!("  and {} more; --all shows them", changes.len() - limit),
+        );
     }
     page.end();
 }
 
-fn fact_table(page: &mut Page, title: &str, facts: &[&Difference], whole: bool) {
+fn fact_table(page: &mut Page, title: &str, facts: &[&FactDifference], whole: bool) {
     let Some(first) = facts.first() else { return };
     let names = facts.iter().map(|fact| fact.name.len()).max().unwrap_or(0);
     let room = if whole {
         usize::MAX
     } else {
-        (page.width.saturating_sub(names + 15) / first.values.len()).saturating_sub(2).max(12)
+        (page.width.saturating_sub(names + 15) / first.values.len())
+            .saturating_sub(2)
+            .max(12)
     };
     let heading = ["", ""]
         .map(str::to_owned)
         .into_iter()
         .chain((0..first.values.len()).map(letter))
         .map(|text| (Tone::Strong, text));
-    let row = |fact: &&Difference| {
-        let absent = if fact.kind == FactKind::Env { "(unset)" } else { "(none)" };
+    let row = |fact: &&FactDifference| {
+        let absent = if fact.kind == FactKind::Env {
+            "(unset)"
+        } else {
+            "(none)"
+        };
         let values = distinguishing(fact).into_iter().map(|value| match value {
-            Some(value) => (Tone::Plain, console::truncate_str(&value, room, "...").into_owned()),
+            Some(value) => (
+                Tone::Plain,
+                console::truncate_str(&value, room, "...").into_owned(),
+            ),
             None => (Tone::Faint, absent.to_owned()),
         });
-        [(Tone::Faint, fact.kind.to_string()), (Tone::Plain, fact.name.clone())]
-            .into_iter()
-            .chain(values)
-            .collect()
+        [
+            (Tone::Faint, fact.kind.to_string()),
+            (Tone::Plain, fact.name.clone()),
+        ]
+        .into_iter()
+        .chain(values)
+        .collect()
     };
     page.line(Tone::Strong, title)
-        .table(2, &std::iter::once(heading.collect()).chain(facts.iter().map(row)).collect_vec())
+        .table(
+            2,
+            &std::iter::once(heading.collect())
+                .chain(facts.iter().map(row))
+                .collect_vec(),
+        )
         .end();
 }
 
 /// The values or, for long lists such as `PATH` and a processor's features, the items that not all of them have.
-fn distinguishing(fact: &Difference) -> Vec<Option<String>> {
-    let separator = if fact.name.ends_with("PATH") { ":" } else { " " };
+fn distinguishing(fact: &FactDifference) -> Vec<Option<String>> {
+    let separator = if fact.name.ends_with("PATH") {
+        ":"
+    } else {
+        " "
+    };
     let lists = fact
         .values
         .iter()
-        .map(|value| value.as_ref().map(|value| value.split(separator).collect_vec()))
+        .map(|value| {
+            value
+                .as_ref()
+                .map(|value| value.split(separator).collect_vec())
+        })
         .collect_vec();
-    let is_common =
-        |item: &&str| lists.iter().all(|list| list.as_ref().is_some_and(|list| list.contains(item)));
+    let is_common = |item: &&str| {
+        lists
+            .iter()
+            .all(|list| list.as_ref().is_some_and(|list| list.contains(item)))
+    };
     let own = |list: &Vec<&str>| list.iter().filter(|item| !is_common(item)).join(separator);
-    let is_long = lists.iter().all(|list| list.as_ref().is_some_and(|list| list.len() > 4))
+    let is_long = lists
+        .iter()
+        .all(|list| list.as_ref().is_some_and(|list| list.len() > 4))
         && fact.values.iter().flatten().any(|value| value.len() > 60);
     if !is_long || lists.iter().flatten().all(|list| own(list).is_empty()) {
         return fact.values.clone();
@@ -184,7 +270,11 @@ fn distinguishing(fact: &Difference) -> Vec<Option<String>> {
     lists
         .iter()
         .map(|list| {
-            list.as_ref().map(|list| format!("also: {}", own(list)).trim_end_matches("also: ").to_owned())
+            list.as_ref().map(|list| {
+                format!("also: {}", own(list))
+                    .trim_end_matches("also: ")
+                    .to_owned()
+            })
         })
         .collect()
 }

@@ -27,7 +27,8 @@ pub fn explanations(page: &mut Page, explanations: &[Explanation]) {
         }
         more(page, cells.len(), CELLS);
         if let Some(command) = &explanation.command {
-            page.add(Tone::Faint, "  reproduce it here: ").line(Tone::Plain, command);
+            page.add(Tone::Faint, "  reproduce it here: ")
+                .line(Tone::Plain, command);
         }
         if explanation.status == Status::NotReproduced {
             unproven(page, explanation);
@@ -38,8 +39,17 @@ pub fn explanations(page: &mut Page, explanations: &[Explanation]) {
 
 fn unproven(page: &mut Page, explanation: &Explanation) {
     if !explanation.ruled_out.is_empty() {
-        let names = explanation.ruled_out.iter().take(FACTS).map(|cause| &cause.name).join(", ");
-        let rest = if explanation.ruled_out.len() > FACTS { ", ..." } else { "" };
+        let names = explanation
+            .ruled_out
+            .iter()
+            .take(FACTS)
+            .map(|cause| &cause.name)
+            .join(", ");
+        let rest = if explanation.ruled_out.len() > FACTS {
+            ", ..."
+        } else {
+            ""
+        };
         page.wrapped(Tone::Plain, 2, format!("ruled out: {names}{rest}"));
     }
     if explanation.suspects.is_empty() {
@@ -49,16 +59,24 @@ fn unproven(page: &mut Page, explanation: &Explanation) {
     page.line(Tone::Strong, "  suspects, likeliest first:");
     for suspect in explanation.suspects.iter().take(FACTS) {
         let fact = &suspect.fact;
-        let [there, here] = [&fact.there, &fact.here]
-            .map(|value| console::truncate_str(value.as_deref().unwrap_or("none"), 40, "...").into_owned());
-        page.wrapped(Tone::Plain, 4, format!("{} {}: {there} there, {here} here", fact.kind, fact.name))
-            .wrapped(Tone::Faint, 6, &suspect.reason);
+        let [there, here] = [&fact.there, &fact.here].map(|value| {
+            console::truncate_str(value.as_deref().unwrap_or("none"), 40, "...").into_owned()
+        });
+        page.wrapped(
+            Tone::Plain,
+            4,
+            format!("{} {}: {there} there, {here} here", fact.kind, fact.name),
+        )
+        .wrapped(Tone::Faint, 6, &suspect.reason);
     }
     more(page, explanation.suspects.len(), FACTS);
 }
 
 fn more(page: &mut Page, count: usize, shown: usize) {
     if count > shown {
-        page.line(Tone::Faint, format!("  and {} more; --json lists them", count - shown));
+        page.line(
+            Tone::Faint,
+            format!("  and {} more; --json lists them", count - shown),
+        );
     }
 }

@@ -10,18 +10,18 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::command::{self, Values};
-use super::{Engine, Outfit, Overlay, Tried, device};
-use crate::plan::keys::Step;
-use crate::plan::{Cell, Probe, mentions};
-use crate::record::Attempt;
+use super::command::{self, Placeholders};
+use super::{AttemptWithOutput, Overlay, Runner, Setup, device, own_environment};
+use crate::base::quote;
+use crate::model::{Attempt, Cell, Probe, Step};
+use crate::plan::mentions;
 use crate::worker::Job;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How an attempt is made.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Manner {
+pub(super) struct LaunchMode {
     /// It holds every slot, and so need not wait for one.
     pub alone: bool,
     pub forked: bool,
@@ -36,16 +36,19 @@ pub(super) struct Action<'a> {
 
 impl Action<'_> {
     fn name(&self) -> &str {
-        self.words.first().and_then(|program| program.rsplit('/').next()).unwrap_or_default()
+        self.words
+            .first()
+            .and_then(|program| program.rsplit('/').next())
+            .unwrap_or_default()
     }
 }
 
 /// An attempt in progress.
-pub(super) struct Course<'a> {
-    pub engine: &'a Engine,
-    pub values: Values<'a>,
+pub(super) struct RunningAttempt<'a> {
+    pub runner: &'a Runner,
+    pub values: Placeholders<'a>,
     pub overlay: &'a Overlay,
-    pub manner: Manner,
+    pub launch_mode: LaunchMode,
     pub attempt: Attempt,
     pub output: String,
     pub starved: bool,
@@ -55,57 +58,90 @@ pub(super) struct Course<'a> {
     timeout: Duration,
 }
 
-impl Engine {
+impl Runner {
     /// Runs the cell once, and makes sure of what it saw.
-    pub async fn attempt(&self, cell: &Cell, overlay: &Overlay) -> Result<Tried> {
-        self.attempt_with(cell, &*self.outfit(cell).await, overlay).await
+    pub async fn attempt(&self, cell: &Cell, overlay: &Overlay) -> Result<AttemptWithOutput> {
+        self.attempt_with(cell, &*self.setup(cell).await, overlay)
+            .await
     }
 
     pub(super) async fn attempt_with(
         &self,
         cell: &Cell,
-        outfit: &Outfit,
+        setup: &Setup,
         overlay: &Overlay,
-    ) -> Result<Tried> {
-        if let Some(stop) = &outfit.stop {
+    ) -> Result<AttemptWithOutput> {
+        if let Some(stop) = &setup.stop {
             let attempt = Attempt {
                 no_device: stop.summary.starts_with(device::NO_DEVICE),
                 ..Attempt::new(&cell.id, Some(stop.clone()))
             };
-            return Ok(Tried { attempt, output: String::new(), discarded: None });
+            return Ok(AttemptWithOutput {
+                attempt,
+                output: String::new(),
+                discarded: None,
+            });
         }
         // A fork holds less memory than a fresh process, and has read its variables already.
-        let (keys, variant) = (&cell.probe.keys, cell.variant.as_deref());
+        let (keys, variant) = (&cell.probe.config, cell.variant.as_deref());
         let plain = *overlay == Overlay::default()
-            && command::own_environment(cell) == Default::default()
+            && own_environment(cell) == Default::default()
             && keys.limits.is_empty()
             && keys.memory.is_none()
             && variant.is_none_or(|variant| variant.limits.is_empty() && variant.memory.is_none());
-        let forked = self.forks && plain && &*cell.tool == "libllvm" && outfit.used.is_some();
-        let (mut tried, mut starved) =
-            self.once(cell, outfit, overlay, Manner { alone: false, forked }).await?;
+        let forked = self.forks && plain && &*cell.tool == "libllvm" && setup.recipe.is_some();
+        let (mut tried, mut starved) = self
+            .once(
+                cell,
+                setup,
+                overlay,
+                LaunchMode {
+                    alone: false,
+                    forked,
+                },
+            )
+            .await?;
         // A fork inherits its parent's memory, so each distinct failure is seen in a fresh process too.
         if let Some(finding) = tried.attempt.finding.clone().filter(|_| forked && !starved)
             && (finding.weak || !self.confirmed.borrow().contains(&finding.signature))
         {
-            (tried, starved) = self.once(cell, outfit, overlay, Manner::default()).await?;
+            (tried, starved) = self
+                .once(cell, setup, overlay, LaunchMode::default())
+                .await?;
             if tried.attempt.signature() == Some(&finding.signature) {
                 self.confirmed.borrow_mut().insert(finding.signature);
             } else {
-                tried.attempt.notes.push(format!("a forked worker ended otherwise: {}", finding.summary));
+                tried.attempt.notes.push(format!(
+                    "a forked worker ended otherwise: {}",
+                    finding.summary
+                ));
             }
         }
         if starved {
             let _all = self.slots.acquire_many(self.jobs as u32).await?;
-            let (again, _) = self.once(cell, outfit, overlay, Manner { alone: true, forked: false }).await?;
+            let (again, _) = self
+                .once(
+                    cell,
+                    setup,
+                    overlay,
+                    LaunchMode {
+                        alone: true,
+                        forked: false,
+                    },
+                )
+                .await?;
             tried.attempt.discarded = true;
-            tried = Tried { discarded: Some(Box::new(tried)), ..again };
+            tried = AttemptWithOutput {
+                discarded: Some(Box::new(tried)),
+                ..again
+            };
             tried
                 .attempt
                 .notes
                 .push("it timed out on a starved machine, and was tried again alone".to_owned());
         }
-        self.blame_toolchain(cell, outfit, overlay, &mut tried.attempt).await;
+        self.blame_toolchain(cell, setup, overlay, &mut tried.attempt)
+            .await;
         Ok(tried)
     }
 
@@ -113,10 +149,10 @@ impl Engine {
     pub(super) async fn once(
         &self,
         cell: &Cell,
-        outfit: &Outfit,
+        setup: &Setup,
         overlay: &Overlay,
-        manner: Manner,
-    ) -> Result<(Tried, bool)> {
+        launch_mode: LaunchMode,
+    ) -> Result<(AttemptWithOutput, bool)> {
         let workers = &self.toolchains.workers;
         let scratch = workers.folders.working()?;
         let cleaned = cell
@@ -130,39 +166,66 @@ impl Engine {
         let variant = cell.variant.as_deref();
         let timeout = variant
             .and_then(|variant| variant.timeout)
-            .or(cell.probe.keys.timeout)
+            .or(cell.probe.config.timeout)
             .or(self.toolchains.families[&cell.toolchain.family].timeout);
-        let mut course = Course {
-            engine: self,
-            values: Values { cell, outfit, probe: given, scratch: &scratch.0, program: &workers.program },
+        let mut running = RunningAttempt {
+            runner: self,
+            values: Placeholders {
+                cell,
+                setup,
+                probe: given,
+                scratch: &scratch.0,
+                program: &workers.program,
+            },
             overlay,
-            manner,
-            attempt: Attempt { notes: cell.probe.notes.clone(), ..Attempt::new(&cell.id, None) },
+            launch_mode,
+            attempt: Attempt {
+                notes: cell.probe.notes.clone(),
+                ..Attempt::new(&cell.id, None)
+            },
             output: String::new(),
             starved: false,
             stuck: false,
             jobs: Vec::new(),
             timeout: timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
         };
-        course.run().await?;
-        let Course { mut attempt, output, starved, stuck, jobs, .. } = course;
-        let mut shell = command::shell(&jobs.iter().collect_vec(), &links, &scratch.0, outfit);
+        running.run().await?;
+        let RunningAttempt {
+            mut attempt,
+            output,
+            starved,
+            stuck,
+            jobs,
+            ..
+        } = running;
+        let mut shell = command::shell(&jobs.iter().collect_vec(), &links, &scratch.0, setup);
         if let Some(cleaned) = &cleaned {
-            let copy = cleaned.path().to_string_lossy().replace(&format!("{}/", scratch.0.display()), "./");
-            shell =
-                shell.replace(&command::quote(&copy), &command::quote(&cell.probe.path().to_string_lossy()));
+            let copy = cleaned
+                .path()
+                .to_string_lossy()
+                .replace(&format!("{}/", scratch.0.display()), "./");
+            shell = shell.replace(&quote(&copy), &quote(&cell.probe.path().to_string_lossy()));
             shell.push_str(" # with the files saved as UTF-8, with no BOM and with Unix line ends");
         }
         attempt.command = self.mask.text(&shell).into_owned();
         attempt.notes = attempt.notes.into_iter().unique().collect();
         if stuck {
-            attempt.notes.push("a process survived SIGKILL; it may be stuck in a driver".to_owned());
+            attempt
+                .notes
+                .push("a process survived SIGKILL; it may be stuck in a driver".to_owned());
         } else {
             workers.folders.recycle(scratch);
         }
         [attempt.seconds, attempt.cpu_seconds] =
             [attempt.seconds, attempt.cpu_seconds].map(|seconds| (seconds * 1e4).round() / 1e4);
-        Ok((Tried { attempt, output, discarded: None }, starved))
+        Ok((
+            AttemptWithOutput {
+                attempt,
+                output,
+                discarded: None,
+            },
+            starved,
+        ))
     }
 }
 
@@ -171,12 +234,16 @@ fn link(cell: &Cell, cleaned: Option<&Probe>, scratch: &Path) -> Vec<(String, Pa
     let probe = &cell.probe;
     let is_written = |name: &String| {
         let is_redirected = |step: &Step| step.stdout.iter().chain(&step.stderr).contains(name);
-        name == "out" || name.starts_with("out.") || probe.keys.run.iter().any(is_redirected)
+        name == "out" || name.starts_with("out.") || probe.config.run.iter().any(is_redirected)
     };
     let make = |(name, target): &(String, PathBuf)| {
         let copied = cleaned.and_then(|cleaned| copy::counterpart(target, probe, cleaned));
         std::os::unix::fs::symlink(copied.as_ref().unwrap_or(target), scratch.join(name)).is_ok()
     };
     let links = mentions::links(&command::typed_words(cell), &[&probe.root, &probe.folder()]);
-    links.into_iter().filter(|(name, _)| !is_written(name)).filter(make).collect()
+    links
+        .into_iter()
+        .filter(|(name, _)| !is_written(name))
+        .filter(make)
+        .collect()
 }

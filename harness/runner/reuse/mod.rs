@@ -6,20 +6,19 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::Tried;
-use crate::outcome::{Outcome, Verdict};
-use crate::plan::Cell;
-use crate::record::facts::{self, Facts};
-use crate::record::{Attempt, Run};
-pub use key::Keyring;
+use super::AttemptWithOutput;
+use crate::model::{Attempt, Cell, Facts, Outcome, Verdict, facts};
+use crate::record::Run;
+
+pub use key::ReuseKeys;
 
 /// What an earlier run has to offer: results to reuse, and times to order the cells by.
-pub struct Earlier {
+pub struct PreviousRun {
     run: Run,
     by_id: HashMap<String, usize>,
 }
 
-impl Earlier {
+impl PreviousRun {
     pub fn new(run: Run) -> Self {
         Self {
             by_id: run
@@ -35,7 +34,11 @@ impl Earlier {
     /// The facts in which this machine differs from each of that run's, if any: then nothing can be reused.
     pub fn obstacles(&self, here: &Facts) -> Vec<String> {
         let differing = |there: &Facts| {
-            let all = here.iter().chain(there.iter()).map(|(kind, name, _)| (kind, name)).unique();
+            let all = here
+                .iter()
+                .chain(there.iter())
+                .map(|(kind, name, _)| (kind, name))
+                .unique();
             all.filter(|(kind, name)| {
                 !facts::is_noise(*kind, name) && here.get(*kind, name) != there.get(*kind, name)
             })
@@ -51,23 +54,34 @@ impl Earlier {
     }
 
     /// Timeouts, flakes and failures of the machine are never reused.
-    pub fn result(&self, cell: &Cell, key: &str) -> Option<Tried> {
+    pub fn result(&self, cell: &Cell, key: &str) -> Option<AttemptWithOutput> {
         let recorded = &self.run.cells[*self.by_id.get(&cell.id)?];
-        let result = recorded.result().filter(|result| result.key.as_deref() == Some(key))?;
+        let result = recorded
+            .result()
+            .filter(|result| result.key.as_deref() == Some(key))?;
         let steady = recorded.verdict() != Some(Verdict::Flaky)
-            && recorded.counted().all(|attempt| attempt.signature() == result.signature());
-        let declared_flaky = cell.probe.keys.known.iter().any(|known| known.flaky);
+            && recorded
+                .counted()
+                .all(|attempt| attempt.signature() == result.signature());
+        let declared_flaky = cell.probe.config.known.iter().any(|known| known.flaky);
         let killed = result.signal == Some(9) || result.exit == Some(137);
         if !steady
             || declared_flaky
             || killed
-            || matches!(result.outcome, Outcome::Timeout | Outcome::OutOfMemory | Outcome::Broken)
+            || matches!(
+                result.outcome,
+                Outcome::Timeout | Outcome::OutOfMemory | Outcome::Broken
+            )
         {
             return None;
         }
-        Some(Tried {
+        Some(AttemptWithOutput {
             output: self.run.output(result).ok()?,
-            attempt: Attempt { reused: true, last: None, ..result.clone() },
+            attempt: Attempt {
+                reused: true,
+                last: None,
+                ..result.clone()
+            },
             discarded: None,
         })
     }

@@ -26,31 +26,49 @@ pub struct Browser {
 impl Browser {
     /// None, with the test reported as skipped, where there is no browser.
     pub fn start() -> Option<Self> {
-        let browser =
-            ["chromium", "chromium-browser", "google-chrome"].iter().find_map(|name| which::which(name).ok());
+        let browser = ["chromium", "chromium-browser", "google-chrome"]
+            .iter()
+            .find_map(|name| which::which(name).ok());
         let (Some(browser), Ok(driver)) = (browser, which::which("chromedriver")) else {
             crate::support::skip("chromium with chromedriver");
             return None;
         };
         let scratch = tempfile::tempdir().unwrap();
         let mut driver = Command::new(driver);
-        driver.arg("--port=0").env("TMPDIR", scratch.path()).stdout(Stdio::piped()).stderr(Stdio::null());
+        driver
+            .arg("--port=0")
+            .env("TMPDIR", scratch.path())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut driver = driver.spawn().unwrap();
-        let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let mut lines = BufReader::new(driver.stdout.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
         let port = lines.find_map(|line| {
-            line.split_once("successfully on port ")?.1.trim_end_matches('.').parse::<u16>().ok()
+            line.split_once("successfully on port ")?
+                .1
+                .trim_end_matches('.')
+                .parse::<u16>()
+                .ok()
         });
         std::thread::spawn(move || lines.count());
         let mut started = Self {
             driver,
-            address: format!("http://127.0.0.1:{}/session", port.expect("chromedriver did not start")),
+            address: format!(
+                "http://127.0.0.1:{}/session",
+                port.expect("chromedriver did not start")
+            ),
             client: reqwest::Client::builder().no_proxy().build().unwrap(),
-            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
+            runtime: tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap(),
             _scratch: scratch,
         };
-        let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
-        let options =
-            json!({ "binary": browser, "args": FLAGS.split_whitespace().chain(as_root).collect::<Vec<_>>() });
+        let as_root = rustix::process::geteuid()
+            .is_root()
+            .then_some("--no-sandbox");
+        let options = json!({ "binary": browser, "args": FLAGS.split_whitespace().chain(as_root).collect::<Vec<_>>() });
         let wanted = json!({ "goog:chromeOptions": options, "timeouts": { "implicit": 60_000 } });
         let session = started.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
         started.address += &format!("/{}", session["sessionId"].as_str().unwrap());
@@ -58,14 +76,22 @@ impl Browser {
     }
 
     fn send(&self, method: Method, path: &str, body: &Value) -> reqwest::Result<Value> {
-        let request = self.client.request(method, format!("{}{path}", self.address)).json(body);
-        self.runtime.block_on(async { request.send().await?.json().await })
+        let request = self
+            .client
+            .request(method, format!("{}{path}", self.address))
+            .json(body);
+        self.runtime
+            .block_on(async { request.send().await?.json().await })
     }
 
     #[track_caller]
     fn post(&self, path: &str, body: Value) -> Value {
         let mut answer = self.send(Method::POST, path, &body).unwrap();
-        assert!(answer["value"]["error"].is_null(), "{path} {body}: {}", answer["value"]["message"]);
+        assert!(
+            answer["value"]["error"].is_null(),
+            "{path} {body}: {}",
+            answer["value"]["message"]
+        );
         answer["value"].take()
     }
 
@@ -73,15 +99,31 @@ impl Browser {
     #[track_caller]
     pub fn open(&self, file: &Path, state: &str) {
         self.post("/url", json!({ "url": "about:blank" }));
-        self.post("/url", json!({ "url": format!("{}#{state}", url::Url::from_file_path(file).unwrap()) }));
+        self.post(
+            "/url",
+            json!({ "url": format!("{}#{state}", url::Url::from_file_path(file).unwrap()) }),
+        );
         self.wait_for("html[data-ready]");
     }
 
     /// The path of the first element that fits, once there is one.
     #[track_caller]
     pub fn wait_for(&self, selector: &str) -> String {
-        let found = self.post("/element", json!({ "using": "css selector", "value": selector }));
-        format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+        let found = self.post(
+            "/element",
+            json!({ "using": "css selector", "value": selector }),
+        );
+        format!(
+            "/element/{}",
+            found
+                .as_object()
+                .unwrap()
+                .values()
+                .next()
+                .unwrap()
+                .as_str()
+                .unwrap()
+        )
     }
 
     #[track_caller]
@@ -94,14 +136,18 @@ impl Browser {
         let strokes = keys
             .chars()
             .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })));
-        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>() });
+        let keyboard =
+            json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>() });
         self.post("/actions", json!({ "actions": [keyboard] }));
     }
 
     /// The value of an expression in the page.
     #[track_caller]
     pub fn value(&self, expression: &str) -> Value {
-        self.post("/execute/sync", json!({ "script": format!("return {expression}"), "args": [] }))
+        self.post(
+            "/execute/sync",
+            json!({ "script": format!("return {expression}"), "args": [] }),
+        )
     }
 
     /// The text of each visible element that fits, with its spaces collapsed.

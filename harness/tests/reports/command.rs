@@ -5,16 +5,29 @@ use super::{night, nightly};
 #[test]
 fn it_writes_each_format_and_runs_no_probe() {
     let sandbox = nightly();
-    sandbox.write("probes/trace.sh", format!("touch '{}'\n", sandbox.path("ran").display()));
+    sandbox.write(
+        "probes/trace.sh",
+        format!("touch '{}'\n", sandbox.path("ran").display()),
+    );
     night(&sandbox, "run", &["ONE"]);
     std::fs::remove_file(sandbox.path("ran")).unwrap();
-    for (out, start) in [("run/r.html", "<!doctype html>"), ("new/r.md", "## "), ("r.xml", "<?xml")] {
+    for (out, start) in [
+        ("run/r.html", "<!doctype html>"),
+        ("new/r.md", "## "),
+        ("r.xml", "<?xml"),
+    ] {
         assert_eq!(
-            sandbox.run(&format!("report run/run.json --out {out} --json")).exits(0).json()["out"],
+            sandbox
+                .run(&format!("report run/run.json --out {out} --json"))
+                .exits(0)
+                .json()["out"],
             out
         );
         let report = sandbox.read(out);
-        assert!(report.starts_with(start) && report.contains("ONE is on"), "{report}");
+        assert!(
+            report.starts_with(start) && report.contains("ONE is on"),
+            "{report}"
+        );
     }
     sandbox
         .shell("echo kept > log; crossprobe report run --format markdown --out /dev/stdout >> log")
@@ -29,7 +42,10 @@ fn it_overwrites_nothing_that_it_is_made_from() {
     let sandbox = nightly();
     night(&sandbox, "run", &[]);
     night(&sandbox, "other", &[]);
-    sandbox.write("saved.json", r#"{"boundaries": []}"#).shell("ln -s run/journal.jsonl link").exits(0);
+    sandbox
+        .write("saved.json", r#"{"boundaries": []}"#)
+        .shell("ln -s run/journal.jsonl link")
+        .exits(0);
     for out in [
         "run/run.json",
         "other/../run/facts.jsonl",
@@ -40,11 +56,20 @@ fn it_overwrites_nothing_that_it_is_made_from() {
         "probes/one.sh",
     ] {
         let before = sandbox.read(out);
-        sandbox.run(&format!("report run saved.json --out {out}")).exits(2).says("give --out another name");
+        sandbox
+            .run(&format!("report run saved.json --out {out}"))
+            .exits(2)
+            .says("give --out another name");
         assert_eq!(sandbox.read(out), before);
     }
-    sandbox.run("report run --out run/blobs/new").exits(2).says("a run's own files");
-    sandbox.run("report run --out run").exits(2).says("is a folder");
+    sandbox
+        .run("report run --out run/blobs/new")
+        .exits(2)
+        .says("a run's own files");
+    sandbox
+        .run("report run --out run")
+        .exits(2)
+        .says("is a folder");
 }
 
 #[test]
@@ -52,18 +77,39 @@ fn a_saved_result_may_be_sparse_and_a_wrong_one_is_named() {
     let sandbox = nightly();
     night(&sandbox, "run", &[]);
     let boundary = r#"{"before": "llvm@18.1.8", "after": "llvm@19.1.7", "from": "crash", "to": "pass", "untested": ["llvm@19.1.0"]}"#;
-    sandbox.write("when.json", format!("\u{feff}{{\"boundaries\": [{boundary}]}}\r\n"));
+    sandbox.write(
+        "when.json",
+        format!("\u{feff}{{\"boundaries\": [{boundary}]}}\r\n"),
+    );
     sandbox.write(
         "why.json",
         r#"{"explanations": [{"status": "proven", "causes": [{"kind": "env", "name": "CI"}]}]}"#,
     );
     for (out, cause) in [("r.md", "Cause: env `CI`"), ("r.html", ">CI</code>")] {
-        sandbox.run(&format!("report run when.json --with why.json --out {out}")).exits(0);
+        sandbox
+            .run(&format!("report run when.json --with why.json --out {out}"))
+            .exits(0);
         let report = sandbox.read(out);
-        assert!([cause, "llvm@19.1.7", "1 version"].iter().all(|part| report.contains(part)), "{report}");
+        assert!(
+            [cause, "llvm@19.1.7", "1 version"]
+                .iter()
+                .all(|part| report.contains(part)),
+            "{report}"
+        );
     }
-    sandbox.write("shown.json", sandbox.run("show run --json").stdout).write("cut.json", "{");
-    sandbox.run("report run shown.json --out r.html").exits(2).says("shown.json: it is not what `explain");
-    sandbox.run("report run --with cut.json --out r.html").exits(2).says("cut.json: it is not JSON");
-    sandbox.run("report why.json --out r.html").exits(2).says("name a run too");
+    sandbox
+        .write("shown.json", sandbox.run("show run --json").stdout)
+        .write("cut.json", "{");
+    sandbox
+        .run("report run shown.json --out r.html")
+        .exits(2)
+        .says("shown.json: it is not what `explain");
+    sandbox
+        .run("report run --with cut.json --out r.html")
+        .exits(2)
+        .says("cut.json: it is not JSON");
+    sandbox
+        .run("report why.json --out r.html")
+        .exits(2)
+        .says("name a run too");
 }

@@ -7,17 +7,37 @@ use super::{edit, night, nightly, set_host_fact};
 #[test]
 fn a_failure_is_dated_and_comes_with_the_facts_that_changed_that_night() {
     let sandbox = nightly();
-    for (name, variables) in [("a", &[][..]), ("b", &["TWO"]), ("c", &["ONE", "TWO"]), ("d", &["ONE"])] {
+    for (name, variables) in [
+        ("a", &[][..]),
+        ("b", &["TWO"]),
+        ("c", &["ONE", "TWO"]),
+        ("d", &["ONE"]),
+    ] {
         night(&sandbox, name, variables);
-        set_host_fact(&sandbox, name, "NVIDIA kernel driver", if name < "c" { "570.86" } else { "580.82" });
+        set_host_fact(
+            &sandbox,
+            name,
+            "NVIDIA kernel driver",
+            if name < "c" { "570.86" } else { "580.82" },
+        );
         set_host_fact(&sandbox, name, "CI job", name);
     }
     let history = sandbox.run("history d b a c --json").exits(0).json();
     let told = |failure: &Value| {
-        json!([failure["first_seen"], failure["not_in"], failure["state"], failure["counts"]])
+        json!([
+            failure["first_seen"],
+            failure["not_in"],
+            failure["state"],
+            failure["counts"]
+        ])
     };
     assert_eq!(
-        history["failures"].as_array().unwrap().iter().map(told).collect::<Value>(),
+        history["failures"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(told)
+            .collect::<Value>(),
         json!([
             ["c", "b", "failing", [0, 0, 1, 1]],
             ["a", null, "failing", [1, 1, 1, 1]],
@@ -31,14 +51,24 @@ fn a_failure_is_dated_and_comes_with_the_facts_that_changed_that_night() {
             { "kind": "env", "name": "ONE", "before": null, "after": "1" },
         ])
     );
-    assert_eq!(history["flakes"], json!([]), "a bug and its fix are no flake");
+    assert_eq!(
+        history["flakes"],
+        json!([]),
+        "a bug and its fix are no flake"
+    );
     sandbox
         .run("history a b c d")
         .says("[..xx] fatal-error: ONE is on")
         .says("first seen in c")
         .says("570.86 -> 580.82");
-    sandbox.run("history a b c d --cell two.sh --json").exits(0).says("two.sh");
-    sandbox.run("history a b --cell three.sh").exits(2).says("three.sh");
+    sandbox
+        .run("history a b c d --cell two.sh --json")
+        .exits(0)
+        .says("two.sh");
+    sandbox
+        .run("history a b --cell three.sh")
+        .exits(2)
+        .says("three.sh");
 }
 
 #[test]
@@ -47,7 +77,10 @@ fn a_cell_that_goes_back_and_forth_by_itself_is_flaky() {
     let counter = sandbox.path("counter");
     sandbox.write(
         "probes/flaky.sh",
-        format!("echo >> '{0}'\n[ $(wc -l < '{0}') -ne 2 ] || kill -SEGV $$\n", counter.display()),
+        format!(
+            "echo >> '{0}'\n[ $(wc -l < '{0}') -ne 2 ] || kill -SEGV $$\n",
+            counter.display()
+        ),
     );
     for name in ["a", "b", "c", "d"] {
         night(&sandbox, name, &[]);
@@ -58,8 +91,14 @@ fn a_cell_that_goes_back_and_forth_by_itself_is_flaky() {
         json!([flakes[0]["outcome"], flakes[0]["rate"], flakes[0]["flips"]]),
         json!(["crash", 0.25, 2])
     );
-    sandbox.run("history a b c d").says("25% crash (1 of 4 attempts)  probes/flaky.sh");
-    assert_eq!(sandbox.run("history a b --json").json()["flakes"], json!([]), "one change is a regression");
+    sandbox
+        .run("history a b c d")
+        .says("25% crash (1 of 4 attempts)  probes/flaky.sh");
+    assert_eq!(
+        sandbox.run("history a b --json").json()["flakes"],
+        json!([]),
+        "one change is a regression"
+    );
 }
 
 #[test]
@@ -75,15 +114,24 @@ fn a_jump_is_flagged_once_and_a_busy_machine_is_not() {
     }
     let jumps = sandbox.run("history a b c d --json").json()["jumps"].take();
     assert_eq!(jumps.as_array().unwrap().len(), 1, "{jumps}");
-    assert_eq!(json!([jumps[0]["run"], jumps[0]["from"], jumps[0]["to"]]), json!(["c", 1.2, 4.0]));
-    sandbox.run("history a b c d").says("1.20 s -> 4.00 s in c  probes/one.sh");
+    assert_eq!(
+        json!([jumps[0]["run"], jumps[0]["from"], jumps[0]["to"]]),
+        json!(["c", 1.2, 4.0])
+    );
+    sandbox
+        .run("history a b c d")
+        .says("1.20 s -> 4.00 s in c  probes/one.sh");
 }
 
 #[test]
 fn a_cell_is_followed_across_an_upgrade_of_its_compiler() {
     let sandbox = crate::support::Sandbox::with(&["nvptx-v2i8-add.ll"]);
-    sandbox.run("try nvptx-v2i8-add.ll --on llvm@17.0.6 --target sm_70 --out a").exits(0);
-    sandbox.run("try nvptx-v2i8-add.ll --on llvm@18.1.8 --target sm_70 --out b").exits(1);
+    sandbox
+        .run("try nvptx-v2i8-add.ll --on llvm@17.0.6 --target sm_70 --out a")
+        .exits(0);
+    sandbox
+        .run("try nvptx-v2i8-add.ll --on llvm@18.1.8 --target sm_70 --out b")
+        .exits(1);
     let history = sandbox.run("history a b --json").json();
     assert_eq!(history["cells"][0]["outcomes"], json!(["pass", "crash"]));
     assert_eq!(

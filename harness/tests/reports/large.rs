@@ -12,7 +12,10 @@ const VERSIONS: usize = 20;
 /// Text that does not compress, as addresses and hashes do not.
 fn noise(seed: usize, bytes: usize) -> String {
     let mut noise = vec![0; bytes / 2];
-    blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut noise);
+    blake3::Hasher::new()
+        .update(&seed.to_le_bytes())
+        .finalize_xof()
+        .fill(&mut noise);
     hex::encode(noise)
 }
 
@@ -20,8 +23,13 @@ fn noise(seed: usize, bytes: usize) -> String {
 fn multiply(sandbox: &Sandbox) {
     let mut header: Value = serde_json::from_str(&sandbox.read("run/run.json")).unwrap();
     let journal = sandbox.read("run/journal.jsonl");
-    let mut attempt: Value =
-        serde_json::from_str(journal.lines().find(|line| line.contains("ONE is on")).unwrap()).unwrap();
+    let mut attempt: Value = serde_json::from_str(
+        journal
+            .lines()
+            .find(|line| line.contains("ONE is on"))
+            .unwrap(),
+    )
+    .unwrap();
     let tables = &mut header["resolved"];
     let copies = |row: &Value, number, change: &dyn Fn(&mut Value, usize)| {
         let copy = |index| {
@@ -35,8 +43,10 @@ fn multiply(sandbox: &Sandbox) {
         probe["name"] = format!("probes/p{index}.sh").into()
     });
     tables["toolchains"] = copies(&tables["toolchains"][0], VERSIONS, &|toolchain, index| {
-        (toolchain["label"], toolchain["version"]) =
-            (format!("host@{index}.0").into(), format!("{index}.0").into());
+        (toolchain["label"], toolchain["version"]) = (
+            format!("host@{index}.0").into(),
+            format!("{index}.0").into(),
+        );
     });
     let tool = tables["cells"][0][2].as_str().unwrap().to_owned();
     tables["cells"] = (0..PROBES * VERSIONS)
@@ -46,14 +56,21 @@ fn multiply(sandbox: &Sandbox) {
         let output = format!("{}\nLLVM ERROR: {}\n", noise(cell, 600), noise(!cell, 100));
         let digest = blake3::hash(output.as_bytes()).to_hex()[..32].to_owned();
         std::fs::write(sandbox.path("run/blobs").join(&digest), output).unwrap();
-        attempt["cell"] =
-            format!("probes/p{}.sh::host@{}.0::{tool}", cell / VERSIONS, cell % VERSIONS).into();
+        attempt["cell"] = format!(
+            "probes/p{}.sh::host@{}.0::{tool}",
+            cell / VERSIONS,
+            cell % VERSIONS
+        )
+        .into();
         attempt["finding"]["signature"] = format!("fatal-error-{}", &digest[..10]).into();
         attempt["finding"]["summary"] = noise(!cell, 100).into();
         attempt["output"] = digest.into();
         format!("{attempt}\n")
     };
-    sandbox.write("run/journal.jsonl", (0..PROBES * VERSIONS).map(line).collect::<String>());
+    sandbox.write(
+        "run/journal.jsonl",
+        (0..PROBES * VERSIONS).map(line).collect::<String>(),
+    );
     sandbox.write("run/run.json", header.to_string());
 }
 
@@ -67,7 +84,9 @@ fn fifty_thousand_distinct_failures_stay_under_ten_megabytes_and_can_all_be_foun
     assert!(page.len() < 10_000_000, "{}", page.len());
     assert!(page.contains("50000 new failures"));
 
-    let Some(browser) = Browser::start() else { return };
+    let Some(browser) = Browser::start() else {
+        return;
+    };
     browser.open(&sandbox.path("r.html"), "");
     browser.click(".mark");
     browser.wait_for("dialog[open]");
@@ -77,7 +96,10 @@ fn fifty_thousand_distinct_failures_stay_under_ten_megabytes_and_can_all_be_foun
     browser.click(".mark");
     browser.wait_for("dialog[open]");
     let command = &browser.texts("dialog .command pre")[0];
-    sandbox.shell(command).exits(0).says(&noise(2499 * VERSIONS, 600));
+    sandbox
+        .shell(command)
+        .exits(0)
+        .says(&noise(2499 * VERSIONS, 600));
 
     browser.open(&sandbox.path("r.html"), "");
     let header = "document.querySelector('thead').getBoundingClientRect().top";

@@ -4,14 +4,18 @@ use super::{edit, night, nightly, set_host_fact};
 use crate::support::Sandbox;
 
 fn screen(sandbox: &Sandbox, arguments: &str) -> String {
-    sandbox.run(&format!("report {arguments} --format markdown --out r.md")).exits(0);
+    sandbox
+        .run(&format!("report {arguments} --format markdown --out r.md"))
+        .exits(0);
     sandbox.read("r.md")
 }
 
 #[track_caller]
 fn in_order(text: &str, parts: &[&str]) {
     parts.iter().fold(text, |rest, part| {
-        rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in its place in\n{text}")).1
+        rest.split_once(part)
+            .unwrap_or_else(|| panic!("no {part:?} in its place in\n{text}"))
+            .1
     });
 }
 
@@ -34,18 +38,38 @@ fn it_tells_new_from_fixed_and_known_and_says_what_it_compares_with() {
         ("tuesday monday", "the run before, `monday`"),
     ] {
         let text = screen(&sandbox, arguments);
-        in_order(&text, &["❌ nightly: 1 new failure, 1 fixed", compared, "env `TWO` (unset → `1`)"]);
+        in_order(
+            &text,
+            &[
+                "❌ nightly: 1 new failure, 1 fixed",
+                compared,
+                "env `TWO` (unset → `1`)",
+            ],
+        );
         in_order(&text, &changes);
     }
-    in_order(&screen(&sandbox, "monday tuesday wednesday --baseline monday"), &changes);
+    in_order(
+        &screen(&sandbox, "monday tuesday wednesday --baseline monday"),
+        &changes,
+    );
     in_order(
         &screen(&sandbox, "monday tuesday wednesday"),
-        &["✅ nightly: Nothing new", "<details>", "failed alike before"],
+        &[
+            "✅ nightly: Nothing new",
+            "<details>",
+            "failed alike before",
+        ],
     );
-    in_order(&screen(&sandbox, "wednesday"), &["1 new failure", "no baseline", "TWO is on"]);
+    in_order(
+        &screen(&sandbox, "wednesday"),
+        &["1 new failure", "no baseline", "TWO is on"],
+    );
 
     night(&sandbox, "thursday --baseline wednesday", &["TWO"]);
-    in_order(&screen(&sandbox, "thursday"), &["Nothing new", "when it ran, with the baseline `wednesday`"]);
+    in_order(
+        &screen(&sandbox, "thursday"),
+        &["Nothing new", "when it ran, with the baseline `wednesday`"],
+    );
     in_order(&screen(&sandbox, "thursday --baseline monday"), &changes);
 }
 
@@ -58,10 +82,16 @@ fn a_pass_on_another_machine_is_no_fix_but_a_fresh_agent_on_another_night_is_the
         set_host_fact(&sandbox, run, "host name", &format!("agent-{run}"));
         set_host_fact(&sandbox, run, "CI system", "Buildkite");
     }
-    let expected =
-        ["1 new failure\n", "1 cell ended differently between machines", "ONE is on", " in `first`"];
+    let expected = [
+        "1 new failure\n",
+        "1 cell ended differently between machines",
+        "ONE is on",
+        " in `first`",
+    ];
     in_order(&screen(&sandbox, "first second"), &expected);
-    edit(&sandbox, "first/run.json", |header| header["run"]["started"] = "2020-01-01T00:00:00Z".into());
+    edit(&sandbox, "first/run.json", |header| {
+        header["run"]["started"] = "2020-01-01T00:00:00Z".into()
+    });
     in_order(&screen(&sandbox, "first second"), &["✅ nightly: 1 fixed"]);
 }
 
@@ -73,18 +103,29 @@ fn what_was_not_tested_is_never_good_news() {
     let journal = sandbox.read("cut/journal.jsonl");
     sandbox.write(
         "cut/journal.jsonl",
-        journal.split_inclusive('\n').filter(|line| !line.contains("one.sh")).collect::<String>(),
+        journal
+            .split_inclusive('\n')
+            .filter(|line| !line.contains("one.sh"))
+            .collect::<String>(),
     );
     in_order(
         &screen(&sandbox, "cut --baseline whole"),
-        &["❌ nightly: Incomplete; 1 cell not tested\n", "Broken infrastructure", "**not run**"],
+        &[
+            "❌ nightly: Incomplete; 1 cell not tested\n",
+            "Broken infrastructure",
+            "**not run**",
+        ],
     );
 
     sandbox.write("probes/two.sh", "# probe: run: no-such-compiler {file}\n");
     night(&sandbox, "broken", &["ONE"]);
     in_order(
         &screen(&sandbox, "broken whole"),
-        &["❌ nightly: 1 cell not tested\n", "Broken infrastructure", "no-such-compiler"],
+        &[
+            "❌ nightly: 1 cell not tested\n",
+            "Broken infrastructure",
+            "no-such-compiler",
+        ],
     );
 }
 
@@ -92,18 +133,38 @@ fn what_was_not_tested_is_never_good_news() {
 fn a_long_report_fits_a_comment_and_cuts_known_failures_first() {
     let sandbox = nightly();
     for number in 0..50 {
-        let word = format!("{}{}", char::from(b'g' + number / 10), char::from(b'g' + number % 10));
+        let word = format!(
+            "{}{}",
+            char::from(b'g' + number / 10),
+            char::from(b'g' + number % 10)
+        );
         let name = format!("probes/{0}/{0}/{0}/{word}.sh", "deep".repeat(60));
-        sandbox.write(&name, format!("echo 'LLVM ERROR: {word} ```{}'\nexit 1\n", " long".repeat(60)));
+        sandbox.write(
+            &name,
+            format!(
+                "echo 'LLVM ERROR: {word} ```{}'\nexit 1\n",
+                " long".repeat(60)
+            ),
+        );
     }
-    sandbox.write("nightly.yaml", "toolchains: [host]\nprobes: ['probes/**/*.sh']\n");
+    sandbox.write(
+        "nightly.yaml",
+        "toolchains: [host]\nprobes: ['probes/**/*.sh']\n",
+    );
     night(&sandbox, "run", &[]);
     let text = screen(&sandbox, "run");
     assert!(text.len() <= 65_536, "{}", text.len());
     assert_eq!(text.matches("- **fatal-error**").count(), 50);
     in_order(
         &text,
-        &["50 new failures", "````text", "Known failures", "1 cause not shown", "</details>", "Cut to fit"],
+        &[
+            "50 new failures",
+            "````text",
+            "Known failures",
+            "1 cause not shown",
+            "</details>",
+            "Cut to fit",
+        ],
     );
 }
 
@@ -117,6 +178,9 @@ fn shards_are_parts_of_one_night() {
     night(&sandbox, "one --shard 1/2", &[]);
     night(&sandbox, "two --shard 2/2", &[]);
     let text = screen(&sandbox, "one two");
-    in_order(&text, &["1 new failure\n", "2 cells: 1 unexpected, 1 expected"]);
+    in_order(
+        &text,
+        &["1 new failure\n", "2 cells: 1 unexpected, 1 expected"],
+    );
     assert!(!text.contains("between machines"), "{text}");
 }

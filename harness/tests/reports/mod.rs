@@ -22,10 +22,16 @@ fn failing_with(variable: &str) -> String {
 fn nightly() -> Sandbox {
     let sandbox = Sandbox::with(&[]);
     sandbox
-        .write("nightly.yaml", "toolchains: [host]\nprobes: ['probes/*.sh']\n")
+        .write(
+            "nightly.yaml",
+            "toolchains: [host]\nprobes: ['probes/*.sh']\n",
+        )
         .write("probes/one.sh", failing_with("ONE"))
         .write("probes/two.sh", failing_with("TWO"))
-        .write("probes/old.sh", "# probe: known: { outcome: crash }\nkill -SEGV $$\n");
+        .write(
+            "probes/old.sh",
+            "# probe: known: { outcome: crash }\nkill -SEGV $$\n",
+        );
     sandbox
 }
 
@@ -43,7 +49,10 @@ fn edit(sandbox: &Sandbox, file: &str, mut change: impl FnMut(&mut Value)) {
         change(&mut value);
         format!("{value}\n")
     };
-    sandbox.write(file, sandbox.read(file).lines().map(line).collect::<String>());
+    sandbox.write(
+        file,
+        sandbox.read(file).lines().map(line).collect::<String>(),
+    );
 }
 
 fn set_host_fact(sandbox: &Sandbox, run: &str, name: &str, value: &str) {

@@ -10,41 +10,71 @@ use crate::support::Sandbox;
 fn real_report() -> Sandbox {
     let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll", "amdir-generic-alloca.ll"]);
     let probes = "[{ file: nvptx-v2i8-add.ll, targets: [sm_70, sm_80] }, { file: amdir-generic-alloca.ll, targets: [gfx90a] }]";
-    sandbox.write("m.yaml", format!("toolchains: [llvm@18.1.8, llvm@21.1.8]\nprobes: {probes}\n"));
+    sandbox.write(
+        "m.yaml",
+        format!("toolchains: [llvm@18.1.8, llvm@21.1.8]\nprobes: {probes}\n"),
+    );
     sandbox.run("run m.yaml --out run").exits(1);
     let search = "bisect nvptx-v2i8-add.ll --on llvm@18.1.8 --on llvm@21.1.8 --target sm_70 --json";
     sandbox.write("when.json", sandbox.run(search).exits(0).stdout);
-    sandbox.run("report run when.json --format html --out r.html").exits(0);
+    sandbox
+        .run("report run when.json --format html --out r.html")
+        .exits(0);
     sandbox
 }
 
 #[test]
 fn a_reader_opens_cells_and_filters_the_grid_by_mouse_and_by_keyboard() {
-    let Some(browser) = Browser::start() else { return };
+    let Some(browser) = Browser::start() else {
+        return;
+    };
     let sandbox = real_report();
     let file = sandbox.path("r.html");
     browser.open(&file, "");
-    assert_eq!(browser.texts("#view h2"), ["AMD gfx90a, 2 cells", "NVIDIA 4 cells"]);
-    assert_eq!(browser.texts("td.boundary"), ["⊘ rejected !", "✓ pass", "✓ pass"]);
-    assert_eq!(browser.texts(".strip li:first-child, .strip .boundary"), ["✕ 18.1.8", "✓ 21.1.8"]);
+    assert_eq!(
+        browser.texts("#view h2"),
+        ["AMD gfx90a, 2 cells", "NVIDIA 4 cells"]
+    );
+    assert_eq!(
+        browser.texts("td.boundary"),
+        ["⊘ rejected !", "✓ pass", "✓ pass"]
+    );
+    assert_eq!(
+        browser.texts(".strip li:first-child, .strip .boundary"),
+        ["✕ 18.1.8", "✓ 21.1.8"]
+    );
 
     browser.click(".mark[data-outcome=crash]");
     browser.wait_for("dialog[open]");
     assert!(browser.texts("dialog .said")[0].contains("LowerReturn"));
     let [key, all] =
         ["[aria-label=Output] mark", "[aria-label=Output] > *"].map(|lines| browser.texts(lines));
-    assert!(key.iter().any(|line| line.contains("Running pass")) && all.len() > key.len(), "{key:?}");
+    assert!(
+        key.iter().any(|line| line.contains("Running pass")) && all.len() > key.len(),
+        "{key:?}"
+    );
     assert!(browser.texts("dialog .listing")[1].contains("add <2 x i8>"));
-    assert!(browser.texts("dialog dd").iter().any(|fact| fact.ends_with("MiB at peak")));
+    assert!(
+        browser
+            .texts("dialog dd")
+            .iter()
+            .any(|fact| fact.ends_with("MiB at peak"))
+    );
     browser.click("dialog [data-copy]");
     let copied = browser.value("getSelection().toString()");
-    sandbox.shell(copied.as_str().unwrap()).exits(1).says("crash");
+    sandbox
+        .shell(copied.as_str().unwrap())
+        .exits(1)
+        .says("crash");
     browser.press(ESCAPE);
     browser.wait_for("dialog:not([open])");
 
     browser.press(&[DOWN, RIGHT, ENTER].concat());
     browser.wait_for("dialog[open] header [data-outcome=pass]");
-    assert_eq!(browser.texts("dialog header .chip"), ["llvm@21.1.8", "llc", "sm_80"]);
+    assert_eq!(
+        browser.texts("dialog header .chip"),
+        ["llvm@21.1.8", "llc", "sm_80"]
+    );
     browser.press(ESCAPE);
     browser.wait_for("dialog:not([open])");
     browser.press("/cannot select");
@@ -61,9 +91,15 @@ fn a_reader_opens_cells_and_filters_the_grid_by_mouse_and_by_keyboard() {
     assert_eq!(browser.texts(".mark:not(.dim)"), ["✓ pass", "✓ pass"]);
 
     browser.open(&file, "view=signatures&outcome=crash");
-    assert_eq!(browser.texts(".signature .chip"), ["llvm@18.1.8", "sm_70", "sm_80"]);
+    assert_eq!(
+        browser.texts(".signature .chip"),
+        ["llvm@18.1.8", "sm_70", "sm_80"]
+    );
     browser.open(&file, "view=cost");
-    assert_eq!(browser.texts("figcaption"), ["Time by version", "Peak memory by version"]);
+    assert_eq!(
+        browser.texts("figcaption"),
+        ["Time by version", "Peak memory by version"]
+    );
 
     let ink = || browser.value("getComputedStyle(document.body).color");
     let light = ink();
@@ -78,36 +114,65 @@ fn a_reader_opens_cells_and_filters_the_grid_by_mouse_and_by_keyboard() {
     );
     for view in ["", "signatures", "machines", "cost"] {
         browser.open(&file, &format!("view={view}"));
-        assert!(browser.value("document.documentElement.scrollWidth").as_u64() <= Some(360), "{view}");
+        assert!(
+            browser
+                .value("document.documentElement.scrollWidth")
+                .as_u64()
+                <= Some(360),
+            "{view}"
+        );
     }
 }
 
 #[test]
 fn machines_stand_side_by_side_with_saved_verdicts_and_nights_make_a_timeline() {
-    let Some(browser) = Browser::start() else { return };
+    let Some(browser) = Browser::start() else {
+        return;
+    };
     let sandbox = nightly();
     night(&sandbox, "laptop", &[]);
     night(&sandbox, "ci", &["ONE", "CI"]);
-    sandbox.write("why.json", sandbox.run("explain ci --yes --json").exits(0).stdout);
+    sandbox.write(
+        "why.json",
+        sandbox.run("explain ci --yes --json").exits(0).stdout,
+    );
     set_host_fact(&sandbox, "ci", "host name", "agent-7");
     let versions = json!([
         { "toolchain": "llvm@18.1.8", "outcome": "crash" },
         { "toolchain": "llvm@19.1.0", "outcome": null },
         { "toolchain": "llvm@19.1.7", "outcome": "pass" },
     ]);
-    let boundary = json!({ "before": "llvm@18.1.8", "after": "llvm@19.1.7", "from": "crash", "to": "pass" });
-    sandbox.write("when.json", json!({ "boundaries": [boundary], "versions": versions }).to_string());
-    sandbox.run("report laptop ci why.json --with when.json --out machines.html").exits(0);
+    let boundary =
+        json!({ "before": "llvm@18.1.8", "after": "llvm@19.1.7", "from": "crash", "to": "pass" });
+    sandbox.write(
+        "when.json",
+        json!({ "boundaries": [boundary], "versions": versions }).to_string(),
+    );
+    sandbox
+        .run("report laptop ci why.json --with when.json --out machines.html")
+        .exits(0);
 
     browser.open(&sandbox.path("machines.html"), "");
-    assert_eq!(browser.texts(".verdict:first-of-type :is(.badge, .chip)"), ["proven", "ONE"]);
-    assert_eq!(browser.texts(".strip li"), ["✕ 18.1.8", "· 19.1.0", "✓ 19.1.7"]);
+    assert_eq!(
+        browser.texts(".verdict:first-of-type :is(.badge, .chip)"),
+        ["proven", "ONE"]
+    );
+    assert_eq!(
+        browser.texts(".strip li"),
+        ["✕ 18.1.8", "· 19.1.0", "✓ 19.1.7"]
+    );
     assert_eq!(browser.texts(".strip .boundary"), ["✓ 19.1.7"]);
-    assert_eq!(browser.texts("#view tbody th")[2..4], ["probes/one.sh laptop", "probes/one.sh ci"]);
+    assert_eq!(
+        browser.texts("#view tbody th")[2..4],
+        ["probes/one.sh laptop", "probes/one.sh ci"]
+    );
     browser.click(".lead a");
     browser.wait_for("#side-by-side");
     assert_eq!(browser.texts("#side-by-side td"), ["✓ pass", "▲ fatal !"]);
-    assert_eq!(browser.texts("#differing-facts tbody tr"), ["env CI unset 1", "env ONE unset 1"]);
+    assert_eq!(
+        browser.texts("#differing-facts tbody tr"),
+        ["env CI unset 1", "env ONE unset 1"]
+    );
     browser.click("#compare-same");
     assert_eq!(browser.texts("#side-by-side tbody tr").len(), 3);
 
@@ -118,36 +183,60 @@ fn machines_stand_side_by_side_with_saved_verdicts_and_nights_make_a_timeline() 
             line["peak_memory"] = json!(1 << 30);
         }
     });
-    sandbox.run("report latest laptop later --out nights.html").exits(0);
+    sandbox
+        .run("report latest laptop later --out nights.html")
+        .exits(0);
     browser.open(&sandbox.path("nights.html"), "view=history");
-    assert_eq!(browser.texts("#timeline td"), ["✕ 1", "✕ 1", "✕ 1", "·", "▲ 1", "·"]);
+    assert_eq!(
+        browser.texts("#timeline td"),
+        ["✕ 1", "✕ 1", "✕ 1", "·", "▲ 1", "·"]
+    );
     let night = &browser.texts("#nights .eventful")[0];
     assert!(
-        night.starts_with("later") && night.contains("env TWO unset → 1") && night.contains("TWO is on"),
+        night.starts_with("later")
+            && night.contains("env TWO unset → 1")
+            && night.contains("TWO is on"),
         "{night}"
     );
     browser.click("#tab-cost");
     browser.wait_for("#jump-0");
     assert!(browser.texts("#jump-0")[0].contains("1.0 GiB in latest"));
-    assert_eq!(browser.texts("figure:has(.jump) figcaption"), ["Peak memory by night"]);
+    assert_eq!(
+        browser.texts("figure:has(.jump) figcaption"),
+        ["Peak memory by night"]
+    );
 }
 
 #[test]
 fn markup_in_names_and_output_stays_text() {
-    let Some(browser) = Browser::start() else { return };
-    let (name, output) =
-        ("<b class=foreign>{{ 7*7 }}&amp;\"'.sh", "</script></pre><!--<script><b class=foreign>");
+    let Some(browser) = Browser::start() else {
+        return;
+    };
+    let (name, output) = (
+        "<b class=foreign>{{ 7*7 }}&amp;\"'.sh",
+        "</script></pre><!--<script><b class=foreign>",
+    );
     let sandbox = nightly();
-    sandbox.write(&format!("probes/{name}"), format!("echo 'LLVM ERROR: {output}'\nexit 1\n"));
+    sandbox.write(
+        &format!("probes/{name}"),
+        format!("echo 'LLVM ERROR: {output}'\nexit 1\n"),
+    );
     night(&sandbox, "'<b class=foreign>'", &[]);
     sandbox.write(
         "why.json",
-        json!({ "explanations": [{ "status": output, "answer": output, "cells": [output] }] }).to_string(),
+        json!({ "explanations": [{ "status": output, "answer": output, "cells": [output] }] })
+            .to_string(),
     );
-    sandbox.run("report '<b class=foreign>' why.json --out r.html").exits(0);
+    sandbox
+        .run("report '<b class=foreign>' why.json --out r.html")
+        .exits(0);
     for view in ["signatures", "machines", "cost", ""] {
         browser.open(&sandbox.path("r.html"), &format!("view={view}"));
-        assert_eq!(browser.value("document.querySelectorAll('.foreign').length"), 0, "{view}");
+        assert_eq!(
+            browser.value("document.querySelectorAll('.foreign').length"),
+            0,
+            "{view}"
+        );
     }
     assert_eq!(browser.texts("#new .probe"), [format!("probes/{name}")]);
     assert_eq!(browser.texts(".verdict h3"), [output]);
@@ -157,5 +246,8 @@ fn markup_in_names_and_output_stays_text() {
         browser.texts("#cell-title, dialog mark"),
         [format!("probes/{name}"), format!("LLVM ERROR: {output}")]
     );
-    assert_eq!(browser.value("document.querySelectorAll('.foreign').length"), 0);
+    assert_eq!(
+        browser.value("document.querySelectorAll('.foreign').length"),
+        0
+    );
 }

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use rattler::install::{Installer, Reporter, Transaction};
 use rattler::package_cache::PackageCache;
 use rattler_conda_types::{
-    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, ParseStrictness, PrefixRecord, RepoDataRecord,
-    Subdir,
+    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, ParseStrictness, PrefixRecord,
+    RepoDataRecord, Subdir,
 };
 use rattler_networking::AuthenticationMiddleware;
 use rattler_repodata_gateway::Gateway;
@@ -18,9 +18,9 @@ use rattler_solve::{SolverImpl, SolverTask};
 use rattler_virtual_packages::{Override, VirtualPackage, VirtualPackageOverrides};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 
-use crate::plan::{Version, text};
-use crate::toolchain::lock::Package;
-use crate::toolchain::{News, Notify, Pin};
+use crate::base::{files, http};
+use crate::model::pin::Package;
+use crate::model::{Notify, Pin, ProgressEvent, Version};
 
 const CHANNEL: &str = "conda-forge";
 
@@ -33,7 +33,11 @@ pub struct Conda {
 
 /// The address of the user's mirror of conda-forge, from crossprobe's own variable or from conda's settings.
 fn mirror() -> Option<String> {
-    let variable = |name| std::env::var(name).ok().filter(|value: &String| !value.is_empty());
+    let variable = |name| {
+        std::env::var(name)
+            .ok()
+            .filter(|value: &String| !value.is_empty())
+    };
     let below = |base: &str| format!("{}/{CHANNEL}", base.trim_end_matches('/'));
     let home = dirs::home_dir().unwrap_or_default();
     let files = variable("CONDARC").map(Into::into).into_iter().chain([
@@ -41,11 +45,18 @@ fn mirror() -> Option<String> {
         home.join(".condarc"),
         "/etc/conda/.condarc".into(),
     ]);
-    let configured = files.filter_map(|path| text::read_settings(&path).ok()).find_map(|settings| {
-        let settings: serde_json::Value = serde_saphyr::from_str(&settings).ok()?;
-        let base = settings["custom_channels"][CHANNEL].as_str().or(settings["channel_alias"].as_str());
-        settings["mirrored_channels"][CHANNEL][0].as_str().map(str::to_owned).or(base.map(below))
-    });
+    let configured = files
+        .filter_map(|path| files::read_settings(&path).ok())
+        .find_map(|settings| {
+            let settings: serde_json::Value = serde_saphyr::from_str(&settings).ok()?;
+            let base = settings["custom_channels"][CHANNEL]
+                .as_str()
+                .or(settings["channel_alias"].as_str());
+            settings["mirrored_channels"][CHANNEL][0]
+                .as_str()
+                .map(str::to_owned)
+                .or(base.map(below))
+        });
     variable("CROSSPROBE_CONDA_MIRROR")
         .or(variable("CONDA_CHANNEL_ALIAS").as_deref().map(below))
         .or(configured)
@@ -61,14 +72,21 @@ impl Conda {
         let channel = Channel::from_str(mirror().as_deref().unwrap_or(CHANNEL), &config)
             .context("the conda mirror's address is not valid")?;
         let authentication = AuthenticationMiddleware::from_env_and_defaults()?;
-        let client = ClientBuilder::new(super::http_client().build()?).with(authentication).build();
+        let client = ClientBuilder::new(http::client_builder().build()?)
+            .with(authentication)
+            .build();
         let packages = PackageCache::new(cache.join("pkgs"));
         let gateway = Gateway::builder()
             .with_client(client.clone())
             .with_cache_dir(cache.join("repodata"))
             .with_package_cache(packages.clone())
             .finish();
-        Ok(Self { channel, client, gateway, packages })
+        Ok(Self {
+            channel,
+            client,
+            gateway,
+            packages,
+        })
     }
 
     async fn records(
@@ -76,12 +94,21 @@ impl Conda {
         specs: &[MatchSpec],
         recursive: bool,
     ) -> Result<Vec<rattler_repodata_gateway::RepoData>> {
-        let query = self.gateway.query([self.channel.clone()], [subdir()?, Subdir::NoArch], specs.to_vec());
+        let query = self.gateway.query(
+            [self.channel.clone()],
+            [subdir()?, Subdir::NoArch],
+            specs.to_vec(),
+        );
         Ok(query.recursive(recursive).await?.repodata)
     }
 
     pub async fn versions(&self, package: &str) -> Result<Vec<Version>> {
-        let found = self.records(&[MatchSpec::from_str(package, ParseStrictness::Lenient)?], false).await?;
+        let found = self
+            .records(
+                &[MatchSpec::from_str(package, ParseStrictness::Lenient)?],
+                false,
+            )
+            .await?;
         // Release candidates and the like do not parse, and are left out.
         Ok(found
             .iter()
@@ -106,26 +133,29 @@ impl Conda {
                 .collect();
             anyhow::Ok(
                 Solver
-                    .solve(SolverTask { specs, virtual_packages, ..SolverTask::from_iter(&available) })?
+                    .solve(SolverTask {
+                        specs,
+                        virtual_packages,
+                        ..SolverTask::from_iter(&available)
+                    })?
                     .records,
             )
         };
-        let package = |found: RepoDataRecord| {
-            let record = found.package_record;
-            Ok(Package {
-                sha256: hex::encode(
-                    record
-                        .sha256
-                        .with_context(|| format!("the index has no hash for {}", found.identifier))?,
-                ),
-                name: record.name.as_normalized().to_owned(),
-                version: record.version.to_string(),
-                file: format!("{}/{}", record.subdir, found.identifier),
-                size: record.size.unwrap_or(0),
-                python: record.noarch.is_python(),
-                build: record.build.to_string(),
-            })
-        };
+        let package =
+            |found: RepoDataRecord| {
+                let record = found.package_record;
+                Ok(Package {
+                    sha256: hex::encode(record.sha256.with_context(|| {
+                        format!("the index has no hash for {}", found.identifier)
+                    })?),
+                    name: record.name.as_normalized().to_owned(),
+                    version: record.version.to_string(),
+                    file: format!("{}/{}", record.subdir, found.identifier),
+                    size: record.size.unwrap_or(0),
+                    python: record.noarch.is_python(),
+                    build: record.build.to_string(),
+                })
+            };
         let mut packages = tokio::task::spawn_blocking(solve)
             .await??
             .into_iter()
@@ -145,8 +175,10 @@ impl Conda {
         notify: Notify,
     ) -> Result<()> {
         let record = |package: &Package| {
-            let (subdir, file) =
-                package.file.split_once('/').context("a conda package's file has no subfolder")?;
+            let (subdir, file) = package
+                .file
+                .split_once('/')
+                .context("a conda package's file has no subfolder")?;
             Ok(serde_json::from_value(serde_json::json!({
                 "name": package.name, "version": package.version, "build": package.build, "build_number": 0,
                 "subdir": subdir, "fn": file, "sha256": package.sha256, "size": package.size,
@@ -154,7 +186,11 @@ impl Conda {
                 "url": self.channel.base_url.url().join(&package.file)?,
             }))?)
         };
-        let records = pin.0.iter().map(record).collect::<Result<Vec<RepoDataRecord>>>()?;
+        let records = pin
+            .0
+            .iter()
+            .map(record)
+            .collect::<Result<Vec<RepoDataRecord>>>()?;
         Installer::new()
             .with_download_client(self.client.clone())
             .with_package_cache(self.packages.clone())
@@ -208,8 +244,16 @@ impl Reporter for Downloads {
     fn on_download_progress(&self, package: usize, done: u64, _: Option<u64>) {
         if let (Ok(packages), Ok(mut started)) = (self.packages.lock(), self.started.lock()) {
             started.insert(package, (done, packages.get(package).copied().unwrap_or(0)));
-            let (done, total) = started.values().fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
-            (self.notify)(&self.title, News::Bytes { done, total: Some(total) });
+            let (done, total) = started
+                .values()
+                .fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+            (self.notify)(
+                &self.title,
+                ProgressEvent::Bytes {
+                    done,
+                    total: Some(total),
+                },
+            );
         }
     }
 

@@ -2,16 +2,16 @@
 
 mod archive;
 pub mod conda;
-pub mod unpack;
 mod wheels;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::{Family, Pin, Source, Toolchains};
-use crate::plan::Version;
+use super::{Family, Source, Toolchains};
+use crate::base::unpack::{MAX_TOOLCHAIN, UnpackOptions};
+use crate::model::{Pin, Version};
+use conda::Conda;
 
 /// One source at one version, to be put into a staging folder.
 pub struct Request<'a> {
@@ -46,22 +46,28 @@ fn filled(template: &str, family: &Family, version: &Version) -> String {
 
 impl Source {
     fn index_package(&self) -> Option<&str> {
-        let first = self.index.as_ref().or(self.conda.first()).or(self.wheels.first())?;
-        first.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next()
+        let first = self
+            .index
+            .as_ref()
+            .or(self.conda.first())
+            .or(self.wheels.first())?;
+        first
+            .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c))
+            .next()
     }
 
     /// The name under which its list of versions is cached. An archive has no index.
     pub(super) fn index_name(&self) -> Option<String> {
-        Some(format!("{}-{}", if self.conda.is_empty() { "wheel" } else { "conda" }, self.index_package()?))
+        Some(format!(
+            "{}-{}",
+            if self.conda.is_empty() {
+                "wheel"
+            } else {
+                "conda"
+            },
+            self.index_package()?
+        ))
     }
-}
-
-/// A client that honours the proxy variables and the system's certificates.
-pub fn http_client() -> reqwest::ClientBuilder {
-    reqwest::Client::builder()
-        .user_agent(concat!("crossprobe/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(20))
-        .read_timeout(Duration::from_secs(180))
 }
 
 impl Toolchains {
@@ -94,22 +100,60 @@ impl Toolchains {
         }
         let pin = match pin {
             Some(pin) => pin,
-            None => self.solve(request.family, request.source, request.version).await?,
+            None => {
+                self.solve(request.family, request.source, request.version)
+                    .await?
+            }
         };
         self.conda()?
-            .install(&pin, &request.files(), &place(&pin), request.title, self.notify.clone())
+            .install(
+                &pin,
+                &request.files(),
+                &place(&pin),
+                request.title,
+                self.notify.clone(),
+            )
             .await?;
         Ok(pin)
     }
 
-    pub(super) async fn solve(&self, family: &Family, source: &Source, version: &Version) -> Result<Pin> {
-        self.conda()?.solve(source.conda.iter().map(|spec| filled(spec, family, version))).await
+    pub(super) async fn solve(
+        &self,
+        family: &Family,
+        source: &Source,
+        version: &Version,
+    ) -> Result<Pin> {
+        self.conda()?
+            .solve(
+                source
+                    .conda
+                    .iter()
+                    .map(|spec| filled(spec, family, version)),
+            )
+            .await
     }
 
-    fn conda(&self) -> Result<&conda::Conda> {
+    fn conda(&self) -> Result<&Conda> {
         let conda = self.conda.get_or_init(|| {
-            conda::Conda::new(&self.store.path("conda")).map_err(|error| format!("{error:#}"))
+            Conda::new(&self.store.path("conda")).map_err(|error| format!("{error:#}"))
         });
         conda.as_ref().map_err(|reason| anyhow::anyhow!("{reason}"))
+    }
+}
+
+impl Source {
+    pub fn unpack_options(&self) -> Result<UnpackOptions> {
+        let only = self
+            .only
+            .as_deref()
+            .map(globset::Glob::new)
+            .transpose()?
+            .map(|glob| glob.compile_matcher());
+        Ok(UnpackOptions {
+            strip: self.strip as usize,
+            only,
+            limit: MAX_TOOLCHAIN,
+            links: true,
+        })
     }
 }

@@ -4,9 +4,10 @@ use std::ffi::c_char;
 use std::ptr::null_mut;
 
 use super::{Call, Library, Options, Step, Stop, c_text, print_log};
-use crate::outcome::Outcome;
+use crate::model::Outcome;
 
 type Text = *const c_char;
+
 /// comgr's handles are structs of one 64-bit number.
 type Handle = u64;
 
@@ -25,12 +26,27 @@ struct Actions {
     link: i32,
 }
 
-const VERSION_2: Actions = Actions { add_headers: 1, compile: 15, to_object: 6, to_assembly: 7, link: 9 };
-const VERSION_3: Actions = Actions { add_headers: 1, compile: 12, to_object: 4, to_assembly: 5, link: 7 };
+const VERSION_2: Actions = Actions {
+    add_headers: 1,
+    compile: 15,
+    to_object: 6,
+    to_assembly: 7,
+    link: 9,
+};
+const VERSION_3: Actions = Actions {
+    add_headers: 1,
+    compile: 12,
+    to_object: 4,
+    to_assembly: 5,
+    link: 7,
+};
 
 pub fn compile(call: &Call) -> Step {
     let comgr = Library::open(&call.library)?;
-    let is_source = call.path()?.extension().is_some_and(|ending| ending == "cl");
+    let is_source = call
+        .path()?
+        .extension()
+        .is_some_and(|ending| ending == "cl");
     let (bytes, name) = (call.source()?, call.name()?);
     let isa = c_text(&format!("{}--{}", call.target.triple(), call.target));
     let (mut major, mut minor) = (0usize, 0usize);
@@ -74,10 +90,18 @@ pub fn compile(call: &Call) -> Step {
                 ("compiling", actions.compile, flags),
             ]);
         }
-        let flags = if is_source { vec!["-O2".to_owned()] } else { call.flags.clone() };
+        let flags = if is_source {
+            vec!["-O2".to_owned()]
+        } else {
+            call.flags.clone()
+        };
         stages.push((
             "code generation",
-            if call.text { actions.to_assembly } else { actions.to_object },
+            if call.text {
+                actions.to_assembly
+            } else {
+                actions.to_object
+            },
             flags,
         ));
         stages.extend((!call.text).then(|| ("linking", actions.link, Vec::new())));
@@ -93,7 +117,11 @@ pub fn compile(call: &Call) -> Step {
             }
             set = result;
         }
-        call.write(&first(&comgr, set, if call.text { SOURCE } else { EXECUTABLE })?)
+        call.write(&first(
+            &comgr,
+            set,
+            if call.text { SOURCE } else { EXECUTABLE },
+        )?)
     }
 }
 

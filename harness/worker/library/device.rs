@@ -4,9 +4,8 @@ use std::ffi::c_char;
 use std::ptr::{null, null_mut};
 
 use super::{Call, Handle, Library, Step, Stop, c_text, print_log, text_at, without_nul};
-use crate::outcome::Outcome;
-use crate::plan::Vendor;
-use crate::plan::launch::Launch;
+use crate::model::launch::Launch;
+use crate::model::{Outcome, Vendor};
 use crate::worker::gpu::Gpu;
 
 type Text = *const c_char;
@@ -46,13 +45,20 @@ impl Device {
         let mut count = 0;
         // SAFETY: the types are those of cuda.h and hip_runtime_api.h.
         unsafe {
-            device.check(either!(device, "cuInit" | "hipInit", (0 => u32)), Outcome::Broken)?;
+            device.check(
+                either!(device, "cuInit" | "hipInit", (0 => u32)),
+                Outcome::Broken,
+            )?;
             device.check(
                 either!(device, "cuDeviceGetCount" | "hipGetDeviceCount", (&mut count => *mut i32)),
                 Outcome::Broken,
             )?;
         }
-        if count == 0 { Err(Stop(Outcome::Unsupported, "no device".to_owned())) } else { Ok(device) }
+        if count == 0 {
+            Err(Stop(Outcome::Unsupported, "no device".to_owned()))
+        } else {
+            Ok(device)
+        }
     }
 
     /// Turns a status into an outcome. The two interfaces number these errors alike.
@@ -71,7 +77,10 @@ impl Device {
         };
         Err(match status {
             34 | 100 | 101 => Stop(Outcome::Unsupported, format!("no device: {name}")),
-            209 => Stop(Outcome::Unsupported, format!("no device for this target: {name}")),
+            209 => Stop(
+                Outcome::Unsupported,
+                format!("no device for this target: {name}"),
+            ),
             2 => Stop(Outcome::OutOfMemory, name),
             221 | 803 | 804 => Stop(Outcome::Broken, name),
             _ => Stop(otherwise, name),
@@ -136,14 +145,18 @@ impl Device {
     fn check_parameters(&self, kernel: Handle, values: &[Vec<u8>]) -> Step {
         type Info = unsafe extern "C" fn(Handle, usize, *mut usize, *mut usize) -> i32;
         // SAFETY: the type is that of cuda.h, from CUDA 12.4 on.
-        let Ok(info) = (unsafe { self.library.symbol::<Info>("cuFuncGetParamInfo") }) else { return Ok(()) };
+        let Ok(info) = (unsafe { self.library.symbol::<Info>("cuFuncGetParamInfo") }) else {
+            return Ok(());
+        };
         let size = |index| {
             let (mut offset, mut size) = (0, 0);
             // SAFETY: the kernel is live; an index past its parameters gives an error.
             (unsafe { info(kernel, index, &mut offset, &mut size) } == 0).then_some(size)
         };
-        let (takes, given): (Vec<_>, Vec<_>) =
-            ((0..4096).map_while(size).collect(), values.iter().map(Vec::len).collect());
+        let (takes, given): (Vec<_>, Vec<_>) = (
+            (0..4096).map_while(size).collect(),
+            values.iter().map(Vec::len).collect(),
+        );
         if takes == given {
             return Ok(());
         }
@@ -171,16 +184,23 @@ impl Device {
             }
             let module = self.load(code)?;
             let status = either!(self, "cuModuleGetFunction" | "hipModuleGetFunction", (&mut kernel => *mut Handle, module => Handle, name.as_ptr() => Text));
-            self.check(status, Outcome::Rejected).map_err(|Stop(outcome, error)| {
-                Stop(outcome, format!("kernel `{}`: {error}", launch.kernel))
-            })?;
+            self.check(status, Outcome::Rejected)
+                .map_err(|Stop(outcome, error)| {
+                    Stop(outcome, format!("kernel `{}`: {error}", launch.kernel))
+                })?;
             if shared > 0 && !self.hip {
                 self.check(call!(self.library, "cuFuncSetAttribute", (kernel => Handle, MAX_DYNAMIC_SHARED => i32, shared => u32) -> i32), Outcome::Rejected)?;
             }
             let mut values = Vec::new();
             for (argument, bytes) in launch.args.iter().zip(&contents) {
-                let address = if argument.value.is_some() { None } else { Some(self.upload(bytes)?) };
-                values.push(address.map_or_else(|| bytes.clone(), |address| address.to_le_bytes().to_vec()));
+                let address = if argument.value.is_some() {
+                    None
+                } else {
+                    Some(self.upload(bytes)?)
+                };
+                values.push(
+                    address.map_or_else(|| bytes.clone(), |address| address.to_le_bytes().to_vec()),
+                );
                 addresses.push(address);
             }
             self.check_parameters(kernel, &values)?;
@@ -191,16 +211,28 @@ impl Device {
             // With blocking launches the fault is reported here. Below 700, and at 701, the launch was refused.
             self.check(
                 status,
-                if status >= 700 && status != 701 { Outcome::DeviceFault } else { Outcome::Rejected },
+                if status >= 700 && status != 701 {
+                    Outcome::DeviceFault
+                } else {
+                    Outcome::Rejected
+                },
             )?;
-            self.check(either!(self, "cuCtxSynchronize" | "hipDeviceSynchronize", ()), Outcome::DeviceFault)?;
+            self.check(
+                either!(self, "cuCtxSynchronize" | "hipDeviceSynchronize", ()),
+                Outcome::DeviceFault,
+            )?;
         }
         for (index, (argument, address)) in launch.args.iter().zip(addresses).enumerate() {
-            let Some(address) = address.filter(|_| !argument.expect.is_empty()) else { continue };
+            let Some(address) = address.filter(|_| !argument.expect.is_empty()) else {
+                continue;
+            };
             self.download(address, &mut contents[index])?;
             match argument.mismatch(&contents[index]) {
                 Some(how) => {
-                    return Err(Stop(Outcome::WrongResult, format!("argument {}: {how}", index + 1)));
+                    return Err(Stop(
+                        Outcome::WrongResult,
+                        format!("argument {}: {how}", index + 1),
+                    ));
                 }
                 None => println!("argument {}: every value is as expected", index + 1),
             }
@@ -210,7 +242,8 @@ impl Device {
 }
 
 fn parse(launch: &str) -> Step<Launch> {
-    serde_json::from_str(launch).map_err(|error| Stop(Outcome::Broken, format!("--launch: {error}")))
+    serde_json::from_str(launch)
+        .map_err(|error| Stop(Outcome::Broken, format!("--launch: {error}")))
 }
 
 pub fn run(call: &Call) -> Step {
@@ -237,7 +270,10 @@ pub fn check_health(call: &Call) -> Step {
     if back == *b"well" {
         Ok(())
     } else {
-        Err(Stop(Outcome::WrongResult, "a buffer came back changed".to_owned()))
+        Err(Stop(
+            Outcome::WrongResult,
+            "a buffer came back changed".to_owned(),
+        ))
     }
 }
 
@@ -255,15 +291,31 @@ pub fn list(call: &Call) -> Step {
                 call!(cuda, "cuDeviceGetAttribute", (value => *mut i32, attribute => i32, index => i32) -> i32);
             }
             let name = String::from_utf8_lossy(without_nul(&name)).into_owned();
-            let groups = [&uuid[..4], &uuid[4..6], &uuid[6..8], &uuid[8..10], &uuid[10..]].map(hex::encode);
+            let groups = [
+                &uuid[..4],
+                &uuid[4..6],
+                &uuid[6..8],
+                &uuid[8..10],
+                &uuid[10..],
+            ]
+            .map(hex::encode);
             gpus.push(Gpu {
                 vendor: Vendor::Nvidia,
-                id: format!("{}-{}", if name.contains("MIG") { "MIG" } else { "GPU" }, groups.join("-")),
+                id: format!(
+                    "{}-{}",
+                    if name.contains("MIG") { "MIG" } else { "GPU" },
+                    groups.join("-")
+                ),
                 name,
-                target: format!("sm_{}{}", capability[0], capability[1]).parse().ok(),
+                target: format!("sm_{}{}", capability[0], capability[1])
+                    .parse()
+                    .ok(),
             });
         }
     }
-    println!("{}", serde_json::to_string(&gpus).map_err(std::io::Error::from)?);
+    println!(
+        "{}",
+        serde_json::to_string(&gpus).map_err(std::io::Error::from)?
+    );
     Ok(())
 }

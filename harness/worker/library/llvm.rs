@@ -8,8 +8,7 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use super::{Call, Handle, Library, Options, Step, Stop, c_text, text_at};
-use crate::outcome::Outcome;
-use crate::plan::Vendor;
+use crate::model::{Outcome, Vendor};
 
 type Text = *const c_char;
 
@@ -27,15 +26,29 @@ pub fn preload(path: &Path) -> bool {
 fn open(path: &Path) -> Step<Library> {
     let library = Library::open(path)?;
     // AMD's wheel exports the `All` functions, and upstream's library those of each target.
-    let all =
-        ["TargetInfos", "Targets", "TargetMCs", "AsmPrinters", "AsmParsers"].map(|part| format!("All{part}"));
+    let all = [
+        "TargetInfos",
+        "Targets",
+        "TargetMCs",
+        "AsmPrinters",
+        "AsmParsers",
+    ]
+    .map(|part| format!("All{part}"));
     let each = ["AMDGPU", "NVPTX", "SPIRV"].into_iter().flat_map(|target| {
-        ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"].map(|part| format!("{target}{part}"))
+        [
+            "TargetInfo",
+            "Target",
+            "TargetMC",
+            "AsmPrinter",
+            "AsmParser",
+        ]
+        .map(|part| format!("{target}{part}"))
     });
     for name in each.chain(all) {
         // SAFETY: these functions take and return nothing, and may be called again.
         unsafe {
-            if let Ok(initialise) = library.symbol::<unsafe extern "C" fn()>(&format!("LLVMInitialize{name}"))
+            if let Ok(initialise) =
+                library.symbol::<unsafe extern "C" fn()>(&format!("LLVMInitialize{name}"))
             {
                 initialise();
             }
@@ -48,8 +61,9 @@ pub fn version(library: &Library) -> Option<String> {
     let [mut major, mut minor, mut patch] = [0u32; 3];
     // SAFETY: the type is that of llvm-c/Core.h.
     unsafe {
-        let get =
-            library.symbol::<unsafe extern "C" fn(*mut u32, *mut u32, *mut u32)>("LLVMGetVersion").ok()?;
+        let get = library
+            .symbol::<unsafe extern "C" fn(*mut u32, *mut u32, *mut u32)>("LLVMGetVersion")
+            .ok()?;
         get(&mut major, &mut minor, &mut patch);
     }
     Some(format!("{major}.{minor}.{patch}"))
@@ -63,9 +77,17 @@ struct Settings<'a> {
 }
 
 fn settings(flags: &[String]) -> Settings<'_> {
-    let mut settings = Settings { level: 2, passes: None, verify: "return", options: vec!["libllvm"] };
+    let mut settings = Settings {
+        level: 2,
+        passes: None,
+        verify: "return",
+        options: vec!["libllvm"],
+    };
     for flag in flags {
-        match (flag.trim_start_matches('-').split_once('='), flag.strip_prefix("-O").map(str::parse)) {
+        match (
+            flag.trim_start_matches('-').split_once('='),
+            flag.strip_prefix("-O").map(str::parse),
+        ) {
             (Some(("passes", passes)), _) => settings.passes = Some(passes),
             (Some(("verify", how @ ("return" | "abort" | "off"))), _) => settings.verify = how,
             (_, Some(Ok(level @ 0..=3))) => settings.level = level,
@@ -91,8 +113,11 @@ pub fn compile(call: &Call) -> Step {
         let module = parse(&llvm, call, machine)?;
         verify(&llvm, module, settings.verify)?;
 
-        let passes =
-            c_text(&settings.passes.map_or_else(|| format!("default<O{}>", settings.level), str::to_owned));
+        let passes = c_text(
+            &settings
+                .passes
+                .map_or_else(|| format!("default<O{}>", settings.level), str::to_owned),
+        );
         let builder = call!(llvm, "LLVMCreatePassBuilderOptions", () -> Handle);
         let error = call!(llvm, "LLVMRunPasses", (module => Handle, passes.as_ptr() => Text, machine => Handle, builder => Handle) -> Handle);
         if !error.is_null() {
@@ -110,12 +135,20 @@ pub fn compile(call: &Call) -> Step {
         let (out, mut message) = (c_text(&call.out.to_string_lossy()), null());
         let failed = call!(llvm, "LLVMTargetMachineEmitToFile",
             (machine => Handle, module => Handle, out.as_ptr() => Text, kind => i32, &mut message => *mut Text) -> i32);
-        if failed == 0 { Ok(()) } else { Err(Stop(Outcome::Rejected, text_at(message))) }
+        if failed == 0 {
+            Ok(())
+        } else {
+            Err(Stop(Outcome::Rejected, text_at(message)))
+        }
     }
 }
 
 fn machine(llvm: &Library, call: &Call, level: i32) -> Step<Handle> {
-    let cpu = if call.target.vendor() == Some(Vendor::Intel) { "" } else { call.target.cpu() };
+    let cpu = if call.target.vendor() == Some(Vendor::Intel) {
+        ""
+    } else {
+        call.target.cpu()
+    };
     let [triple, cpu, features] = [call.target.triple(), cpu, &call.target.features()].map(c_text);
     let (mut target, mut message) = (null_mut(), null());
     // SAFETY: the types are those of llvm-c/TargetMachine.h.
@@ -144,7 +177,10 @@ unsafe fn parse(llvm: &Library, call: &Call, machine: Handle) -> Step<Handle> {
             != 0
         {
             eprintln!("{}", text_at(message).trim_end());
-            return Err(Stop(Outcome::Rejected, "the module does not parse".to_owned()));
+            return Err(Stop(
+                Outcome::Rejected,
+                "the module does not parse".to_owned(),
+            ));
         }
         call!(llvm, "LLVMSetTarget", (module => Handle, triple.as_ptr() => Text));
         let layout = call!(llvm, "LLVMCreateTargetDataLayout", (machine => Handle) -> Handle);
@@ -157,7 +193,11 @@ unsafe fn parse(llvm: &Library, call: &Call, machine: Handle) -> Step<Handle> {
 /// `module` must be a live module.
 unsafe fn verify(llvm: &Library, module: Handle, how: &str) -> Step {
     let mut message = null();
-    let action = if how == "abort" { ABORT_PROCESS } else { RETURN_STATUS };
+    let action = if how == "abort" {
+        ABORT_PROCESS
+    } else {
+        RETURN_STATUS
+    };
     // SAFETY: the type is that of llvm-c/Analysis.h.
     unsafe {
         if how != "off"
@@ -165,7 +205,10 @@ unsafe fn verify(llvm: &Library, module: Handle, how: &str) -> Step {
                 != 0
         {
             eprintln!("{}", text_at(message).trim_end());
-            return Err(Stop(Outcome::Rejected, "the module does not verify".to_owned()));
+            return Err(Stop(
+                Outcome::Rejected,
+                "the module does not verify".to_owned(),
+            ));
         }
     }
     Ok(())

@@ -24,12 +24,12 @@ use std::path::{Path, PathBuf};
 
 use clap::{Parser, ValueEnum};
 
-use crate::outcome::Outcome;
-use crate::plan::{Target, glob};
+use crate::base::glob;
+use crate::model::{Outcome, Target};
 
-pub const MODE: &str = "call";
 pub use llvm::preload;
 
+pub const MODE: &str = "call";
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Action {
     Libllvm,
@@ -114,8 +114,13 @@ fn describe(call: &Call) -> Step {
         println!("LLVM version {version}");
     }
     let maps = std::fs::read_to_string("/proc/self/maps")?;
-    let files = maps.lines().filter_map(|line| line.find('/').map(|at| &line[at..]));
-    for file in files.filter(|file| file.contains(".so")).collect::<std::collections::BTreeSet<_>>() {
+    let files = maps
+        .lines()
+        .filter_map(|line| line.find('/').map(|at| &line[at..]));
+    for file in files
+        .filter(|file| file.contains(".so"))
+        .collect::<std::collections::BTreeSet<_>>()
+    {
         println!("library: {file}");
     }
     Ok(())
@@ -123,7 +128,9 @@ fn describe(call: &Call) -> Step {
 
 impl Call {
     fn path(&self) -> Step<&Path> {
-        self.file.as_deref().ok_or_else(|| Stop(Outcome::Broken, "no input file".to_owned()))
+        self.file
+            .as_deref()
+            .ok_or_else(|| Stop(Outcome::Broken, "no input file".to_owned()))
     }
 
     fn source(&self) -> Step<Vec<u8>> {
@@ -131,12 +138,23 @@ impl Call {
     }
 
     fn name(&self) -> Step<CString> {
-        Ok(c_text(&self.path()?.file_name().unwrap_or_default().to_string_lossy()))
+        Ok(c_text(
+            &self
+                .path()?
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy(),
+        ))
     }
 
     /// Lets a source that is compiled from memory include the files beside it.
     fn include_flag(&self) -> Step<String> {
-        Ok(format!("-I{}", std::path::absolute(self.path()?)?.with_file_name("").display()))
+        Ok(format!(
+            "-I{}",
+            std::path::absolute(self.path()?)?
+                .with_file_name("")
+                .display()
+        ))
     }
 
     fn write(&self, bytes: &[u8]) -> Step {
@@ -152,15 +170,27 @@ impl Library {
         // SAFETY: running a vendor library's initialisers is the point, and a crash ends only this worker.
         let library = unsafe { libloading::Library::new(path) }.map_err(|error| {
             let short = error.to_string().contains("failed to map segment");
-            Stop(if short { Outcome::OutOfMemory } else { Outcome::Broken }, error.to_string())
+            Stop(
+                if short {
+                    Outcome::OutOfMemory
+                } else {
+                    Outcome::Broken
+                },
+                error.to_string(),
+            )
         })?;
         Ok(Self(std::mem::ManuallyDrop::new(library)))
     }
 
     /// Loads first the libraries beside it that it would look for by name, and could find elsewhere.
     fn open_with(path: &Path, siblings: &str) -> Step<Self> {
-        let found = path.parent().and_then(|folder| glob::paths(folder, siblings).ok());
-        found.into_iter().flatten().try_for_each(|sibling| Self::open(&sibling).map(drop))?;
+        let found = path
+            .parent()
+            .and_then(|folder| glob::paths(folder, siblings).ok());
+        found
+            .into_iter()
+            .flatten()
+            .try_for_each(|sibling| Self::open(&sibling).map(drop))?;
         Self::open(path)
     }
 
@@ -187,8 +217,14 @@ struct Options {
 
 impl Options {
     fn new<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Self {
-        let texts: Vec<_> = texts.into_iter().map(|text| c_text(text.as_ref())).collect();
-        Self { pointers: texts.iter().map(|text| text.as_ptr()).collect(), _texts: texts }
+        let texts: Vec<_> = texts
+            .into_iter()
+            .map(|text| c_text(text.as_ref()))
+            .collect();
+        Self {
+            pointers: texts.iter().map(|text| text.as_ptr()).collect(),
+            _texts: texts,
+        }
     }
 }
 
@@ -199,7 +235,9 @@ unsafe fn text_at(pointer: *const c_char) -> String {
     if pointer.is_null() {
         String::new()
     } else {
-        unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
+        unsafe { CStr::from_ptr(pointer) }
+            .to_string_lossy()
+            .into_owned()
     }
 }
 

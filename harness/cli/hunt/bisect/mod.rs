@@ -13,7 +13,9 @@ use itertools::Itertools;
 use super::subject;
 use crate::cli::{Context, answer};
 use crate::diagnose::bisect::Search;
-use crate::report::hunt::bisect::{self as report, Bisected};
+use crate::model::Outcome;
+use crate::report::hunt::bisect::{self, Bisected, Document};
+
 pub use axis::Axis;
 
 /// Find the versions at which a probe's outcome or signature changes
@@ -25,6 +27,7 @@ Examples:
   crossprobe bisect nightly --cell add.ll::llvm@19 --on llvm@14..
   crossprobe bisect --runs night-1 night-2 night-3
   git bisect run crossprobe bisect add.ll --git --on llvm@./build --build 'ninja -C build llc' --like nightly")]
+
 pub struct Args {
     #[command(flatten)]
     subject: subject::Args,
@@ -58,19 +61,35 @@ pub struct Effort {
 
 impl Default for Effort {
     fn default() -> Self {
-        Self { every: false, confidence: 99.0, repeat: 1, max_repeat: 200, fresh: false }
+        Self {
+            every: false,
+            confidence: 99.0,
+            repeat: 1,
+            max_repeat: 200,
+            fresh: false,
+        }
     }
 }
 
 impl Effort {
     fn search(&self, series: Vec<usize>) -> Search {
         let (least, most) = (self.repeat.into(), self.max_repeat.into());
-        Search { series, every: self.every, confidence: self.confidence / 100.0, least, most }
+        Search {
+            series,
+            every: self.every,
+            confidence: self.confidence / 100.0,
+            least,
+            most,
+        }
     }
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim_end_matches('%').parse().ok().filter(|number| (50.0..100.0).contains(number));
+    let number = text
+        .trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|number| (50.0..100.0).contains(number));
     number.ok_or("write a percentage from 50 to below 100, such as 99.9")
 }
 
@@ -82,30 +101,38 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         true => over_versions(context, &args).await?,
         false => runs::bisect(context, &args.runs, args.subject.cell.as_deref()).await?,
     };
-    context.print(|| report::Document::of(&lines), |page| report::draw(page, &lines));
+    context.print(|| Document::of(&lines), |page| bisect::draw(page, &lines));
     Ok(answer(lines.iter().any(|line| !line.boundaries.is_empty())))
 }
 
 async fn over_versions(context: &Context, args: &Args) -> Result<Vec<Bisected>> {
     let given = axis::given(&args.subject)?;
     if given.is_none() && args.subject.file.is_some() && !args.subject.is_recorded() {
-        bail!("name the versions to search, such as --on llvm@17..22, or --on llvm@./old llvm@./new");
+        bail!(
+            "name the versions to search, such as --on llvm@17..22, or --on llvm@./old llvm@./new"
+        );
     }
-    let subject = args.subject.load(context, 1, "and the same on other versions").await?;
+    let subject = args
+        .subject
+        .load(context, 1, "and the same on other versions")
+        .await?;
     let (specs, is_companion) = given.map_or_else(|| axis::of_run(&subject), Ok)?;
     let mut lines = Vec::new();
     for cell in axis::lines(&subject.cells, &specs[0].family, is_companion) {
-        let axis = Axis::of(&subject.engine.toolchains, &specs, is_companion, cell).await?;
+        let axis = Axis::of(&subject.runner.toolchains, &specs, is_companion, cell).await?;
         context.progress.say(format!(
             "bisecting {} over {} versions: {}",
             subject::line_name(cell),
             axis.cells.len(),
             specs.iter().join(", ")
         ));
-        lines.push(versions::bisect(context, &subject.engine, &axis, &args.effort).await?);
+        lines.push(versions::bisect(context, &subject.runner, &axis, &args.effort).await?);
     }
-    let mut outcomes = lines.iter().flat_map(|line| &line.versions).filter_map(|version| version.outcome);
-    if outcomes.all(|outcome| outcome == crate::outcome::Outcome::Pass) {
+    let mut outcomes = lines
+        .iter()
+        .flat_map(|line| &line.versions)
+        .filter_map(|version| version.outcome);
+    if outcomes.all(|outcome| outcome == Outcome::Pass) {
         subject.note_recorded_failure(context);
     }
     Ok(lines)

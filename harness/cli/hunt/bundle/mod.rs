@@ -10,21 +10,19 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-use super::bisect::{self, Axis, Effort};
+use super::bisect::{Axis, Effort, versions};
 use super::subject;
+use crate::base::{digest, paths};
 use crate::cli::{Context, answer};
-use crate::outcome::Outcome;
-use crate::plan::keys::Step;
-use crate::plan::probe::{File, typed_words};
-use crate::plan::values::{Limit, Resource};
-use crate::plan::{Cell, Keys, Probe, Spec, text};
-use crate::record::facts::Facts;
+use crate::diagnose::bundle::script::{self, Script};
+use crate::model::probe::typed_words;
+use crate::model::{Cell, Limit, Outcome, Probe, ProbeConfig, ProbeFile, Resource, Spec, Step};
 use crate::record::{Writer, blobs};
 use crate::report::hunt::bisect::Bisected;
 use crate::report::hunt::bug_report::{BugReport, Bundled};
-use crate::report::hunt::script::{self, Script};
 use crate::report::page::Tone;
-use crate::runner::{Engine, Overlay, Tried};
+use crate::runner::{AttemptWithOutput, Overlay, Runner};
+use crate::worker;
 
 /// The most attempts to see a failure again.
 const ATTEMPTS: usize = 30;
@@ -54,19 +52,27 @@ pub struct Extras {
 
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     check_free(&args.out)?;
-    let subject = args.subject.load(context, 1, "and a shell script that does the same").await?;
+    let subject = args
+        .subject
+        .load(context, 1, "and a shell script that does the same")
+        .await?;
     let mut bundled = None;
-    if let Some((cell, _)) = subject.failing(context, subject::PATIENCE).await? {
+    if let Some((cell, _)) = subject.failing(context, subject::MAX_ATTEMPTS).await? {
         let boundary = match args.bisect {
             Some(range) => {
-                let axis = Axis::of(&subject.engine.toolchains, &[range], true, &cell).await?;
-                Some(bisect::versions::bisect(context, &subject.engine, &axis, &Effort::default()).await?)
+                let axis = Axis::of(&subject.runner.toolchains, &[range], true, &cell).await?;
+                Some(versions::bisect(context, &subject.runner, &axis, &Effort::default()).await?)
             }
-            None => bisect::versions::recall(context, &cell),
+            None => versions::recall(context, &cell),
         };
         let content = Writer::cleaned_from_disk(&cell.probe, &cell.probe.files[0])?;
-        let extras = Extras { content, boundary, passes_on: Vec::new(), is_reduced: false };
-        bundled = write(&subject.engine, (&cell, &cell), extras, &args.out).await?;
+        let extras = Extras {
+            content,
+            boundary,
+            passes_on: Vec::new(),
+            is_reduced: false,
+        };
+        bundled = write(&subject.runner, (&cell, &cell), extras, &args.out).await?;
     }
     match &bundled {
         Some(bundled) => context.print(|| bundled, |page| bundled.draw(page)),
@@ -80,9 +86,14 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
 
 pub fn check_free(folder: &Path) -> Result<()> {
     if folder.symlink_metadata().is_ok()
-        && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+        && !folder
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none())
     {
-        bail!("{} exists and is not an empty folder; name a new one for the bundle", folder.display());
+        bail!(
+            "{} exists and is not an empty folder; name a new one for the bundle",
+            folder.display()
+        );
     }
     Ok(())
 }
@@ -90,85 +101,143 @@ pub fn check_free(folder: &Path) -> Result<()> {
 /// Writes the bundle, and runs its script to see that it works. `None` if the probe no longer fails.
 /// `cell` gives the probe's files their names; `runnable` is the same cell with `extras.content` on disk.
 pub async fn write(
-    engine: &Engine,
+    runner: &Runner,
     (cell, runnable): (&Cell, &Cell),
     extras: Extras,
     folder: &Path,
 ) -> Result<Option<Bundled>> {
-    let Some((tried, attempts)) = failure(engine, runnable).await? else { return Ok(None) };
-    let Some(finding) = tried.attempt.finding.as_deref() else { return Ok(None) };
-    let place = crate::plan::glob::tidy(&std::path::absolute(folder)?);
-    let probe = copy_inputs(engine, &cell.probe, &extras.content, &place.join(script::INPUT))?;
-    let limits = tight_limits().chain(probe.keys.limits.clone()).collect();
-    let keys = Arc::new(Keys { limits, run: aloud(&probe.keys.run, &tried), ..(*probe.keys).clone() });
-    let moved = Cell { probe: Arc::new(Probe { keys, ..probe }), ..cell.clone() };
-    let command = engine.attempt(&moved, &Overlay::default()).await?.attempt.command;
-    let outfit = engine.outfit(&moved).await;
-    let mut script = Script::new(&moved, &outfit, &command, &place, &engine.toolchains.workers.program)?;
+    let Some((tried, attempts)) = failure(runner, runnable).await? else {
+        return Ok(None);
+    };
+    let Some(finding) = tried.attempt.finding.as_deref() else {
+        return Ok(None);
+    };
+    let place = paths::normalize(&std::path::absolute(folder)?);
+    let probe = copy_inputs(
+        runner,
+        &cell.probe,
+        &extras.content,
+        &place.join(script::INPUT),
+    )?;
+    let limits = tight_limits().chain(probe.config.limits.clone()).collect();
+    let keys = Arc::new(ProbeConfig {
+        limits,
+        run: aloud(&probe.config.run, &tried),
+        ..(*probe.config).clone()
+    });
+    let moved = Cell {
+        probe: Arc::new(Probe {
+            config: keys,
+            ..probe
+        }),
+        ..cell.clone()
+    };
+    let command = runner
+        .attempt(&moved, &Overlay::default())
+        .await?
+        .attempt
+        .command;
+    let setup = runner.setup(&moved).await;
+    let mut script = Script::new(
+        &moved,
+        &setup,
+        &command,
+        &place,
+        &runner.toolchains.workers.program,
+    )?;
     for (name, content) in &script.files {
         fs_err::write(place.join(name), content)?;
     }
     let save = |script: &Script| {
-        fs_err::write(place.join(script::NAME), engine.mask.text(&script.text(finding)).as_bytes())?;
-        anyhow::Ok(fs_err::set_permissions(place.join(script::NAME), PermissionsExt::from_mode(0o755))?)
+        fs_err::write(
+            place.join(script::NAME),
+            runner.mask.text(&script.text(finding)).as_bytes(),
+        )?;
+        anyhow::Ok(fs_err::set_permissions(
+            place.join(script::NAME),
+            PermissionsExt::from_mode(0o755),
+        )?)
     };
     save(&script)?;
-    let checked = check::script(engine, &script, &place, (cell, &tried), attempts).await?;
+    let checked = check::script(runner, &script, &place, (cell, &tried), attempts).await?;
     script.variables = checked.variables;
     save(&script)?;
 
-    let output =
-        script.without_paths(&tried.output.replace(&format!("{}/", runnable.probe.folder().display()), ""));
-    let machine = Facts::of_machine(&engine.toolchains.workers, &[]).await;
+    let output = script.without_paths(
+        &tried
+            .output
+            .replace(&format!("{}/", runnable.probe.folder().display()), ""),
+    );
+    let machine = crate::runner::facts::of_machine(&runner.toolchains.workers, &[]).await;
     let report = BugReport {
         cell: &moved,
         finding,
         output: &output,
         content: &extras.content,
-        facts: outfit.facts.iter().map(|line| &line.facts).chain([&machine]).collect(),
+        facts: setup
+            .facts
+            .iter()
+            .map(|line| &line.facts)
+            .chain([&machine])
+            .collect(),
         script: &script,
         reproduces: checked.reproduces,
         is_flaky: attempts > 1,
         // A search under other variables may never have seen this failure.
         boundary: extras.boundary.as_ref().filter(|search| {
-            let outcomes =
-                || search.versions.iter().filter_map(|version| Some((&version.toolchain, version.outcome?)));
+            let outcomes = || {
+                search
+                    .versions
+                    .iter()
+                    .filter_map(|version| Some((&version.toolchain, version.outcome?)))
+            };
             outcomes().any(|(_, outcome)| outcome == finding.outcome)
-                && outcomes()
-                    .all(|(label, outcome)| *label != cell.toolchain.label || outcome == finding.outcome)
+                && outcomes().all(|(label, outcome)| {
+                    *label != cell.toolchain.label || outcome == finding.outcome
+                })
         }),
         is_reduced: extras.is_reduced,
         passes_on: &extras.passes_on,
     };
     fs_err::write(place.join("output.txt"), &output)?;
-    fs_err::write(place.join("report.md"), engine.mask.text(&report.markdown()).as_bytes())?;
+    fs_err::write(
+        place.join("report.md"),
+        runner.mask.text(&report.markdown()).as_bytes(),
+    )?;
     Ok(Some(report.summary(folder)))
 }
 
 /// The steps, with the one that fails printing its errors instead of piping them to a check.
-fn aloud(steps: &[Step], tried: &Tried) -> Vec<Step> {
+fn aloud(steps: &[Step], tried: &AttemptWithOutput) -> Vec<Step> {
     let mut steps = steps.to_vec();
     if tried.attempt.outcome != Outcome::WrongResult {
         while steps.pop_if(|step| step.checks).is_some() {}
-        let failing = steps.len().min(tried.attempt.seen("").step as usize);
-        steps[..failing].last_mut().into_iter().for_each(|step| step.stderr = None);
+        let failing = steps.len().min(tried.attempt.observation("").step as usize);
+        steps[..failing]
+            .last_mut()
+            .into_iter()
+            .for_each(|step| step.stderr = None);
     }
     steps
 }
 
 /// This shell's limits on memory, where they are below what a stranger's shell would have.
 fn tight_limits() -> impl Iterator<Item = (Resource, Limit)> {
-    let usual = [(Resource::Stack, 8 << 20), (Resource::AddressSpace, u64::MAX), (Resource::Data, u64::MAX)];
+    let usual = [
+        (Resource::Stack, 8 << 20),
+        (Resource::AddressSpace, u64::MAX),
+        (Resource::Data, u64::MAX),
+    ];
     usual.into_iter().filter_map(|(resource, usual)| {
-        let limit = crate::worker::current_limit(resource).0;
+        let limit = worker::current_limit(resource).0;
         (limit.amount()? < usual).then_some((resource, limit))
     })
 }
 
 /// A failing attempt, and how many it took.
-async fn failure(engine: &Engine, cell: &Cell) -> Result<Option<(Tried, usize)>> {
+async fn failure(runner: &Runner, cell: &Cell) -> Result<Option<(AttemptWithOutput, usize)>> {
     for attempts in 1..=ATTEMPTS {
-        let tried = engine.attempt(cell, &Overlay::default()).await?;
+        let tried = runner.attempt(cell, &Overlay::default()).await?;
         if subject::is_failure(tried.attempt.outcome) {
             return Ok(Some((tried, attempts)));
         }
@@ -177,14 +246,15 @@ async fn failure(engine: &Engine, cell: &Cell) -> Result<Option<(Tried, usize)>>
 }
 
 /// Copies the probe and those of its files that it still names: a bundle is for strangers.
-fn copy_inputs(engine: &Engine, probe: &Probe, content: &[u8], folder: &Path) -> Result<Probe> {
+fn copy_inputs(runner: &Runner, probe: &Probe, content: &[u8], folder: &Path) -> Result<Probe> {
     let mut kept = vec![(probe.files[0].clone(), content.to_vec())];
-    let mut naming = typed_words(&probe.keys).join(" ") + &String::from_utf8_lossy(content);
+    let mut naming = typed_words(&probe.config).join(" ") + &String::from_utf8_lossy(content);
     let mut others = probe.files[1..].to_vec();
-    let is_declared = !probe.keys.files.is_empty() || probe.keys.project.is_some();
-    let name = |file: &File| file.path.rsplit('/').next().unwrap_or_default().to_owned();
-    while let Some(index) =
-        others.iter().position(|file| is_declared || naming.contains(name(file).trim_end_matches(".py")))
+    let is_declared = !probe.config.files.is_empty() || probe.config.project.is_some();
+    let name = |file: &ProbeFile| file.path.rsplit('/').next().unwrap_or_default().to_owned();
+    while let Some(index) = others
+        .iter()
+        .position(|file| is_declared || naming.contains(name(file).trim_end_matches(".py")))
     {
         let file = others.remove(index);
         let bytes = Writer::cleaned_from_disk(probe, &file)?;
@@ -194,11 +264,21 @@ fn copy_inputs(engine: &Engine, probe: &Probe, content: &[u8], folder: &Path) ->
     if let [(only, _)] = &mut kept[..] {
         only.path = name(only);
     }
-    let masked = kept.iter().map(|(_, bytes)| engine.mask.bytes(bytes)).collect_vec();
+    let masked = kept
+        .iter()
+        .map(|(_, bytes)| runner.mask.bytes(bytes))
+        .collect_vec();
     let files = kept
         .iter()
         .zip(&masked)
-        .map(|((file, _), bytes)| File { digest: text::digest(bytes), ..file.clone() });
-    let probe = Probe { files: files.collect(), needs_cleaning: false, ..probe.clone() };
+        .map(|((file, _), bytes)| ProbeFile {
+            digest: digest(bytes),
+            ..file.clone()
+        });
+    let probe = Probe {
+        files: files.collect(),
+        needs_cleaning: false,
+        ..probe.clone()
+    };
     blobs::lay_out(&probe, folder, |index| Ok(masked[index].to_vec()))
 }

@@ -9,15 +9,15 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
+use crate::base::files::write_atomic;
+use crate::base::{digest, paths, pattern};
+use crate::classify::{Log, Rules};
 use crate::cli::Context;
 use crate::cli::hunt::subject::with_keys;
 use crate::diagnose::bisect::Rate;
-use crate::outcome::{Finding, Log, Outcome, Rules};
-use crate::plan::values::Span;
-use crate::plan::{Cell, Keys, Probe, glob, text};
+use crate::model::{Cell, Finding, Outcome, Probe, ProbeConfig, Timeout};
 use crate::record::{Writer, blobs};
-use crate::runner::{Engine, Overlay, Tried};
-use crate::toolchain::write_whole;
+use crate::runner::{AttemptWithOutput, Overlay, Runner};
 
 /// Further attempts at the input, to learn whether it is flaky, and more if it is.
 const TRIALS: usize = 2;
@@ -31,7 +31,7 @@ const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Judge<'a> {
     context: &'a Context,
-    pub engine: &'a Engine,
+    pub runner: &'a Runner,
     pub cell: Cell,
     /// The same cell where it must go on passing.
     pub passing: Vec<Cell>,
@@ -43,7 +43,7 @@ pub struct Judge<'a> {
     /// Where it fails. A later step would mean that a check of the failure no longer holds.
     step: Option<String>,
     rules: Rules,
-    timeout: Option<Span>,
+    timeout: Option<Timeout>,
     answers: RefCell<HashMap<String, bool>>,
     pub tests: Counter<usize>,
     /// The smallest content that was found to fail.
@@ -56,25 +56,47 @@ impl<'a> Judge<'a> {
     /// `first` is an attempt at the cell that failed.
     pub async fn new(
         context: &'a Context,
-        engine: &'a Engine,
-        (cell, first): (Cell, Tried),
+        runner: &'a Runner,
+        (cell, first): (Cell, AttemptWithOutput),
         passing: Vec<Cell>,
         out: &'a Path,
     ) -> Result<Self> {
         let source = Writer::cleaned_from_disk(&cell.probe, &cell.probe.files[0])?;
         let mut all = vec![first];
-        let is_steady = |all: &[Tried]| all.iter().map(|tried| tried.attempt.signature()).all_equal();
-        let is_slow = all[0].attempt.outcome == Outcome::Timeout;
-        while !is_slow && all.len() <= if is_steady(&all) { TRIALS } else { FLAKY_TRIALS } {
-            all.push(engine.attempt(&cell, &Overlay::default()).await?);
-        }
-        let hits = |tried: &Tried| {
-            all.iter().filter(|other| other.attempt.signature() == tried.attempt.signature()).count()
+        let is_steady = |all: &[AttemptWithOutput]| {
+            all.iter()
+                .map(|tried| tried.attempt.signature())
+                .all_equal()
         };
-        let alike = all.iter().filter(|tried| tried.attempt.outcome == all[0].attempt.outcome);
+        let is_slow = all[0].attempt.outcome == Outcome::Timeout;
+        while !is_slow
+            && all.len()
+                <= if is_steady(&all) {
+                    TRIALS
+                } else {
+                    FLAKY_TRIALS
+                }
+        {
+            all.push(runner.attempt(&cell, &Overlay::default()).await?);
+        }
+        let hits = |tried: &AttemptWithOutput| {
+            all.iter()
+                .filter(|other| other.attempt.signature() == tried.attempt.signature())
+                .count()
+        };
+        let alike = all
+            .iter()
+            .filter(|tried| tried.attempt.outcome == all[0].attempt.outcome);
         let usual = alike.max_by_key(|tried| hits(tried)).unwrap_or(&all[0]);
-        let rate = Rate { hits: hits(usual), misses: all.len() - hits(usual) };
-        let attempts = if rate.misses == 0 { 1 } else { rate.attempts_for(RISK, MOST_ATTEMPTS) };
+        let rate = Rate {
+            hits: hits(usual),
+            misses: all.len() - hits(usual),
+        };
+        let attempts = if rate.misses == 0 {
+            1
+        } else {
+            rate.attempts_for(RISK, MOST_ATTEMPTS)
+        };
         if attempts > 1 {
             context.progress.say(format!(
                 "it fails this way in {} of {} attempts, so each candidate gets {attempts}",
@@ -82,19 +104,28 @@ impl<'a> Judge<'a> {
                 all.len()
             ));
         }
-        let patience = Duration::from_secs_f64((usual.attempt.seconds * SLOWER).ceil()).max(LEAST_TIMEOUT);
-        let own = cell.probe.keys.timeout;
-        let rules = Rules::with(&engine.settings.rules)?;
+        let patience =
+            Duration::from_secs_f64((usual.attempt.seconds * SLOWER).ceil()).max(LEAST_TIMEOUT);
+        let own = cell.probe.config.timeout;
+        let rules = Rules::with(&runner.settings.rules)?;
         Ok(Self {
-            finding: *usual.attempt.finding.clone().context("the probe does not fail")?,
+            finding: *usual
+                .attempt
+                .finding
+                .clone()
+                .context("the probe does not fail")?,
             step: usual.attempt.step.clone(),
             allowed: failures(&rules, usual, &cell.tool),
-            timeout: if is_slow { own } else { Some(Span(own.map_or(patience, |own| own.0.min(patience)))) },
+            timeout: if is_slow {
+                own
+            } else {
+                Some(Timeout(own.map_or(patience, |own| own.0.min(patience))))
+            },
             answers: RefCell::default(),
             tests: Counter::new(0),
             best: RefCell::new(source),
             context,
-            engine,
+            runner,
             cell,
             passing,
             attempts,
@@ -105,15 +136,17 @@ impl<'a> Judge<'a> {
 
     /// Whether the content fails as the input does. If it is the smallest so far, it is saved.
     pub async fn offer(&self, content: Vec<u8>) -> Result<bool> {
-        let digest = text::digest(&content);
+        let digest = digest(&content);
         if let Some(known) = self.answers.borrow().get(&digest) {
             return Ok(*known);
         }
-        let fails = self.test(&content, &self.cell.probe.keys, self.attempts).await?;
+        let fails = self
+            .test(&content, &self.cell.probe.config, self.attempts)
+            .await?;
         self.answers.borrow_mut().insert(digest, fails);
         let before = self.best.borrow().len();
         if fails && content.len() < before {
-            write_whole(self.out, &content)?;
+            write_atomic(self.out, &content)?;
             // One line for each halving, however many steps that takes.
             if content.len().checked_ilog2() < before.checked_ilog2() {
                 self.context.progress.say(format!(
@@ -128,13 +161,19 @@ impl<'a> Judge<'a> {
     }
 
     /// Whether the content, run with these keys, fails as the input does and passes where it must.
-    pub async fn test(&self, content: &[u8], keys: &Keys, attempts: usize) -> Result<bool> {
+    pub async fn test(&self, content: &[u8], keys: &ProbeConfig, attempts: usize) -> Result<bool> {
         self.tests.set(self.tests.get() + 1);
-        let folder = self.engine.toolchains.workers.folders.scratch()?;
+        let folder = self.runner.toolchains.workers.folders.scratch()?;
         let cell = with_content(&with_keys(&self.cell, keys.clone()), content, &folder.0)?;
-        let hasty = with_keys(&cell, Keys { timeout: self.timeout, ..keys.clone() });
+        let hasty = with_keys(
+            &cell,
+            ProbeConfig {
+                timeout: self.timeout,
+                ..keys.clone()
+            },
+        );
         for _ in 0..attempts {
-            let tried = self.engine.attempt(&hasty, &Overlay::default()).await?;
+            let tried = self.runner.attempt(&hasty, &Overlay::default()).await?;
             if tried.attempt.signature() == Some(&self.finding.signature)
                 && (tried.attempt.outcome != Outcome::Rejected
                     || numbered(tried.attempt.summary()) == numbered(&self.finding.summary))
@@ -150,10 +189,22 @@ impl<'a> Judge<'a> {
     /// A toolchain on which the probe must pass and does not, and how it ends there.
     pub async fn first_not_passing(&self, probe: &Arc<Probe>) -> Result<Option<String>> {
         for cell in &self.passing {
-            let cell = Cell { probe: probe.clone(), ..cell.clone() };
-            let attempt = self.engine.attempt(&cell, &Overlay::default()).await?.attempt;
+            let cell = Cell {
+                probe: probe.clone(),
+                ..cell.clone()
+            };
+            let attempt = self
+                .runner
+                .attempt(&cell, &Overlay::default())
+                .await?
+                .attempt;
             if attempt.outcome != Outcome::Pass {
-                return Ok(Some(format!("{}: {}: {}", cell.column(), attempt.outcome, attempt.summary())));
+                return Ok(Some(format!(
+                    "{}: {}: {}",
+                    cell.column(),
+                    attempt.outcome,
+                    attempt.summary()
+                )));
             }
         }
         Ok(None)
@@ -162,13 +213,20 @@ impl<'a> Judge<'a> {
 
 /// A signature drops numbers, but deleting the line that defines `%6` makes an error of its own.
 fn numbered(summary: &str) -> Vec<&str> {
-    crate::outcome::line::pattern!("'[%@!#][0-9]+'").find_iter(summary).map(|found| found.as_str()).collect()
+    pattern!("'[%@!#][0-9]+'")
+        .find_iter(summary)
+        .map(|found| found.as_str())
+        .collect()
 }
 
-fn failures(rules: &Rules, tried: &Tried, tool: &str) -> HashSet<String> {
+fn failures(rules: &Rules, tried: &AttemptWithOutput, tool: &str) -> HashSet<String> {
     let mut log = Log::new(rules, tried.attempt.status(), tool);
     tried.output.lines().for_each(|line| log.push(line));
-    log.finish().groups.into_iter().map(|group| group.finding.signature).collect()
+    log.finish()
+        .groups
+        .into_iter()
+        .map(|group| group.finding.signature)
+        .collect()
 }
 
 /// The cell with other content for its probe, which is written under `folder` with copies of its includes.
@@ -180,6 +238,14 @@ pub fn with_content(cell: &Cell, content: &[u8], folder: &Path) -> Result<Cell> 
         _ => Writer::cleaned_from_disk(probe, &probe.files[index]),
     })?;
     let mut files = probe.files.clone();
-    (files[0].path, files[0].digest) = (glob::relative(&copy.path(), &probe.root), text::digest(content));
-    Ok(Cell { probe: Arc::new(Probe { files, needs_cleaning: false, ..(**probe).clone() }), ..cell.clone() })
+    (files[0].path, files[0].digest) =
+        (paths::relative(&copy.path(), &probe.root), digest(content));
+    Ok(Cell {
+        probe: Arc::new(Probe {
+            files,
+            needs_cleaning: false,
+            ..(**probe).clone()
+        }),
+        ..cell.clone()
+    })
 }

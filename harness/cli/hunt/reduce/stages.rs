@@ -8,7 +8,7 @@ use super::external::Reducer;
 use super::judge::Judge;
 use crate::cli::Context;
 use crate::diagnose::reduce::{self, flags};
-use crate::plan::Keys;
+use crate::model::ProbeConfig;
 
 const IR: [&str; 3] = ["ll", "bc", "mir"];
 const CPP: [&str; 7] = ["cu", "hip", "cl", "c", "cc", "cpp", "cxx"];
@@ -29,7 +29,7 @@ pub struct Done {
     pub reducers: Vec<String>,
     pub warnings: Vec<String>,
     /// The keys without the flags that do not matter, and those flags.
-    pub flags: Option<(Keys, Vec<String>)>,
+    pub flags: Option<(ProbeConfig, Vec<String>)>,
 }
 
 pub struct Stages<'a> {
@@ -41,8 +41,9 @@ pub struct Stages<'a> {
 impl Stages<'_> {
     pub async fn shrink(&self, choice: Choice) -> Result<()> {
         let kind = self.judge.cell.probe.kind();
-        let is_wanted =
-            |own, kinds: &[&str]| choice == own || choice == Choice::Auto && kinds.contains(&&*kind);
+        let is_wanted = |own, kinds: &[&str]| {
+            choice == own || choice == Choice::Auto && kinds.contains(&&*kind)
+        };
         if is_wanted(Choice::LlvmReduce, &IR) {
             match Reducer::for_ir(self.judge).await {
                 Ok(reducer) => self.external(&reducer).await?,
@@ -64,14 +65,17 @@ impl Stages<'_> {
 
     /// Last of all, so that the result fails both with the flags that were given and with those that are left.
     pub async fn drop_flags(&self) -> Result<()> {
-        let (judge, keys) = (self.judge, &self.judge.cell.probe.keys);
+        let (judge, keys) = (self.judge, &self.judge.cell.probe.config);
         let (all, best) = (flags::droppable(keys), judge.best.borrow().clone());
         let test = async |kept: Vec<usize>| {
-            judge.test(&best, &flags::keeping(keys, &all, &kept), judge.attempts).await
+            judge
+                .test(&best, &flags::keeping(keys, &all, &kept), judge.attempts)
+                .await
         };
-        let kept = reduce::needed(all.len(), judge.engine.jobs, true, test).await?;
-        let dropped =
-            (0..all.len()).filter(|index| !kept.contains(index)).map(|index| all[index].text.clone());
+        let kept = reduce::needed(all.len(), judge.runner.jobs, true, test).await?;
+        let dropped = (0..all.len())
+            .filter(|index| !kept.contains(index))
+            .map(|index| all[index].text.clone());
         self.done.borrow_mut().flags = Some((flags::keeping(keys, &all, &kept), dropped.collect()));
         Ok(())
     }
@@ -87,19 +91,28 @@ impl Stages<'_> {
         self.start("the built-in reducer");
         let (header, body) = reduce::split_header(&source);
         let test = async |body: String| judge.offer(format!("{header}{body}").into_bytes()).await;
-        reduce::shrink(body, judge.engine.jobs, test).await.map(drop)
+        reduce::shrink(body, judge.runner.jobs, test)
+            .await
+            .map(drop)
     }
 
     async fn external(&self, reducer: &Reducer) -> Result<()> {
         self.start(&reducer.name);
         if let Some(complaint) = reducer.run(self.judge).await? {
-            self.warn(format!("{} gave up: {}", reducer.name, self.judge.engine.mask.text(&complaint)));
+            self.warn(format!(
+                "{} gave up: {}",
+                reducer.name,
+                self.judge.runner.mask.text(&complaint)
+            ));
         }
         Ok(())
     }
 
     fn start(&self, name: &str) {
-        self.context.progress.say(format!("reducing {} bytes with {name}", self.judge.best.borrow().len()));
+        self.context.progress.say(format!(
+            "reducing {} bytes with {name}",
+            self.judge.best.borrow().len()
+        ));
         self.done.borrow_mut().reducers.push(name.to_owned());
     }
 

@@ -1,0 +1,99 @@
+//! Reading and writing whole files.
+
+use std::borrow::Cow;
+use std::io::{Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use bytesize::ByteSize;
+
+/// The most that a matrix, a lock file or a list of known failures may hold.
+pub const MAX_SETTINGS: ByteSize = ByteSize::mib(16);
+/// The most that a probe, or one file that it includes, may hold.
+pub const MAX_SOURCE: ByteSize = ByteSize::mib(256);
+
+/// A whole file, unless it is larger than `limit`.
+pub fn read_bytes(path: &Path, limit: ByteSize) -> Result<Vec<u8>> {
+    let cannot = || format!("cannot read {}", path.display());
+    let metadata = std::fs::metadata(path).with_context(cannot)?;
+    if !metadata.is_file() {
+        bail!("{} is not a regular file", path.display());
+    }
+    if metadata.len() > limit.0 {
+        bail!(
+            "{} holds {}, and the limit is {limit}",
+            path.display(),
+            ByteSize(metadata.len())
+        );
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    std::fs::File::open(path)
+        .and_then(|file| file.take(limit.0).read_to_end(&mut bytes))
+        .with_context(cannot)?;
+    Ok(bytes)
+}
+
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+pub fn read_settings(path: &Path) -> Result<String> {
+    let bytes = read_bytes(path, MAX_SETTINGS)?;
+    let text = decode(&bytes);
+    // A comment may be in any encoding, but a value would be changed without a word.
+    let is_garbled = |line: &str| {
+        line.split('#')
+            .next()
+            .is_some_and(|code| code.contains(char::REPLACEMENT_CHARACTER))
+    };
+    if let Some(index) = text.lines().position(is_garbled) {
+        bail!(
+            "line {} of {} is not UTF-8; save the file as UTF-8",
+            index + 1,
+            path.display()
+        );
+    }
+    Ok(text.into_owned())
+}
+
+/// Fails if writing a file there would overwrite one.
+pub fn check_absent(path: &Path) -> Result<()> {
+    if path.symlink_metadata().is_ok() {
+        bail!("{} already exists; name another file", path.display());
+    }
+    Ok(())
+}
+
+/// Changes whenever the file does.
+pub fn stamp(path: &Path) -> Option<String> {
+    let file = path.metadata().ok()?;
+    Some(format!(
+        "{} {} {} {}.{}",
+        path.display(),
+        file.ino(),
+        file.len(),
+        file.mtime(),
+        file.mtime_nsec()
+    ))
+}
+
+/// Writes a file so that a reader, or a kill, never meets half of it.
+pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let cannot = || format!("cannot write {}", path.display());
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder).with_context(cannot)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(PermissionsExt::from_mode(0o666))
+        .tempfile_in(folder)
+        .with_context(cannot)?;
+    file.write_all(bytes).with_context(cannot)?;
+    file.persist(path)
+        .map_err(|error| error.error)
+        .with_context(cannot)?;
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! A cache for answers that take time to work out.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use tokio::sync::OnceCell;
+
+/// Answers that are worked out once, however many ask at the same time.
+pub struct Memo<V>(RefCell<HashMap<String, Rc<OnceCell<V>>>>);
+
+impl<V> Default for Memo<V> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<V: Clone> Memo<V> {
+    pub async fn get<F: Future<Output = V>>(&self, key: String, work: impl FnOnce() -> F) -> V {
+        let cell = self.0.borrow_mut().entry(key).or_default().clone();
+        // Boxed, so that a caller's future is small and may be recursive.
+        cell.get_or_init(|| Box::pin(work())).await.clone()
+    }
+}

@@ -1,0 +1,488 @@
+//! The classifier against real logs. `fixtures/README.md` says where they come from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use proptest::prelude::*;
+use serde::Deserialize;
+
+use super::rules::CustomRule;
+use super::*;
+use crate::model::{Finding, Outcome, ProcessStatus};
+use crate::plan::tests;
+
+static RULES: LazyLock<Rules> = LazyLock::new(Rules::default);
+
+static CORPUS: LazyLock<Vec<Row>> = LazyLock::new(|| {
+    let text = zstd::decode_all(&include_bytes!("fixtures/corpus.jsonl.zst")[..]).unwrap();
+    serde_json::Deserializer::from_slice(&text)
+        .into_iter()
+        .map(Result::unwrap)
+        .collect()
+});
+
+#[derive(Deserialize)]
+struct Row {
+    case: String,
+    toolchain: String,
+    tool: String,
+    exit: Option<i32>,
+    signal: Option<i32>,
+    outcome: Outcome,
+    decidable: bool,
+    output: String,
+}
+
+impl Row {
+    /// That input corrupts 18.1.8's heap, and this run of it really did crash somewhere else.
+    fn is_steady(&self) -> bool {
+        (&*self.case, &*self.toolchain) != ("env-var-no-symbolizer", "llvm@18.1.8")
+    }
+
+    fn finding(&self) -> Option<Finding> {
+        let status = self
+            .signal
+            .map(ProcessStatus::Signal)
+            .or(self.exit.map(ProcessStatus::Exit))
+            .unwrap();
+        classify(&RULES, &self.output, status, &self.tool)
+    }
+}
+
+fn rows(case: &str, outcome: Outcome) -> impl Iterator<Item = &'static Row> {
+    CORPUS
+        .iter()
+        .filter(move |row| row.case == case && row.outcome == outcome)
+}
+
+fn first(case: &str, outcome: Outcome) -> &'static Row {
+    rows(case, outcome)
+        .next()
+        .unwrap_or_else(|| panic!("no {outcome} row in {case}"))
+}
+
+fn signatures(cases: &[&str], outcome: Outcome, tool: &str) -> BTreeSet<String> {
+    let all = cases
+        .iter()
+        .flat_map(|case| rows(case, outcome))
+        .filter(|row| row.tool == tool && row.is_steady());
+    all.map(|row| row.finding().unwrap().signature).collect()
+}
+
+fn read(log: &str, status: Option<ProcessStatus>) -> log::Reading {
+    let mut reader = Log::new(&RULES, status, "");
+    log.lines().for_each(|line| reader.push(line));
+    reader.finish()
+}
+
+fn outcome(log: &str, status: ProcessStatus) -> Outcome {
+    classify(&RULES, log, status, "").map_or(Outcome::Pass, |finding| finding.outcome)
+}
+
+#[test]
+fn every_decidable_row_gets_its_outcome() {
+    let decidable = CORPUS.iter().filter(|row| row.decidable).collect_vec();
+    let got = |row: &Row| {
+        row.finding()
+            .map_or(Outcome::Pass, |finding| finding.outcome)
+    };
+    let wrong = decidable.iter().filter(|row| got(row) != row.outcome);
+    let wrong = wrong.map(|row| {
+        format!(
+            "{} {}: {} for {}",
+            row.case,
+            row.toolchain,
+            got(row),
+            row.outcome
+        )
+    });
+    assert_eq!(wrong.collect_vec(), [""; 0]);
+    assert!(decidable.len() > 1100);
+}
+
+#[test]
+fn every_rule_has_a_log_that_it_matches() {
+    for (id, outcome) in RULES.ids() {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join(format!("harness/classify/fixtures/{id}.log"));
+        let log = std::fs::read_to_string(path).unwrap_or_else(|_| panic!("{id} has no fixture"));
+        assert!(
+            log.lines().any(|raw| RULES
+                .hit(&line::clean(raw))
+                .is_some_and(|hit| hit.rule.id == id)),
+            "{id}"
+        );
+        let outcomes = read(&log, None)
+            .groups
+            .into_iter()
+            .map(|group| group.finding.outcome)
+            .collect_vec();
+        assert!(outcomes.contains(&outcome), "{id} gives {outcomes:?}");
+    }
+}
+
+#[test]
+fn one_failure_has_one_signature() {
+    use crate::model::Outcome::*;
+    for (cases, outcome, tool) in [
+        // Over patch releases and majors, with and without a symbolizer.
+        (
+            &[
+                "nvptx-v2i8-add",
+                "nvptx-v2i8-return",
+                "env-var-no-symbolizer",
+            ][..],
+            Crash,
+            "llc",
+        ),
+        (&["amdgpu-generic-alloca-O0"], Crash, "llc"),
+        // dash and bash, with a new temporary file each time.
+        (
+            &["cu-ptxas-child-sigfpe", "nvcc-child-signal-sh-is-bash"],
+            Crash,
+            "nvcc",
+        ),
+        // SIGABRT and an exception.
+        (
+            &["julia-gcn-alloc-string", "julia-gcn-alloc-string-sigabrt"],
+            VerifierAbort,
+            "julia",
+        ),
+        (&["julia-preserve-union"], Crash, "julia"),
+        (
+            &["amdgpu-generic-alloca-O0", "amdgpu-generic-alloca-O2"],
+            FatalError,
+            "llc",
+        ),
+        (&["amdgpu-bf16-truncstore"], FatalError, "llc"),
+        (&["amdgpu-bad-addrspacecast"], Rejected, "llc"),
+        (&["spirv-canonicalize"], FatalError, "llc"),
+        (&["verifier-abort-llc"], VerifierAbort, "llc"),
+        (&["cu-no-unique-address-padding"], VerifierAbort, "nvcc"),
+        (&["cu-no-unique-address-padding"], FatalError, "nvcc"),
+        (&["env-stack-128k"], Crash, "llc"),
+    ] {
+        assert_eq!(signatures(cases, outcome, tool).len(), 1, "{cases:?}");
+    }
+}
+
+#[test]
+fn patch_releases_never_split_a_signature() {
+    let mut seen: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for row in CORPUS
+        .iter()
+        .filter(|row| row.is_steady() && row.tool == "llc" && row.outcome != Outcome::Pass)
+    {
+        let series = row.toolchain.split('.').next().unwrap();
+        seen.entry((&row.case, series, row.outcome))
+            .or_default()
+            .insert(row.finding().unwrap().signature);
+    }
+    assert_eq!(
+        seen.iter()
+            .filter(|(_, signatures)| signatures.len() > 1)
+            .collect_vec(),
+        []
+    );
+}
+
+#[test]
+fn different_failures_differ() {
+    use crate::model::Outcome::*;
+    let cases = [
+        ("nvptx-v2i8-add", Crash),
+        ("amdgpu-cache-invalidate-gfx1036", Crash),
+        ("amdgpu-generic-alloca-O0", Crash),
+        ("trap-opaque-pointers", Crash),
+        ("env-stack-128k", Crash),
+        ("amdgpu-generic-alloca-O0", FatalError),
+        ("amdgpu-bf16-truncstore", FatalError),
+        ("amdgpu-flat-load-no-cpu", FatalError),
+        ("amdgpu-mfma-gfx1036", FatalError),
+        ("amdgpu-cache-invalidate-gfx942", FatalError),
+        ("nvptx-i128-div", FatalError),
+        ("nvptx-log2-f64", FatalError),
+        ("verifier-abort-opt", VerifierAbort),
+        ("verifier-pass-breaks-module", VerifierAbort),
+        ("amdgpu-dynamic-alloca", Rejected),
+        ("amdgpu-bad-addrspacecast", Rejected),
+        ("julia-gcn-dynamic-val", Rejected),
+        ("julia-gcn-slice-search", Rejected),
+    ];
+    let signatures = cases.map(|(case, outcome)| first(case, outcome).finding().unwrap().signature);
+    assert_eq!(signatures.iter().duplicates().collect_vec(), [&""; 0]);
+}
+
+#[test]
+fn a_silent_crash_is_weak_and_signed_by_its_tool() {
+    let silent = |signal, tool| classify(&RULES, "", ProcessStatus::Signal(signal), tool).unwrap();
+    assert!(silent(11, "ptxas").weak && silent(11, "ptxas").signature.contains("weak"));
+    assert_eq!(silent(11, "ptxas").signature, silent(7, "ptxas").signature);
+    assert_ne!(silent(11, "ptxas").signature, silent(11, "nvrtc").signature);
+    let dash = classify(
+        &RULES,
+        "Segmentation fault\n",
+        ProcessStatus::Exit(139),
+        "nvcc",
+    )
+    .unwrap();
+    let bash = classify(
+        &RULES,
+        "nvcc error   : 'cicc' died due to signal 11 (Invalid memory reference)\n",
+        ProcessStatus::Exit(11),
+        "nvcc",
+    );
+    assert_eq!(dash.signature, bash.unwrap().signature);
+    assert!(
+        !first("nvptx-v2i8-add", Outcome::Crash)
+            .finding()
+            .unwrap()
+            .weak
+    );
+}
+
+#[test]
+fn a_failure_is_understood() {
+    let crash = first("nvptx-v2i8-add", Outcome::Crash).finding().unwrap();
+    assert_eq!(
+        crash.summary,
+        "SIGSEGV in llvm::NVPTXTargetLowering::LowerReturn"
+    );
+    assert_eq!(
+        crash.stage.unwrap(),
+        "NVPTX DAG->DAG Pattern Instruction Selection"
+    );
+    let julia = first("julia-preserve-union", Outcome::Crash)
+        .finding()
+        .unwrap();
+    assert_eq!(julia.frames[0], "llvm::LazyCallGraph::Node::populateSlow");
+    let abort = first("verifier-abort-llc", Outcome::VerifierAbort)
+        .finding()
+        .unwrap();
+    assert_eq!(
+        abort.complaint.unwrap(),
+        "Call parameter type does not match function signature!"
+    );
+}
+
+#[test]
+fn a_kernel_error_is_one_finding_that_is_named_for_its_reason() {
+    let log = "ERROR: GPU compilation of MethodInstance for k(::Vector{Int64}) failed\nKernelError: passing non-bitstype argument\n";
+    let reading = read(log, Some(ProcessStatus::Exit(1)));
+    assert_eq!(reading.groups.len(), 1);
+    assert_eq!(
+        reading.gravest.unwrap().summary,
+        "KernelError: passing non-bitstype argument"
+    );
+}
+
+#[test]
+fn a_reason_that_follows_its_heading_is_in_the_summary() {
+    for (log, summary) in [
+        (
+            "llvm-as: assembly parsed, but does not verify as correct!\nOnly PHI nodes may reference their own value!\n  %x = add i32 %x, 1\n",
+            "assembly parsed, but does not verify as correct: Only PHI nodes may reference their own value!",
+        ),
+        (
+            "ERROR: LoadError: ParseError:\n# Error @ a.jl:1:12\nx = [1 2; 3)\n#          └ ── Expected `]`\n",
+            "ParseError: Expected `]`",
+        ),
+        (
+            "ERROR: LoadError: Failed to parse LLVM assembly: \n<string>:2:5: error: expected type\nret %q\n    ^\n",
+            "Failed to parse LLVM assembly: expected type",
+        ),
+        (
+            "ERROR: LoadError: TaskFailedException\nStacktrace:\n [1] wait\n   @ ./task.jl:360 [inlined]\n\n    nested task error: DomainError with -1.0:\n",
+            "TaskFailedException: DomainError with -1.0:",
+        ),
+        (
+            include_str!("fixtures/unknown-option.log"),
+            "Unknown command line argument '-bogus-flag'",
+        ),
+    ] {
+        let finding = read(log, Some(ProcessStatus::Exit(1))).gravest.unwrap();
+        assert_eq!((&*finding.summary, finding.weak), (summary, false));
+    }
+}
+
+#[test]
+fn a_crash_at_julias_top_level_has_a_weak_signature_for_its_signal() {
+    let frames = "top-level scope at a.jl:1\njl_toplevel_eval_flex at toplevel.c:1024\n";
+    let crash = |number, name| {
+        read(
+            &format!("[1] signal {number} (1): {name}\n{frames}"),
+            Some(ProcessStatus::Signal(number)),
+        )
+        .gravest
+        .unwrap()
+    };
+    let (abort, fault) = (crash(6, "Aborted"), crash(11, "Segmentation fault"));
+    assert!(abort.weak && fault.weak && abort.signature != fault.signature);
+}
+
+#[test]
+fn libnvvms_reason_is_the_summary() {
+    let log = "error: Error: :  Function `k' Basic Block `':\n  context:   %y = call float @llvm.pow.f32(float %x)\n  \
+        Unsupported intrinsic: llvm.pow.f32\ncrossprobe: rejected: NVVM_ERROR_INVALID_IR\n";
+    assert_eq!(
+        read(log, Some(ProcessStatus::Exit(1)))
+            .gravest
+            .unwrap()
+            .summary,
+        "Unsupported intrinsic: llvm.pow.f32"
+    );
+}
+
+#[test]
+fn an_invalid_ir_error_comes_down_to_its_causes() {
+    for (case, cause, cure) in [
+        (
+            "julia-ptx-slice-assign",
+            "an error path that formats a string",
+            "@inbounds",
+        ),
+        (
+            "julia-gcn-slice-search",
+            "probe.jl:10 in kernel: an allocating slice",
+            "@view",
+        ),
+        (
+            "julia-gcn-dynamic-val",
+            "probe.jl:9 in fetch_aligned: a dynamic call",
+            "inferable",
+        ),
+    ] {
+        let details = first(case, Outcome::Rejected).finding().unwrap().details;
+        let text = details.join("\n");
+        assert!(
+            details.len() <= 4 && text.len() < 500 && text.contains(cause) && text.contains(cure),
+            "{case}:\n{text}"
+        );
+    }
+}
+
+#[test]
+fn a_users_own_text_never_counts() {
+    for log in [
+        "a.hip:1:2: error: LLVM ERROR: Broken module found, compilation aborted!\n",
+        "a.hip:1:2: error: internal compiler error: Segmentation fault\n",
+        "llc: error: llc: a.ll:1:1: error: expected top-level entity\nLLVM ERROR: Broken module found, compilation aborted!\n^\n",
+        "a.cu(1): error: expected a declaration\n  Segmentation fault\n  ^\n",
+        "ERROR: LoadError: LLVM error: Broken module found, compilation aborted!\nStacktrace:\n [1] error(s::String)\n",
+        "ERROR: LoadError: no\nLLVM ERROR: out of memory\nStacktrace:\n [1] error(s::String)\n",
+        "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\n    go()\nValueError: no\nSegmentation fault\n",
+    ] {
+        assert_eq!(
+            outcome(log, ProcessStatus::Exit(1)),
+            Outcome::Rejected,
+            "{log}"
+        );
+    }
+}
+
+#[test]
+fn the_status_has_its_say() {
+    assert_eq!(outcome("", ProcessStatus::Exit(139)), Outcome::Crash);
+    assert_eq!(outcome("", ProcessStatus::Exit(255)), Outcome::Rejected);
+    assert_eq!(
+        outcome("error: no\n", ProcessStatus::Signal(11)),
+        Outcome::Crash
+    );
+    assert_eq!(
+        outcome("error: no\n", ProcessStatus::Exit(0)),
+        Outcome::Pass
+    );
+    assert_eq!(
+        outcome("sh: 1: llc: not found\n", ProcessStatus::Exit(127)),
+        Outcome::Broken
+    );
+    assert_eq!(
+        outcome("sh: 1: llc: not found\nerror: no\n", ProcessStatus::Exit(1)),
+        Outcome::Rejected
+    );
+}
+
+#[test]
+fn a_matrix_rule_comes_first() {
+    let rule = CustomRule {
+        pattern: "mycc gave up: (?<message>.+)".to_owned(),
+        outcome: Outcome::FatalError,
+    };
+    let finding = classify(
+        &Rules::with(&[rule]).unwrap(),
+        "error: mycc gave up: at 0x12\n",
+        ProcessStatus::Exit(1),
+        "",
+    )
+    .unwrap();
+    assert_eq!(
+        (finding.outcome, finding.summary.as_str()),
+        (Outcome::FatalError, "at 0x12")
+    );
+}
+
+#[test]
+fn a_ci_log_gives_each_failure_with_its_line() {
+    use crate::model::Outcome::*;
+    let failures = [
+        first("amdgpu-dynamic-alloca", Rejected),
+        first("julia-gcn-slice-search", Rejected),
+        first("nvptx-v2i8-add", Crash),
+        first("verifier-abort-llc", VerifierAbort),
+        first("amdgpu-bf16-truncstore", FatalError),
+        first("julia-preserve-union", Crash),
+        first("nvptx-v2i8-add", Crash),
+    ];
+    let prefixes = [
+        "",
+        "2026-03-01T02:03:04.1234567Z ",
+        "\x1b_bk;t=1712345678901\x07\x1b[31m",
+        "      From worker 3:\t",
+        "[2026-03-01T02:03:04Z] │ ",
+        "> ",
+        "    ",
+        "probe (llvm)\tRun\t2026-03-01T02:03:04.1234567Z ",
+    ];
+    for prefix in prefixes {
+        let (mut log, mut expected) = (String::new(), BTreeMap::<_, Vec<_>>::new());
+        for row in failures {
+            log += "Running the next test\n";
+            let finding = row.finding().unwrap();
+            expected
+                .entry(finding.signature)
+                .or_default()
+                .push(log.lines().count() + finding.line.unwrap());
+            log.extend(row.output.lines().map(|line| format!("{prefix}{line}\r\n")));
+        }
+        let reading = read(&log, None);
+        assert_eq!(reading.gravest.unwrap().outcome, VerifierAbort);
+        let found: BTreeMap<_, _> = reading
+            .groups
+            .into_iter()
+            .map(|group| (group.finding.signature, group.lines))
+            .collect();
+        assert_eq!(found, expected, "{prefix:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(tests::seeded(128))]
+
+    /// Real lines in any order, cut anywhere, and mixed with noise.
+    #[test]
+    fn any_log_is_read_and_a_failing_status_is_never_a_pass(
+        pieces in prop::collection::vec((any::<prop::sample::Index>(), 0..40usize, 0..200usize, ".{0,12}"), 0..40),
+        status in prop_oneof![(1..=255).prop_map(ProcessStatus::Exit), (1..=31).prop_map(ProcessStatus::Signal)],
+    ) {
+        let line = |(row, skip, keep, noise): &(prop::sample::Index, usize, usize, String)| {
+            let lines = row.get(&CORPUS).output.lines().cycle();
+            format!("{}{noise}\n", lines.clone().nth(*skip).unwrap_or_default().chars().take(*keep).collect::<String>())
+        };
+        let log: String = pieces.iter().map(line).collect();
+        let finding = read(&log, Some(status)).gravest.unwrap();
+        prop_assert!(finding.outcome != Outcome::Pass && finding.line.is_none_or(|line| line <= log.lines().count()));
+        prop_assert!(matches!(status, ProcessStatus::Exit(_)) || finding.outcome != Outcome::Rejected);
+    }
+}

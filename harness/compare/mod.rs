@@ -1,0 +1,5 @@
+//! What differs between runs. It only reads them.
+
+pub mod diff;
+pub mod history;
+pub mod overview;

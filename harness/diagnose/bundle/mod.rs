@@ -1,0 +1,3 @@
+//! A folder for an upstream maintainer.
+
+pub mod script;

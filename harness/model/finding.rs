@@ -1,0 +1,39 @@
+//! One failure, as the classifier understood it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Outcome;
+
+/// One failure, understood.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    pub outcome: Outcome,
+    /// The same across paths, pids, addresses and machines.
+    pub signature: String,
+    /// The output said too little to tell this failure from another of its kind.
+    #[serde(default)]
+    pub weak: bool,
+    pub summary: String,
+    /// The rule that matched. None when the status alone, or crossprobe itself, decided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// The line of the output, from 1, that decided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    /// The pass or stage that was running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    /// What the verifier objected to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub complaint: Option<String>,
+    /// The top frames, demangled, without the signal handler and libc.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frames: Vec<String>,
+    /// Further lines of explanation, such as the causes of an `InvalidIRError`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<String>,
+    /// Numbers of the output lines that are worth reading first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key_lines: Vec<usize>,
+}

@@ -1,0 +1,47 @@
+//! The data that all other layers share. Nothing here starts a process or reads a file.
+
+pub mod attempt;
+pub mod cell;
+pub mod config;
+pub mod env;
+pub mod facts;
+pub mod finding;
+pub mod launch;
+pub mod limits;
+pub mod outcome;
+pub mod pattern;
+pub mod pin;
+pub mod probe;
+pub mod progress;
+pub mod selector;
+pub mod signal;
+pub mod spec;
+pub mod target;
+pub mod toolchain;
+pub mod units;
+pub mod variant;
+pub mod verdict;
+pub mod version;
+pub mod words;
+
+pub use attempt::Attempt;
+pub use cell::Cell;
+pub use config::{ProbeConfig, Step};
+pub use env::Env;
+pub use facts::{FactKind, Facts, FactsLine};
+pub use finding::Finding;
+pub use limits::{Limit, Limits, Resource};
+pub use outcome::{Outcome, ProcessStatus};
+pub use pattern::Pattern;
+pub use pin::Pin;
+pub use probe::{Probe, ProbeFile};
+pub use progress::{Notify, ProgressEvent};
+pub use selector::Selector;
+pub use spec::{Pick, Spec};
+pub use target::{Target, Vendor};
+pub use toolchain::{Origin, Toolchain};
+pub use units::{Size, Timeout};
+pub use variant::Variant;
+pub use verdict::Verdict;
+pub use version::{Version, VersionRange};
+pub use words::Words;

@@ -1,0 +1,102 @@
+//! A probe: a source file, the files that belong to it, and how to run it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ProbeConfig;
+use crate::base::{digest, is_default, paths};
+
+pub const KINDS: [&str; 10] = [
+    "ll", "bc", "mir", "cu", "ptx", "hip", "cl", "jl", "py", "sh",
+];
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ProbeFile {
+    /// Relative to the root.
+    pub path: String,
+    pub digest: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub executable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub name: String,
+    /// The folder that `{root}` stands for, and that the files' paths start from.
+    pub root: Arc<Path>,
+    /// The probe itself, then what it includes.
+    pub files: Vec<ProbeFile>,
+    pub config: Arc<ProbeConfig>,
+    /// One of its files has a byte order mark or line ends that its compiler would refuse.
+    pub needs_cleaning: bool,
+    /// The programs of toolchains that its script or its command names.
+    pub programs: Vec<String>,
+    /// Something that a reader of its cells should know, such as a `RUN:` line that was left out.
+    pub notes: Vec<String>,
+}
+
+impl Probe {
+    pub fn path(&self) -> PathBuf {
+        self.path_of(&self.files[0])
+    }
+
+    /// Where one of its files is.
+    pub fn path_of(&self, file: &ProbeFile) -> PathBuf {
+        let path = self.root.join(&file.path);
+        if file.path.starts_with('.') {
+            paths::normalize(&path)
+        } else {
+            path
+        }
+    }
+
+    /// The file's extension.
+    pub fn kind(&self) -> String {
+        kind(Path::new(&self.files[0].path))
+    }
+
+    pub fn is_script(&self) -> bool {
+        ["sh", "py"].contains(&self.kind().as_str())
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        let mut path = self.path();
+        path.pop();
+        path
+    }
+
+    /// One digest for the probe and all that it includes.
+    pub fn digest(&self) -> String {
+        digest(
+            self.files
+                .iter()
+                .flat_map(|file| file.digest.bytes())
+                .collect::<Vec<_>>()
+                .as_slice(),
+        )
+    }
+}
+
+pub fn kind(path: &Path) -> String {
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+}
+
+/// Every word that a user gave for the probe's commands and variables.
+pub fn typed_words(keys: &ProbeConfig) -> Vec<String> {
+    let steps = keys
+        .run
+        .iter()
+        .flat_map(|step| step.run.0.iter().chain(&step.stdin));
+    steps
+        .chain(&keys.flags.0)
+        .chain(&keys.stdin)
+        .chain(keys.env.set.values().flatten())
+        .cloned()
+        .collect()
+}

@@ -1,0 +1,65 @@
+//! The command line's filters on a matrix.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::glob;
+use crate::model::selector::any;
+use crate::model::{Cell, Selector, Spec, Target};
+
+/// What the command line keeps of a matrix.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, clap::Args)]
+#[command(next_help_heading = "Filters")]
+#[serde(default)]
+pub struct Filter {
+    /// Only probes whose name holds this text or matches this glob
+    #[arg(long, value_name = "NAME")]
+    pub probe: Vec<String>,
+    /// Only these toolchains of the matrix, such as llvm or cuda@12.8..
+    #[arg(
+        long,
+        visible_alias = "toolchain",
+        value_name = "SPEC",
+        value_delimiter = ','
+    )]
+    pub on: Vec<Spec>,
+    /// Only these tools
+    #[arg(long, value_delimiter = ',')]
+    pub tool: Vec<String>,
+    /// Only these targets
+    #[arg(long, value_delimiter = ',')]
+    pub target: Vec<Target>,
+    /// Only these variants
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub variant: Vec<String>,
+    /// Only the cells whose id holds this text
+    #[arg(long, value_name = "ID")]
+    pub cell: Vec<String>,
+}
+
+impl Filter {
+    pub fn keeps_probe(&self, name: &str) -> bool {
+        any(&self.probe, |pattern| {
+            name.contains(pattern) || glob::names(pattern, name)
+        })
+    }
+
+    pub fn keeps(&self, cell: &Cell) -> bool {
+        let Self {
+            on,
+            tool,
+            target,
+            variant,
+            ..
+        } = self.clone();
+        any(&self.cell, |id| cell.id.contains(id))
+            && Selector {
+                on,
+                tool,
+                target,
+                variant,
+                ..Selector::default()
+            }
+            .selects(cell)
+    }
+}

@@ -1,0 +1,65 @@
+//! The tests that need another program. Without it a test is reported as ignored, unless CROSSPROBE_TEST_ALL is set.
+
+mod entry;
+mod pipelines;
+#[allow(dead_code, reason = "it is shared with the other tests")]
+#[path = "../server.rs"]
+mod server;
+mod slurm;
+#[allow(dead_code, reason = "it is shared with the other tests")]
+#[path = "../../support.rs"]
+mod support;
+
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
+
+const SLURM: &[&str] = &["munged", "slurmctld", "slurmd", "sbatch"];
+const VALIDATORS: &[&str] = &["check-jsonschema", "actionlint"];
+
+/// Debian keeps daemons in a folder that is not on an ordinary user's `PATH`.
+fn find(program: &str) -> Option<std::path::PathBuf> {
+    which::which(program)
+        .or_else(|_| which::which_in(program, Some("/usr/sbin"), "/"))
+        .ok()
+}
+
+fn trial(name: &str, test: fn(), needs: &[&str]) -> Trial {
+    let missing = Vec::from_iter(
+        needs
+            .iter()
+            .copied()
+            .filter(|program| find(program).is_none()),
+    )
+    .join(", ");
+    let is_skipped = !missing.is_empty() && std::env::var_os("CROSSPROBE_TEST_ALL").is_none();
+    if is_skipped {
+        eprintln!("skipped: {name} needs {missing}, which .ci/run installs");
+    }
+    let run = move || {
+        missing
+            .is_empty()
+            .then(test)
+            .ok_or_else(|| format!("it needs {missing}").into())
+    };
+    Trial::test(name, run).with_ignored_flag(is_skipped)
+}
+
+macro_rules! trials {
+    ($($test:path: $needs:expr,)*) => { vec![$(trial(stringify!($test), $test, $needs)),*] };
+}
+
+fn main() -> ExitCode {
+    if let Some(matrix) = std::env::var_os(entry::MATRIX) {
+        return crossprobe::test(matrix);
+    }
+    let trials = trials![
+        entry::listing_follows_the_protocol_of_nextest_and_installs_nothing: &[],
+        entry::each_cell_passes_or_fails_by_its_verdict: &[],
+        pipelines::a_regression_on_buildkite_stays_red_until_it_is_blessed: &[],
+        pipelines::a_dead_gpu_or_a_lost_job_on_github_is_red: &[],
+        pipelines::the_ready_files_and_the_generated_ones_are_valid: VALIDATORS,
+        slurm::an_array_is_merged_resubmitted_and_cancelled: SLURM,
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}

@@ -1,0 +1,312 @@
+//! The files in `ci/`, and what they generate, executed step by step. Each job has a checkout of its own; the
+//! agent, the artifact actions and the APIs are stand-ins.
+
+use std::collections::HashMap;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::server::{Reply, Server};
+use crate::support::{Ran, Sandbox, repository};
+
+/// A name that a shell or Buildkite would expand.
+const MATRIX: &str = "it's $HOME.yaml";
+const AGENT: &str = r#"#!/bin/bash
+case "$1 $2" in
+"artifact upload") cp --parents "$3" "$BUILD" ;;
+"artifact download") here=$PWD && cd "$BUILD" && cp --parents $3 "$here" ;;
+"pipeline upload") cp "$3" "$BUILD/steps.json" ;;
+"annotate --context") { echo "$5"; cat; } > "$BUILD/annotation" ;;
+*) exit 9 ;;
+esac
+"#;
+
+fn project(toolchains: &str) -> Sandbox {
+    let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
+    sandbox
+        .write("source/add.ll", sandbox.read("nvptx-v2i8-add.ll"))
+        .write("source/ok.sh", "exit ${BAD:-0}\n");
+    let matrix = format!(
+        "name: m\ntoolchains: [{toolchains}]\ntargets: [sm_70]\nprobes: [add.ll, '*.sh']\n"
+    );
+    sandbox
+        .write(&format!("source/{MATRIX}"), matrix)
+        .write("bin/buildkite-agent", AGENT);
+    sandbox.shell("chmod +x bin/*").exits(0);
+    sandbox
+}
+
+fn ready(file: &str) -> Value {
+    serde_saphyr::from_str(&std::fs::read_to_string(repository(file)).unwrap()).unwrap()
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// A shell in the checkout `job`, which it makes if need be.
+fn shell(sandbox: &Sandbox, job: &str, script: &str) -> Command {
+    let mut command = sandbox.program("bash");
+    let checkout = format!("PATH=$PWD/bin:$PATH; test -e {job} || cp -r source {job}; cd {job}");
+    command.args(["-ec", &format!("{checkout}\n{script}")]);
+    command
+        .env("CUDA_VISIBLE_DEVICES", "")
+        .env("ROCR_VISIBLE_DEVICES", "");
+    command
+}
+
+/// Runs a build from the ready pipeline, and returns its last step.
+fn build(sandbox: &Sandbox, api: &Server, number: u32) -> Ran {
+    let folder = sandbox.path(&format!("build-{number}"));
+    std::fs::create_dir(&folder).unwrap();
+    let run = |step: &Value| {
+        let commands = items(&step["commands"])
+            .chain(step.get("command"))
+            .map(|text| text.as_str().unwrap());
+        let uploaded = Vec::from_iter(commands).join("\n");
+        assert!(
+            !uploaded.replace("$$", "").contains('$'),
+            "the upload would expand {uploaded}"
+        );
+        let job = format!("{}-{number}", step["key"].as_str().unwrap());
+        let mut command = shell(sandbox, &job, &uploaded.replace("$$", "$"));
+        command
+            .env("BUILD", &folder)
+            .env("CROSSPROBE_MATRIX", MATRIX)
+            .env("BUILDKITE_API_URL", &api.url);
+        let own = [
+            ("", "true"),
+            ("_ORGANIZATION_SLUG", "o"),
+            ("_PIPELINE_SLUG", "p"),
+            ("_API_TOKEN", "t0ken"),
+        ];
+        let ran =
+            Ran::of(command.envs(own.map(|(name, value)| (format!("BUILDKITE{name}"), value))));
+        for path in items(&step["artifact_paths"]) {
+            Ran::of(
+                shell(
+                    sandbox,
+                    &job,
+                    &format!("buildkite-agent artifact upload {path}"),
+                )
+                .env("BUILD", &folder),
+            )
+            .exits(0);
+        }
+        ran
+    };
+    run(&ready("ci/buildkite/pipeline.yml")["steps"][0]).exits(0);
+    let steps: Value =
+        serde_json::from_str(&sandbox.read(&format!("build-{number}/steps.json"))).unwrap();
+    let (report, shards) = steps["steps"].as_array().unwrap().split_last().unwrap();
+    assert_eq!(
+        report["depends_on"],
+        Value::from_iter(shards.iter().map(|step| step["key"].clone()))
+    );
+    shards
+        .iter()
+        .map(run)
+        .for_each(|ran| assert!(ran.status <= 1, "{}", ran.stderr));
+    run(report)
+}
+
+pub fn a_regression_on_buildkite_stays_red_until_it_is_blessed() {
+    let (sandbox, api) = (project("llvm@17.0.6, llvm@19.1.7"), Server::start());
+    let builds = "/organizations/o/pipelines/p/builds";
+    api.on(builds, [Reply::json(json!([]))]);
+    build(&sandbox, &api, 1).exits(0).says("OK: 3 cells");
+    let annotation = sandbox.read("build-1/annotation");
+    assert!(
+        annotation.starts_with("success") && annotation.contains("the expectations decide"),
+        "{annotation}"
+    );
+
+    let url = format!("{}/zip", api.url);
+    let artifact =
+        json!({ "path": "crossprobe-out/run.zip", "state": "finished", "download_url": url });
+    api.on(
+        builds,
+        [Reply::json(
+            json!([{ "number": 2, "state": "failed" }, { "number": 1, "state": "passed" }]),
+        )],
+    );
+    api.on(
+        &format!("{builds}/1/artifacts"),
+        [Reply::json(json!([artifact]))],
+    );
+    api.on(
+        "/zip",
+        [Reply::bytes(
+            std::fs::read(sandbox.path("build-1/crossprobe-out/run.zip")).unwrap(),
+        )],
+    );
+    let matrix = format!("source/{MATRIX}");
+    sandbox.write(&matrix, sandbox.read(&matrix).replace("17.0.6", "18.1.8"));
+    for number in [2, 3] {
+        build(&sandbox, &api, number).exits(1).says("1 unexpected");
+        let annotation = sandbox.read(&format!("build-{number}/annotation"));
+        assert!(
+            annotation.starts_with("error") && annotation.contains("with the baseline"),
+            "{annotation}"
+        );
+    }
+    assert!(
+        sandbox
+            .read("build-3/crossprobe-out/times.json")
+            .contains("llvm@19.1.7")
+    );
+    assert!(
+        sandbox
+            .read("build-3/crossprobe-out/report.html")
+            .contains("add.ll")
+    );
+    Ran::of(
+        shell(
+            &sandbox,
+            "source",
+            "crossprobe run \"$M\" --bless --out ../blessing",
+        )
+        .env("M", MATRIX),
+    )
+    .exits(0);
+    build(&sandbox, &api, 4).exits(0).says("1 known");
+
+    // The last green run has the failure too, which does not excuse it once the blessing is withdrawn.
+    api.on(
+        "/zip",
+        [Reply::bytes(
+            std::fs::read(sandbox.path("build-4/crossprobe-out/run.zip")).unwrap(),
+        )],
+    );
+    sandbox.shell("rm source/*.known.yaml").exits(0);
+    sandbox.write(
+        "source/ok.sh",
+        "echo \"'gfx90a' is not a recognized processor for this target\"\n",
+    );
+    build(&sandbox, &api, 5)
+        .exits(1)
+        .says("unexpected crash")
+        .says("unexpected unsupported");
+}
+
+/// Runs a job of the ready workflow, and returns its last `run` step. `known` answers its expressions.
+fn job(sandbox: &Sandbox, name: &str, id: &str, known: &mut HashMap<String, String>) -> Ran {
+    let mut last = None;
+    for step in items(&ready("ci/github/nightly.yml")["jobs"][name]["steps"]) {
+        let filled = |value: &Value| {
+            let fill = |text: String, (name, value): (&String, &String)| {
+                text.replace(&format!("${{{{ {name} }}}}"), value)
+            };
+            known
+                .iter()
+                .fold(value.as_str().unwrap_or_default().to_owned(), fill)
+        };
+        let [artifact, pattern, path] =
+            ["name", "pattern", "path"].map(|input| filled(&step["with"][input]));
+        let copy = match step["uses"]
+            .as_str()
+            .unwrap_or_default()
+            .split('@')
+            .next()
+            .unwrap()
+        {
+            "actions/upload-artifact" => {
+                format!(
+                    "mkdir -p ../up/{artifact}; cp -r {} ../up/{artifact}",
+                    path.replace('\n', " ")
+                )
+            }
+            "actions/download-artifact" => {
+                format!("mkdir -p {path}; cp ../up/{artifact}{pattern}/* {path}")
+            }
+            _ => String::new(),
+        };
+        Ran::of(&mut shell(sandbox, id, &copy)).exits(0);
+        let Some(script) = step["run"].as_str() else {
+            continue;
+        };
+        let mut command = shell(sandbox, id, script);
+        command.envs(
+            step["env"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(|(name, value)| (name, filled(value))),
+        );
+        last = Some(Ran::of(
+            command
+                .env("GITHUB_ACTIONS", "true")
+                .env("GITHUB_OUTPUT", sandbox.path("outputs")),
+        ));
+    }
+    let outputs = sandbox.read("outputs");
+    let outputs = outputs.lines().filter_map(|line| line.split_once('='));
+    known.extend(
+        outputs.map(|(name, value)| (format!("needs.plan.outputs.{name}"), value.to_owned())),
+    );
+    last.unwrap()
+}
+
+pub fn a_dead_gpu_or_a_lost_job_on_github_is_red() {
+    let sandbox = project("llvm@19.1.7");
+    sandbox.write("source/gpu.sh", "# probe: device: true\ntrue\n");
+    let known = [
+        ("vars.CROSSPROBE_MATRIX", MATRIX),
+        ("vars.CROSSPROBE_REPOSITORY", "o/r"),
+        ("github.token", ""),
+    ];
+    let mut known = HashMap::from(known.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    job(&sandbox, "plan", "plan", &mut known).exits(0);
+    let matrix: Value = serde_json::from_str(&known["needs.plan.outputs.matrix"]).unwrap();
+    for shard in items(&matrix["include"]) {
+        known.extend(
+            ["id", "command", "zip"]
+                .map(|key| (format!("matrix.{key}"), shard[key].as_str().unwrap().into())),
+        );
+        job(&sandbox, "shard", shard["id"].as_str().unwrap(), &mut known);
+    }
+    job(&sandbox, "report", "report", &mut known)
+        .exits(1)
+        .says("::error file=gpu.sh")
+        .says("no device");
+    sandbox
+        .run("show up/crossprobe-run --json")
+        .ends(&["pass", "unsupported", "pass"]);
+    sandbox.shell("rm -r up/crossprobe-shard-nvidia-1").exits(0);
+    job(&sandbox, "report", "again", &mut known)
+        .exits(1)
+        .says("the pool nvidia is missing");
+}
+
+pub fn the_ready_files_and_the_generated_ones_are_valid() {
+    let sandbox = project("llvm@19.1.7");
+    sandbox.write("source/gpu.sh", "# probe: device: true\ntrue\n");
+    let generate = |service: &str| {
+        let script =
+            format!("crossprobe ci {service} \"$M\" --balance --route nvidia=gpu -- --retries 1");
+        Ran::of(shell(&sandbox, "source", &script).env("M", MATRIX)).exits(0)
+    };
+    sandbox.write("generated.json", generate("buildkite").stdout);
+    // With the generated matrix in place of the expression, actionlint checks each use of it.
+    let mut workflow = ready("ci/github/nightly.yml");
+    let mut matrix = generate("github").json();
+    matrix["include"][1]["runs-on"] = json!(["self-hosted"]);
+    workflow["jobs"]["shard"]["strategy"]["matrix"] = matrix;
+    sandbox.write(
+        ".github/workflows/filled.yml",
+        serde_json::to_string_pretty(&workflow).unwrap(),
+    );
+    let checks = "set -ex; git init -q; mkdir .crossprobe; cp -r \"$CI\" .crossprobe/ci
+        cp \"$CI\"/github/nightly.yml .github/workflows
+        check-jsonschema --builtin-schema vendor.buildkite generated.json \"$CI\"/buildkite/pipeline.yml
+        check-jsonschema --builtin-schema vendor.github-workflows .github/workflows/*
+        check-jsonschema --builtin-schema vendor.github-actions \"$CI\"/action/action.yml
+        actionlint .github/workflows/*";
+    Ran::of(
+        sandbox
+            .program("bash")
+            .args(["-c", checks])
+            .env("CI", repository("ci")),
+    )
+    .exits(0);
+}

@@ -1,0 +1,41 @@
+//! `bisect`, `reduce`, `bundle` and `replay`.
+
+mod bisect;
+mod bundle;
+mod git;
+mod reduce;
+mod replay;
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use crate::support::Sandbox;
+
+const ADD: &str = "nvptx-v2i8-add.ll";
+
+/// A stand-in for an LLVM build, for what no release does on demand: failing now and then, or hanging.
+/// It compiles any probe but [`ADD`], for which it runs `behaviour`.
+fn fake_llvm(sandbox: &Sandbox, folder: &str, build: &str, behaviour: &str) {
+    let llc = format!("{folder}/bin/llc");
+    let version = format!("echo 'LLVM version 19.0.0'; echo '  Optimized build{build}.'; exit");
+    let script =
+        format!("#!/bin/sh\ncase \"$*\" in --version) {version};; *{ADD}*) {behaviour};; esac\n");
+    sandbox.write(&llc, script);
+    std::fs::set_permissions(sandbox.path(&llc), PermissionsExt::from_mode(0o755)).unwrap();
+}
+
+/// Starts crossprobe, and sends it SIGINT once the file exists.
+fn interrupt_at(sandbox: &Sandbox, arguments: &str, file: &str) -> std::process::Output {
+    let mut command = sandbox.command(arguments);
+    let mut child: Child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    while !sandbox.path(file).exists() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    sandbox.shell(&format!("kill -INT {}", child.id()));
+    child.wait_with_output().unwrap()
+}

@@ -1,0 +1,231 @@
+use serde_json::json;
+
+use super::{ADD, interrupt_at};
+use crate::support::Sandbox;
+
+/// The case's functions, in the middle of so many healthy ones.
+fn buried(case: &str, count: usize) -> Sandbox {
+    let sandbox = Sandbox::with(&[case]);
+    let healthy = |index| {
+        format!(
+            "define i32 @f{index}(i32 %a) {{\n  %b = mul i32 %a, {index}\n  %c = add i32 %b, 7\n  ret i32 %c\n}}\n\n"
+        )
+    };
+    let [before, after] =
+        [0..count / 2, count / 2..count].map(|range| range.map(healthy).collect::<String>());
+    let own = sandbox.read(case);
+    let (top, functions) = own.split_at(own.find("define").unwrap());
+    sandbox.write("big.ll", format!("{top}{before}{functions}{after}"));
+    sandbox
+}
+
+fn filler(count: usize) -> String {
+    (0..count)
+        .map(|index| format!(": filler {index}\n"))
+        .collect()
+}
+
+#[test]
+fn a_crash_among_200_functions_comes_down_to_a_few_lines() {
+    let sandbox = buried(ADD, 200);
+    let input = sandbox.read("big.ll");
+    let on = "--on llvm@19.1.2 --target sm_70 --json";
+    let reduced = sandbox
+        .run(&format!("reduce big.ll {on} --out small.ll"))
+        .exits(0)
+        .json();
+    let small = sandbox.read("small.ll");
+    assert!(small.lines().count() < 15, "{small}");
+    assert_eq!(sandbox.read("big.ll"), input);
+    assert_eq!(
+        [&reduced["bytes_before"], &reduced["bytes_after"]],
+        [input.len(), small.len()]
+    );
+    assert_eq!(
+        [&reduced["reducers"][0], &reduced["warnings"]],
+        [&json!("llvm-reduce"), &json!([])]
+    );
+    let signature = reduced["signature"].as_str().unwrap();
+    assert_eq!(
+        sandbox
+            .run(&format!("try big.ll small.ll {on}"))
+            .column("signature"),
+        [signature; 2]
+    );
+}
+
+#[test]
+fn a_rocm_failure_gets_an_llvm_reduce_and_keeps_its_header() {
+    let sandbox = buried("amdir-generic-alloca.ll", 10);
+    let header = "; probe: targets: [gfx90a]\n";
+    sandbox.write(
+        "big.ll",
+        format!("\u{feff}{header}{}", sandbox.read("big.ll")).replace('\n', "\r\n"),
+    );
+    let reduced = sandbox
+        .run("reduce big.ll --on rocm@6.4.4 --json")
+        .exits(0)
+        .json();
+    assert_eq!(
+        [&reduced["reducers"][0], &reduced["warnings"]],
+        [&json!("llvm-reduce of llvm@19.1.7"), &json!([])]
+    );
+    let small = sandbox.read("big.reduced.ll");
+    assert!(
+        small.starts_with(header) && small.contains("alloca") && !small.contains("@f"),
+        "{small}"
+    );
+    sandbox
+        .shell(&format!("{} --json", reduced["repeat"].as_str().unwrap()))
+        .ends(&["fatal-error"]);
+}
+
+#[test]
+fn it_keeps_passing_on_another_version_and_drops_idle_flags() {
+    let sandbox = buried(ADD, 4);
+    let arguments = "reduce big.ll --on llvm@18.1.8 --target sm_70 --reducer text --json";
+    let reduced = sandbox
+        .run(&format!(
+            "{arguments} --passes-on llvm@17.0.6 '--flags=-O1 -verify-machineinstrs'"
+        ))
+        .exits(0);
+    assert_eq!(
+        reduced.json()["dropped_flags"],
+        json!(["-O1", "-verify-machineinstrs"])
+    );
+    sandbox
+        .run("try big.reduced.ll --on llvm@17.0.6,llvm@18.1.8 --target sm_70 --json")
+        .ends(&["pass", "crash"]);
+    sandbox
+        .run(&format!("{arguments} --passes-on llvm@19.1.2 --force"))
+        .exits(1)
+        .says("does not pass on llvm@19.1.2");
+}
+
+#[test]
+fn it_slides_into_no_other_bug_and_keeps_the_flag_that_matters() {
+    let sandbox = Sandbox::with(&[]);
+    let lines = [
+        "what=easier\n",
+        "case \"$*\" in *-x*) what=wanted;; esac\n",
+        "echo \"LLVM ERROR: $what bug\"; exit 1\n",
+    ];
+    sandbox.write("p.sh", lines.join(&filler(20)));
+    let reduced = sandbox
+        .run("reduce p.sh '--flags=-a -x -b 1' --out small.sh --json")
+        .exits(0)
+        .json();
+    assert_eq!(sandbox.read("small.sh"), lines[1..].concat());
+    assert_eq!(reduced["dropped_flags"], json!(["-a", "-b 1"]));
+}
+
+#[test]
+fn a_flaky_failure_is_reduced_all_the_same() {
+    let sandbox = Sandbox::with(&[]);
+    let count = sandbox.path("count").display().to_string();
+    let bug = format!("echo >>{count}; [ $(expr `wc -l <{count}` % 2) = 1 ] || kill -SEGV $$\n");
+    sandbox.write("p.sh", format!("{}{bug}{}", filler(9), filler(9)));
+    sandbox
+        .run("reduce p.sh --out small.sh -j1")
+        .exits(0)
+        .says("each candidate gets");
+    assert!(!sandbox.read("small.sh").contains("filler"));
+}
+
+/// A script whose candidates hang once they have lost `: guard`, and then leave a mark.
+fn stalling() -> Sandbox {
+    let sandbox = Sandbox::with(&[]);
+    let mark = sandbox.path("stalled").display().to_string();
+    let bug = format!("[ -n \"$guard\" ] || {{ touch {mark}; sleep 50; }}; kill -SEGV $$\n");
+    sandbox.write("p.sh", format!("guard=1\n{bug}{}", filler(60)));
+    sandbox
+}
+
+#[test]
+fn an_interruption_leaves_the_best_result_so_far() {
+    let sandbox = stalling();
+    let output = interrupt_at(&sandbox, "reduce p.sh --out small.sh -j1", "stalled");
+    assert_eq!(output.status.code(), Some(130));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("best result so far"));
+    assert_eq!(sandbox.read("small.sh").lines().count(), 2);
+    sandbox.run("try small.sh --json").ends(&["crash"]);
+}
+
+#[test]
+fn the_budget_ends_it_with_a_checked_result() {
+    let reduced = stalling()
+        .run("reduce p.sh --budget 2s -j1 --json")
+        .exits(0)
+        .json();
+    assert_eq!(
+        [&reduced["ending"], &reduced["verified"]],
+        [&json!("out-of-time"), &json!(true)]
+    );
+}
+
+#[test]
+fn nothing_of_the_users_is_overwritten_and_nonsense_is_refused() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox
+        .write("p.sh", "kill -SEGV $$\n")
+        .write("notes", "mine")
+        .write("ok.sh", "true\n");
+    sandbox.shell("ln -s p.sh link.sh").exits(0);
+    sandbox
+        .run("reduce p.sh --out link.sh --force")
+        .exits(2)
+        .says("is the input");
+    sandbox
+        .run("reduce p.sh --out notes")
+        .exits(2)
+        .says("--force");
+    sandbox
+        .run("reduce p.sh --bundle notes")
+        .exits(2)
+        .says("not an empty folder");
+    assert_eq!(sandbox.read("notes"), "mine");
+    sandbox
+        .run("reduce ok.sh")
+        .exits(1)
+        .says("the probe passes");
+    sandbox
+        .run("reduce p.sh -- sh p.sh")
+        .exits(1)
+        .says("{file}");
+    assert!(!sandbox.path("p.reduced.sh").exists());
+}
+
+#[test]
+#[ignore = "needs C-Vise"]
+fn cvise_shrinks_what_lines_and_brackets_cannot() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write(
+        "p.cpp",
+        "typedef int number;\nstatic number counter = 1 + 2 * 3 + missing;\n",
+    );
+    sandbox
+        .run("reduce p.cpp --on host --reducer cvise --out small.cpp -- g++ -fsyntax-only {file}")
+        .exits(0);
+    let small = sandbox.read("small.cpp");
+    assert!(
+        small.contains("missing") && !small.contains("typedef") && !small.contains('*'),
+        "{small}"
+    );
+}
+
+#[test]
+fn an_undefined_value_is_not_traded_for_one_that_the_reduction_made() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write(
+        "a.ll",
+        "define i32 @k(i32 %0) {\n  %2 = add i32 %0, 1\n  %3 = add i32 %2, %77\n  ret i32 %3\n}\n",
+    );
+    sandbox
+        .run("reduce a.ll --on llvm@19.1.7 --target sm_70 --reducer text --out b.ll")
+        .exits(0);
+    assert!(
+        sandbox.read("b.ll").contains("%77"),
+        "{}",
+        sandbox.read("b.ll")
+    );
+}

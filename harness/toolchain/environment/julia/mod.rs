@@ -1,0 +1,3 @@
+//! Julia projects.
+
+pub mod project;
