@@ -13,16 +13,15 @@ use futures::StreamExt;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
-use crate::base::secrets::Mask;
 use crate::base::text;
-use crate::cli::{Context, Global};
+use crate::cli::{App, Global};
 use crate::model::{Attempt, Cell, Verdict};
 use crate::plan::bless::{self, Blessed};
 use crate::plan::{self, Filter, MatrixFile};
 use crate::record::{CellResult, Header, RunOptions};
 use crate::report::progress::Progress;
 use crate::report::test_case;
-use crate::runner::{Overlay, Runner};
+use crate::runner::Runner;
 use crate::toolchain::{Lock, Toolchains};
 use crate::worker::gpu::Gpu;
 
@@ -46,27 +45,29 @@ pub fn main(matrix: &Path) -> ExitCode {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let context = Context::new(
+        let app = App::new(
             &Variables::try_parse_from(["crossprobe"])?.global,
-            progress.clone(),
+            &progress,
         )?;
-        let result = runtime.block_on(serve(&context, matrix, arguments));
-        context.shut_down();
+        let result = runtime.block_on(serve(&app, matrix, arguments));
+        app.resources.shut_down();
         result
     };
     run().unwrap_or_else(|error: anyhow::Error| {
         progress.say(format!(
             "error: {}",
-            Mask::new([]).text(&format!("{error:#}"))
+            crate::base::secrets::mask().text(&format!("{error:#}"))
         ));
         ExitCode::from(TROUBLE)
     })
 }
 
-async fn serve(context: &Context, matrix: &Path, arguments: Arguments) -> Result<ExitCode> {
-    let file = context.matrix(matrix)?;
+async fn serve(app: &App, matrix: &Path, arguments: Arguments) -> Result<ExitCode> {
+    let file = app.resources.matrix(matrix)?;
     let lock = Some(file.beside(Lock::ENDING)).filter(|lock| lock.exists());
-    let toolchains = context.toolchains(&file.matrix.families, lock.as_deref())?;
+    let toolchains = app
+        .resources
+        .toolchains(&file.matrix.families, lock.as_deref())?;
     let blessed = Blessed::read(&file.beside(bless::ENDING))?;
     let cells = cells(&file, &toolchains, &arguments).await?;
 
@@ -156,7 +157,7 @@ async fn test(
     blessed: &Blessed,
     cell: &Cell,
 ) -> Result<Result<Completion, Failed>> {
-    let tried = runner.attempt(cell, &Overlay::default()).await?;
+    let tried = runner.attempt(cell).await?;
     let standard = cell.expectations(blessed.of(cell), tried.attempt.no_device);
     let verdict = standard
         .judge(&tried.attempt.observation(&tried.output))

@@ -11,6 +11,8 @@ pub struct UserError {
     message: String,
     help: Option<String>,
     place: Option<Box<FileSpan>>,
+    /// The text to point at, for an error that is found after its file was parsed.
+    culprit: Option<String>,
 }
 
 /// A stretch of one line of a file.
@@ -30,6 +32,7 @@ impl UserError {
             message: message.into(),
             help: None,
             place: None,
+            culprit: None,
         }
     }
 
@@ -46,6 +49,20 @@ impl UserError {
             place: self.place.or(place.map(Box::new)),
             ..self
         }
+    }
+
+    /// Names the text that is at fault. Whoever has the file then finds it with [`Self::locate`].
+    pub fn about(self, text: impl Into<String>) -> Self {
+        Self {
+            culprit: Some(text.into()),
+            ..self
+        }
+    }
+
+    /// Points at the text that [`Self::about`] named.
+    pub fn locate(self, find: impl FnOnce(&str) -> Option<FileSpan>) -> Self {
+        let place = self.culprit.as_deref().and_then(find);
+        self.at(place)
     }
 
     pub fn without_place(self) -> Self {

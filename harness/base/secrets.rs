@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::environment::variables;
 use super::pattern;
+use std::sync::{Mutex, PoisonError};
 
 pub const MASK: &str = "[secret]";
 /// Masking anything shorter would garble ordinary output, and hide next to nothing.
@@ -228,6 +229,26 @@ pub fn masked<T: Serialize + serde::de::DeserializeOwned + Clone>(value: &T, mas
     result
 }
 
+/// The secrets that matrices and command lines have spelled out, and the mask that covers them too.
+static SPELLED_OUT: Mutex<(Vec<(String, String)>, Option<Mask>)> = Mutex::new((Vec::new(), None));
+
+/// The mask for every secret that this process knows of.
+pub fn mask() -> Mask {
+    let (variables, mask) = &mut *SPELLED_OUT.lock().unwrap_or_else(PoisonError::into_inner);
+    mask.get_or_insert_with(|| Mask::new(variables.clone()))
+        .clone()
+}
+
+/// Adds the secrets among these variables to [`mask`], for as long as the process lives.
+pub fn learn(more: impl IntoIterator<Item = (String, String)>) {
+    let (variables, mask) = &mut *SPELLED_OUT.lock().unwrap_or_else(PoisonError::into_inner);
+    for variable in more {
+        if !variables.contains(&variable) {
+            variables.push(variable);
+            *mask = None;
+        }
+    }
+}
 #[cfg(test)]
 mod tests {
     use super::*;

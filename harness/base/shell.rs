@@ -1,7 +1,5 @@
 //! Quoting for a POSIX shell.
 
-use itertools::Itertools;
-
 /// A word as a POSIX shell must be given it.
 pub fn quote(word: &str) -> String {
     let plain = !word.is_empty()

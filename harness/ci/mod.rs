@@ -4,6 +4,7 @@ pub mod failures;
 pub mod fetch;
 pub mod github;
 pub mod log;
+pub mod open;
 pub mod pipeline;
 pub mod slurm;
 pub mod test_engine;

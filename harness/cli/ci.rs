@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 
-use super::{Context, ci_generate, ci_publish, ci_report};
+use super::{App, ci_generate, ci_publish, ci_report};
 use crate::ci::Service;
 use crate::ci::fetch::Request;
 use crate::record::Run;
@@ -37,21 +37,21 @@ enum Command {
     Publish(ci_publish::Args),
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     match args.command {
         Command::Buildkite { args, setup } => {
-            ci_generate::run(context, Service::Buildkite, args, &setup).await
+            ci_generate::run(app, Service::Buildkite, args, &setup).await
         }
-        Command::Github(args) => ci_generate::run(context, Service::Github, args, &[]).await,
-        Command::Report(args) => ci_report::run(context, args).await,
-        Command::Publish(args) => ci_publish::run(context, args).await,
+        Command::Github(args) => ci_generate::run(app, Service::Github, args, &[]).await,
+        Command::Report(args) => ci_report::run(app, args).await,
+        Command::Publish(args) => ci_publish::run(app, args).await,
     }
 }
 
 /// The last green run of this matrix in the pipeline that this job belongs to.
-pub async fn last_green(context: &Context, matrix: &str) -> Result<Run> {
+pub async fn last_green(app: &App, matrix: &str) -> Result<Run> {
     let mut request =
         Request::this_pipeline().context("this is not a job of Buildkite or GitHub Actions")?;
     (request.green, request.matrix) = (true, Some(matrix.to_owned()));
-    context.fetch(&request).await
+    crate::ci::open::download(&app.resources, &request).await
 }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result, ensure};
 
 use super::run_shard::{TIMES, times_of};
-use super::{Context, ci, execute};
+use super::{App, ci};
 use crate::base::files::write_atomic;
 use crate::base::text::count;
 use crate::ci::pipeline::{Job, Pipeline};
@@ -63,28 +63,22 @@ fn plain_path(text: &str) -> Result<String, &'static str> {
         .ok_or("write a relative path of letters, digits, `-` and `_`")
 }
 
-pub async fn run(
-    context: &Context,
-    service: Service,
-    args: Args,
-    setup: &[String],
-) -> Result<ExitCode> {
-    let (mut file, filter) = (context.matrix(&args.matrix)?, Filter::default());
+pub async fn run(app: &App, service: Service, args: Args, setup: &[String]) -> Result<ExitCode> {
+    let (mut file, filter) = (app.resources.matrix(&args.matrix)?, Filter::default());
     let pools = args.routed(file.matrix.pools.clone(), service)?;
-    let planned = execute::Args::default()
-        .plan_from(context, &mut file, &filter)
-        .await?;
+    let planned =
+        crate::runner::run::plan(&app.resources, &Default::default(), &mut file, &filter).await?;
     planned
         .header
         .notes
         .iter()
-        .for_each(|note| context.progress.say(format!("note: {note}")));
+        .for_each(|note| app.say(format!("note: {note}")));
     let shard_plan = ShardPlan::new(&file, &filter, &planned.toolchains.families, &planned.cells);
     let pipeline = Pipeline {
         name: slug(&file.name()),
         matrix: args.matrix.display().to_string(),
-        times: args.write_times(context, &file.name(), &shard_plan).await?,
-        jobs: args.jobs(context, &pools, &shard_plan),
+        times: args.write_times(app, &file.name(), &shard_plan).await?,
+        jobs: args.jobs(app, &pools, &shard_plan),
         reporter: pools.0.get(CPU).cloned().unwrap_or_default(),
         report_arguments: args
             .baseline
@@ -103,7 +97,7 @@ pub async fn run(
             ("matrix", matrix.to_string()),
             ("report", pipeline.report_command()),
         ])?;
-        context.progress.say(format!(
+        app.say(format!(
             "after these jobs, run: {}",
             pipeline.report_command()
         ));
@@ -148,7 +142,7 @@ impl Args {
     }
 
     /// A pool that has cells gets jobs. So does one of the matrix's own, whose machines may see cells that this one cannot.
-    fn jobs(&self, context: &Context, pools: &Pools, shard_plan: &ShardPlan) -> Vec<Job> {
+    fn jobs(&self, app: &App, pools: &Pools, shard_plan: &ShardPlan) -> Vec<Job> {
         let loads = shard_plan.pools();
         let own = pools
             .0
@@ -173,7 +167,7 @@ impl Args {
                 .map_or(usual, |shards| shards.get().into())
                 .min(load.cells)
                 .max(1);
-            context.progress.say(format!(
+            app.say(format!(
                 "{name}: {} in {}",
                 count(load.cells, "cell"),
                 count(shards, "job")
@@ -192,25 +186,22 @@ impl Args {
     /// The times are fixed here, once: two jobs that each looked for the last green run could find different ones.
     async fn write_times(
         &self,
-        context: &Context,
+        app: &App,
         matrix: &str,
         shard_plan: &ShardPlan<'_>,
     ) -> Result<Option<String>> {
         let times = match self.balance.as_deref() {
             None => return Ok(None),
-            Some("") => match ci::last_green(context, matrix).await {
+            Some("") => match ci::last_green(app, matrix).await {
                 Ok(run) => times_of(&run, shard_plan),
                 Err(error) => {
-                    context.progress.say(format!(
+                    app.say(format!(
                         "note: the shards are balanced by their number of cells: {error:#}"
                     ));
                     Times::default()
                 }
             },
-            Some(name) => times_of(
-                &context.open_run(name).await.context("--balance")?,
-                shard_plan,
-            ),
+            Some(name) => times_of(&app.open_run(name).await.context("--balance")?, shard_plan),
         };
         let path = format!("{}/{TIMES}", self.dir);
         write_atomic(Path::new(&path), &serde_json::to_vec(&times)?)?;

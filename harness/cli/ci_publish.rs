@@ -5,8 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
-use super::{Context, answer};
-use crate::base::secrets::Mask;
+use super::{App, answer};
 use crate::ci::log::Log;
 use crate::ci::test_engine::{self, results};
 use crate::ci::{self, Service, github};
@@ -35,18 +34,16 @@ pub struct Publisher {
     to: Option<Service>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    if args.publisher.log(context).is_none() && test_engine::token().is_none() {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
+    if args.publisher.log(app).is_none() && test_engine::token().is_none() {
         bail!("this is not a job of Buildkite or GitHub Actions; name one with --to");
     }
-    let run = context.open_run(&args.run).await?;
+    let run = app.open_run(&args.run).await?;
     let baseline = match &args.baseline {
-        Some(name) => Some(context.open_run(name).await.context("the baseline")?),
+        Some(name) => Some(app.open_run(name).await.context("the baseline")?),
         None => None,
     };
-    args.publisher
-        .publish(context, &run, baseline.as_ref())
-        .await
+    args.publisher.publish(app, &run, baseline.as_ref()).await
 }
 
 impl Publisher {
@@ -54,23 +51,18 @@ impl Publisher {
         self.to.or_else(Service::running)
     }
 
-    fn log(&self, context: &Context) -> Option<Log> {
+    fn log(&self, app: &App) -> Option<Log> {
         Some(Log {
             service: self.service()?,
-            on_stderr: context.json,
+            on_stderr: app.json,
         })
     }
 
     /// Prints the run and hands it to the service. One way failing does not stop the others.
-    pub async fn publish(
-        &self,
-        context: &Context,
-        run: &Run,
-        baseline: Option<&Run>,
-    ) -> Result<ExitCode> {
-        let log = self.log(context);
+    pub async fn publish(&self, app: &App, run: &Run, baseline: Option<&Run>) -> Result<ExitCode> {
+        let log = self.log(app);
         log.iter().for_each(|log| log.failures(run));
-        context.print(|| Document::of(run), |page| terminal::run(page, run, false));
+        app.print(|| Document::of(run), |page| terminal::run(page, run, false));
         let summary = |limit| summary(run, baseline, limit);
         let mut results = Vec::new();
         match &log {
@@ -91,7 +83,7 @@ impl Publisher {
                 let style = if run.is_green() { "success" } else { "error" };
                 results.push(
                     ci::annotate(
-                        &*context.workers()?,
+                        &*app.resources.workers()?,
                         &name,
                         style,
                         &summary(MAX_ANNOTATION)?,
@@ -119,13 +111,16 @@ impl Publisher {
     }
 
     /// Puts on the job's page why there is no report, and gives the error back.
-    pub async fn complain(&self, context: &Context, error: anyhow::Error) -> anyhow::Error {
-        let message = test_case::clip(&Mask::new([]).text(&format!("{error:#}")), 16 << 10);
+    pub async fn complain(&self, app: &App, error: anyhow::Error) -> anyhow::Error {
+        let message = test_case::clip(
+            &crate::base::secrets::mask().text(&format!("{error:#}")),
+            16 << 10,
+        );
         let text = format!(
             "## crossprobe has no report\n\n{}",
             markdown::fenced(&message)
         );
-        let published = match (self.log(context), context.workers()) {
+        let published = match (self.log(app), app.resources.workers()) {
             (
                 Some(
                     log @ Log {

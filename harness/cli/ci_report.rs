@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::ci_publish::Publisher;
-use super::{Context, ci};
+use super::{App, ci};
 use crate::base::files::{self, write_atomic};
 use crate::ci::Service;
 use crate::record::{Merger, Run, write};
@@ -36,33 +36,32 @@ pub struct Args {
     publisher: Publisher,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    match args.write(context).await {
-        Ok((run, baseline)) => {
-            args.publisher
-                .publish(context, &run, baseline.as_ref())
-                .await
-        }
-        Err(error) => Err(args.publisher.complain(context, error).await),
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
+    match args.write(app).await {
+        Ok((run, baseline)) => args.publisher.publish(app, &run, baseline.as_ref()).await,
+        Err(error) => Err(args.publisher.complain(app, error).await),
     }
 }
 
 impl Args {
     /// Returns the merged run and its baseline.
-    async fn write(&self, context: &Context) -> Result<(Run, Option<Run>)> {
+    async fn write(&self, app: &App) -> Result<(Run, Option<Run>)> {
         let (folder, [zip, junit, html]) =
             (self.dir.join("run"), FILES.map(|name| self.dir.join(name)));
         write::check_new_folder(&folder)?;
         [&zip, &junit, &html]
             .into_iter()
             .try_for_each(|file| files::check_absent(file))?;
-        let mut merger = self.shards(context).await?;
+        let mut merger = self.shards(app).await?;
         let baseline = match &self.baseline {
-            Some(name) => Ok(context.open_run(name).await.context("the baseline")?),
+            Some(name) => Ok(app.open_run(name).await.context("the baseline")?),
             None if self.no_baseline => Err(anyhow::anyhow!("--no-baseline was given")),
-            None => ci::last_green(context, merger.name()).await,
+            None => ci::last_green(app, merger.name()).await,
         };
-        ensure!(context.cancel.signal().is_none(), "the job was cancelled");
+        ensure!(
+            app.resources.cancel.signal().is_none(),
+            "the job was cancelled"
+        );
         if let Err(reason) = &baseline {
             merger.notes.push(format!(
                 "there is no baseline, so the expectations decide: {reason:#}"
@@ -89,10 +88,10 @@ impl Args {
     }
 
     /// A shard that cannot be read is as good as missing, and the others still deserve their report.
-    async fn shards(&self, context: &Context) -> Result<Merger> {
+    async fn shards(&self, app: &App) -> Result<Merger> {
         let mut found = Vec::new();
         for name in &self.runs {
-            found.extend(context.open_runs(name).await);
+            found.extend(crate::ci::open::open_shards(&app.resources, name).await);
         }
         let (runs, errors): (Vec<_>, Vec<_>) = found.into_iter().partition_result();
         let errors = errors

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
-use super::Context;
-use crate::base::secrets::{self, Mask};
+use super::App;
+use crate::base::secrets::{self};
 use crate::base::text::count;
 use crate::classify::{Log, Rules};
 use crate::model::{Outcome, ProcessStatus, signal};
@@ -38,11 +38,11 @@ pub struct Args {
     matrix: Option<PathBuf>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub fn run(app: &App, args: Args) -> Result<ExitCode> {
     let own = args
         .matrix
         .as_deref()
-        .map(|name| context.matrix(name))
+        .map(|name| app.resources.matrix(name))
         .transpose()?;
     let rules = Rules::with(&own.map(|file| file.matrix.rules).unwrap_or_default())?;
     let status = args
@@ -58,7 +58,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let (mut log, mut line, mask) = (
         Log::new(&rules, status, &args.tool),
         Vec::new(),
-        Mask::new([]),
+        crate::base::secrets::mask(),
     );
     while reader
         .by_ref()
@@ -97,7 +97,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
             "omitted": reading.omitted,
         })
     };
-    context.print(document, |page| {
+    app.print(document, |page| {
         let gravest_first = reading.groups.iter().sorted_by_key(|group| {
             (
                 Some(&group.finding) != gravest,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-use super::{Cli, Context};
+use super::{App, Cli};
 use crate::report::json;
 
 /// Print a shell's completion script
@@ -14,10 +14,10 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(context: &Context, args: Args) -> ExitCode {
+pub fn run(app: &App, args: Args) -> ExitCode {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "crossprobe", &mut script);
-    if context.json {
+    if app.json {
         json::print(&serde_json::json!({ "script": String::from_utf8_lossy(&script) }));
     } else {
         // A reader that has gone away is no error.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Context, answer};
+use super::{App, answer};
 use crate::compare::diff::{self, CellChange, ChangeKind, FactDifference};
 use crate::model::Outcome;
 use crate::record::CellResult;
@@ -68,10 +68,10 @@ impl<'a> ChangeRow<'a> {
     }
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     let mut opened = Vec::new();
     for name in &args.runs {
-        opened.push(context.open_run(name).await?);
+        opened.push(app.open_run(name).await?);
     }
     let runs = opened.iter().collect_vec();
     let rows = diff::rows(&runs);
@@ -98,7 +98,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             sources: &sources,
         }
     };
-    context.print(document, |page| {
+    app.print(document, |page| {
         terminal::diff(page, &runs, &changes, &facts, &sources, args.all)
     });
     Ok(answer(changes.is_empty()))

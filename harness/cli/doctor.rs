@@ -8,7 +8,7 @@ use futures::future::join_all;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{Context, answer, execute};
+use super::{App, answer};
 use crate::model::facts::variables;
 use crate::model::{FactKind, Origin, Outcome, Pick, Spec, Toolchain};
 use crate::report::page::Tone;
@@ -23,11 +23,11 @@ pub struct Args {
     specs: Vec<Spec>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     let runner = Runner::new(
-        context.toolchains(&Default::default(), None)?,
+        app.resources.toolchains(&Default::default(), None)?,
         Default::default(),
-        execute::jobs(None),
+        crate::runner::run::jobs(None),
         &[],
     )?;
     let facts = crate::runner::facts::of_machine(&runner.toolchains.workers, &[]).await;
@@ -67,9 +67,9 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             .iter()
             .map(|(kind, name, value)| json!({ "kind": kind, "name": name, "value": value }));
         let rows = rows.iter().map(|(label, tool, place, outcome, summary)| json!({ "toolchain": label, "tool": tool, "origin": place, "outcome": outcome, "summary": summary }));
-        json!({ "store": context.store.root, "facts": facts.collect_vec(), "gpus": gpus, "toolchains": rows.collect_vec() })
+        json!({ "store": app.resources.store.root, "facts": facts.collect_vec(), "gpus": gpus, "toolchains": rows.collect_vec() })
     };
-    context.print(document, |page| {
+    app.print(document, |page| {
         page.line(Tone::Strong, "this machine");
         terminal::facts(
             page,
@@ -85,7 +85,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         page.add(Tone::Strong, "usable GPUs: ")
             .line(Tone::Plain, usable.collect_vec().join(", "));
         page.add(Tone::Strong, "store: ")
-            .line(Tone::Plain, context.store.root.to_string_lossy())
+            .line(Tone::Plain, app.resources.store.root.to_string_lossy())
             .end();
         page.line(
             Tone::Strong,

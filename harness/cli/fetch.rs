@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 
-use super::Context;
+use super::App;
 use crate::ci;
 use crate::ci::fetch::Request;
 use crate::record::{Run, write};
@@ -42,7 +42,7 @@ struct Fetched<'a> {
     run: Document<'a>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     args.out
         .as_deref()
         .map(write::check_new_folder)
@@ -55,7 +55,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     request.branch = args.branch.or(request.branch);
     request.artifact = args.artifact.or(request.artifact);
     request.green |= args.green;
-    let fetched = context.fetch(&request).await?;
+    let fetched = crate::ci::open::download(&app.resources, &request).await?;
     let out = args.out.unwrap_or_else(|| {
         let build = fetched.name.rsplit('/').next().unwrap_or_default();
         ci::slug(&format!("{}-{build}", fetched.header.name)).into()
@@ -67,6 +67,6 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         url: &fetched.name,
         run: Document::of(&run),
     };
-    context.print(document, |page| terminal::run(page, &run, false));
+    app.print(document, |page| terminal::run(page, &run, false));
     Ok(ExitCode::SUCCESS)
 }

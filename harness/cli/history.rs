@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Context, context};
+use super::App;
 use crate::compare::history::tracks::Sighting;
 use crate::compare::history::{History, jumps};
 use crate::compare::overview::series;
@@ -43,8 +43,8 @@ struct CellHistory<'r> {
     peak_memory: Vec<Option<u64>>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let opened = context::open_all(context, &args.runs).await?;
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
+    let opened = app.open_distinct_runs(&args.runs).await?;
     let runs = opened
         .iter()
         .sorted_by_key(|run| series::started(run))
@@ -65,9 +65,9 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         bail!("no finished cell of these runs has `{part}` in its id");
     }
     if series::group(&runs).len() > 1 {
-        context.progress.say("note: these runs are not all of one matrix on one machine, so what seems a change may be a difference between machines");
+        app.say("note: these runs are not all of one matrix on one machine, so what seems a change may be a difference between machines");
     }
-    context.print(
+    app.print(
         || Document {
             history: &history,
             cells: history

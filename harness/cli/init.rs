@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-use super::Context;
+use super::App;
 use crate::base::files::write_atomic;
 use crate::base::{paths, quote};
 use crate::report::page::Tone;
@@ -46,7 +46,7 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub fn run(app: &App, args: Args) -> Result<ExitCode> {
     let paths = FILES.map(|(name, _)| paths::normalize(&args.folder.join(name)));
     if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
         bail!(
@@ -58,7 +58,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         .iter()
         .zip(FILES)
         .try_for_each(|(path, (_, text))| write_atomic(path, text.as_bytes()))?;
-    context.print(
+    app.print(
         || serde_json::json!({ "matrix": paths[0], "files": paths }),
         |page| {
             page.line(

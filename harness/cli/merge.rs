@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 
-use super::{Context, answer};
+use super::{App, answer};
 use crate::record::{Merger, Run, write};
 use crate::report::json::Document;
 use crate::report::terminal;
@@ -24,19 +24,19 @@ pub struct Args {
     baseline: Option<String>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     write::check_new_folder(&args.out)?;
     let mut runs = Vec::new();
     for name in &args.runs {
-        runs.extend(context.open_runs(name).await);
+        runs.extend(crate::ci::open::open_shards(&app.resources, name).await);
     }
     let baseline = match &args.baseline {
-        Some(name) => Some(context.open_run(name).await.context("the baseline")?),
+        Some(name) => Some(app.open_run(name).await.context("the baseline")?),
         None => None,
     };
     Merger::new(runs.into_iter().collect::<Result<_>>()?)?.write(&args.out, baseline.as_ref())?;
     let run = Run::open(&args.out)?;
-    context.print(
+    app.print(
         || Document::of(&run),
         |page| terminal::run(page, &run, false),
     );

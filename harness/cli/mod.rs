@@ -1,12 +1,12 @@
 //! The command line: one file per command.
 
+pub mod app;
 pub mod ci;
 pub mod ci_generate;
 pub mod ci_publish;
 pub mod ci_report;
 mod classify;
 mod completions;
-pub mod context;
 mod diff;
 mod doctor;
 mod execute;
@@ -34,11 +34,10 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
-use crate::base::secrets::Mask;
 use crate::report::json;
 use crate::report::progress::Progress;
 
-pub use context::Context;
+pub use app::App;
 
 const STACK: usize = 16 << 20;
 /// crossprobe could not do its job.
@@ -103,26 +102,26 @@ enum Command {
 }
 
 impl Command {
-    async fn run(self, context: &Context) -> Result<ExitCode> {
+    async fn run(self, app: &App) -> Result<ExitCode> {
         match self {
-            Self::Run(args) => run::run(context, args).await,
-            Self::Try(args) => try_files::run(context, args).await,
-            Self::Show(args) => show::run(context, args).await,
-            Self::Classify(args) => classify::run(context, args),
-            Self::Diff(args) => diff::run(context, args).await,
-            Self::Explain(args) => explain::run(context, args).await,
-            Self::Hunt(command) => command.run(context).await,
-            Self::Replay(args) => replay::run(context, args).await,
-            Self::Report(args) => report::run(context, args).await,
-            Self::History(args) => history::run(context, args).await,
-            Self::Merge(args) => merge::run(context, args).await,
-            Self::Fetch(args) => fetch::run(context, args).await,
-            Self::Ci(args) => ci::run(context, args).await,
-            Self::Init(args) => init::run(context, args),
+            Self::Run(args) => run::run(app, args).await,
+            Self::Try(args) => try_files::run(app, args).await,
+            Self::Show(args) => show::run(app, args).await,
+            Self::Classify(args) => classify::run(app, args),
+            Self::Diff(args) => diff::run(app, args).await,
+            Self::Explain(args) => explain::run(app, args).await,
+            Self::Hunt(command) => command.run(app).await,
+            Self::Replay(args) => replay::run(app, args).await,
+            Self::Report(args) => report::run(app, args).await,
+            Self::History(args) => history::run(app, args).await,
+            Self::Merge(args) => merge::run(app, args).await,
+            Self::Fetch(args) => fetch::run(app, args).await,
+            Self::Ci(args) => ci::run(app, args).await,
+            Self::Init(args) => init::run(app, args),
             Self::Schema(args) => Ok(schema::run(args)),
-            Self::Completions(args) => Ok(completions::run(context, args)),
-            Self::Toolchains(args) => toolchains::run(context, args).await,
-            Self::Doctor(args) => doctor::run(context, args).await,
+            Self::Completions(args) => Ok(completions::run(app, args)),
+            Self::Toolchains(args) => toolchains::run(app, args).await,
+            Self::Doctor(args) => doctor::run(app, args).await,
         }
     }
 }
@@ -172,7 +171,9 @@ fn start() -> ExitCode {
     let progress = Progress::default();
     log_to(&progress, cli.global.verbose);
     serve(cli.command, &cli.global, &progress).unwrap_or_else(|error| {
-        let message = Mask::new([]).text(&format!("{error:#}")).into_owned();
+        let message = crate::base::secrets::mask()
+            .text(&format!("{error:#}"))
+            .into_owned();
         progress.say(format!("error: {message}"));
         if cli.global.json {
             json::print(&serde_json::json!({ "error": message }));
@@ -187,10 +188,10 @@ fn serve(command: Command, global: &Global, progress: &Progress) -> Result<ExitC
         .enable_all()
         .build()?;
     let result = runtime.block_on(async {
-        let context = Context::new(global, progress.clone())?;
-        let result = command.run(&context).await;
-        context.shut_down();
-        context
+        let app = App::new(global, progress)?;
+        let result = command.run(&app).await;
+        app.resources.shut_down();
+        app.resources
             .cancel
             .signal()
             .map_or(result, |signal| Ok(ExitCode::from(128 + signal as u8)))

@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::Context;
-use super::execute::{self, Planned};
+use super::App;
+use super::execute;
 use super::recorded::{self, Axes};
 use super::try_files::ProbeArgs;
 use crate::base::UserError;
-use crate::model::{Limit, Probe, ProbeConfig, Resource, Words};
+use crate::model::{Limit, ProbeConfig, Resource, Words};
 use crate::record::{Run, RunOptions};
+use crate::runner::run::Planned;
 
 /// Run a recorded cell again, here, from the run alone and with the recorded build of its toolchain
 #[derive(clap::Args)]
@@ -55,21 +55,23 @@ fn limit(text: &str) -> Result<(Resource, Limit), String> {
             .find(|(_, known, ..)| *known == name)
             .ok_or_else(unknown)?
             .0,
-        value.parse()?,
+        value.parse::<Limit>().map_err(|error| error.to_string())?,
     ))
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let run = context.open_run(&args.run).await?;
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
+    let run = app.open_run(&args.run).await?;
     let before = run.cell(&args.cell)?;
-    args.recorded.confirm(context, &run, &[&before.cell], &[])?;
-    let toolchains = context.toolchains(&run.header.settings.families, None)?;
+    args.recorded.confirm(app, &run, &[&before.cell], &[])?;
+    let toolchains = app
+        .resources
+        .toolchains(&run.header.settings.families, None)?;
     let sources = toolchains.workers.folders.scratch()?;
     let cell = args
         .recorded
-        .exactly(context, &run, before, &toolchains, &sources.0)
+        .exactly(app, &run, before, &toolchains, &sources.0)
         .await?;
-    let mut cell = args.axes.applied(cell, &toolchains).await?;
+    let cell = args.axes.applied(cell, &toolchains).await?;
     args.axes.check_used(std::slice::from_ref(&cell))?;
     let given = ProbeArgs {
         env: args.env,
@@ -80,11 +82,8 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         limits: args.limit.into_iter().collect(),
         ..given.keys()
     };
-    given.validate().map_err(|(error, _)| error)?;
-    cell.probe = Arc::new(Probe {
-        config: Arc::new(cell.probe.config.merged_with(&given)),
-        ..(*cell.probe).clone()
-    });
+    given.validate()?;
+    let cell = cell.with(&[crate::model::Change::config(given)]);
 
     let mut header = run.header.again();
     header.options = RunOptions {
@@ -93,24 +92,25 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     };
     header.root = cell.probe.root.to_path_buf();
     header.replays = Some(run.name.clone());
-    let running = execute::Args {
+    let running = crate::runner::run::RunRequest {
         out: args.out,
-        ..execute::Args::default()
+        ..crate::runner::run::RunRequest::default()
     };
-    let folder = running
-        .record(
-            context,
-            Planned {
-                header,
-                cells: vec![cell],
-                toolchains,
-            },
-            None,
-        )
-        .await?;
+    let folder = crate::runner::run::record(
+        &app.resources,
+        &running,
+        Planned {
+            header,
+            cells: vec![cell],
+            toolchains,
+        },
+        Default::default(),
+        None,
+    )
+    .await?;
     let again = Run::open(&folder)?;
     if let (Some(then), Some(now)) = (before.result(), again.cells[0].result()) {
-        context.progress.say(if then.signature() == now.signature() {
+        app.say(if then.signature() == now.signature() {
             format!("it ended as it was recorded: {}", now.outcome)
         } else {
             format!(
@@ -120,5 +120,5 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             )
         });
     }
-    running.conclude(context, &folder)
+    execute::conclude(app, &running, &folder)
 }

@@ -7,13 +7,13 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result, bail};
 use serde_json::{Value, json};
 
-use super::Context;
-use super::context::{self, LAST};
+use super::App;
 use crate::base::files::{self, write_atomic};
 use crate::record::{HEADER, Run, archive};
 use crate::report::page::Tone;
 use crate::report::saved::Saved;
 use crate::report::{html, junit, markdown};
+use crate::runner::run::LAST;
 
 /// GitHub refuses a longer comment.
 const COMMENT: usize = 65_536;
@@ -50,7 +50,7 @@ enum Format {
     Junit,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     let format = args.format.unwrap_or(
         match args.out.extension().and_then(|ending| ending.to_str()) {
             Some("md" | "markdown") => Format::Markdown,
@@ -72,7 +72,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         );
     }
     if format == Format::Junit && (args.baseline.is_some() || !files.is_empty()) {
-        context.progress.say(
+        app.say(
             "note: JUnit holds the verdicts as they were recorded, with no baseline and no saved result",
         );
     }
@@ -80,9 +80,11 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         .iter()
         .map(|file| read_saved(file))
         .collect::<Result<Vec<_>>>()?;
-    let runs = context::open_all(context, names).await?;
+    let runs = app
+        .open_distinct_runs(&names.into_iter().cloned().collect::<Vec<_>>())
+        .await?;
     let baseline = match &args.baseline {
-        Some(name) => Some(context.open_run(name).await.context("the baseline")?),
+        Some(name) => Some(app.open_run(name).await.context("the baseline")?),
         None => None,
     };
     let target = destination(&args.out, runs.iter().chain(&baseline), files)?;
@@ -111,7 +113,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     write_atomic(&target, report.as_bytes())?;
-    context.print(
+    app.print(
         || json!({ "out": args.out.to_string_lossy(), "format": format, "bytes": report.len() }),
         |page| {
             let size = bytesize::ByteSize(report.len() as u64);

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-use super::{Context, execute, run_shard, run_slurm};
+use super::{App, execute, run_shard, run_slurm};
 use crate::plan::Filter;
+use crate::runner::run::{self, RunRequest};
 
 const TOUR: &str = "tour";
 
@@ -16,44 +17,42 @@ pub struct Args {
     /// A matrix file, or the name of a built-in one
     matrix: Option<PathBuf>,
     #[command(flatten)]
-    running: execute::Args,
+    request: RunRequest,
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
-    share: run_shard::Args,
+    sharding: run_shard::Args,
     #[command(flatten)]
     slurm: run_slurm::Args,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     let Args {
         matrix,
-        mut running,
+        mut request,
         filter,
-        mut share,
+        mut sharding,
         slurm,
     } = args;
     let name = matrix.as_deref().unwrap_or(Path::new(TOUR));
     if slurm.submits() {
-        return slurm.submit(context, name, &running, &filter, &share).await;
+        return slurm.submit(app, name, &request, &filter, &sharding).await;
     }
-    slurm.narrow_to_task(&mut running, &mut share);
-    if running.resumes() {
-        share.check_resumed(&running)?;
-        let given = matrix
-            .as_deref()
-            .map(|name| context.matrix(name))
-            .transpose()?;
-        return running
-            .finish(context, given.and_then(|file| file.text).as_deref())
-            .await;
+    slurm.narrow_to_task(&mut request, &mut sharding);
+
+    if request.run_to_resume().is_some() {
+        sharding.check_resumed(&request)?;
     }
-    if running.resume && matrix.is_none() && !slurm.is_task() {
-        bail!("--out holds no run to resume; name the matrix to start one");
+    if request.resume && matrix.is_none() && !slurm.is_task() {
+        let Some(folder) = request.run_to_resume() else {
+            bail!("--out holds no run to resume; name the matrix to start one");
+        };
+        return execute::resume(app, &request, folder, None).await;
     }
-    let mut file = context.matrix(name)?;
-    let mut planned = running.plan_from(context, &mut file, &filter).await?;
+
+    let mut file = app.resources.matrix(name)?;
+    let mut planned = run::plan(&app.resources, &request, &mut file, &filter).await?;
     planned.header.matrix = Some(name.display().to_string());
-    share.narrow(context, &file, &filter, &mut planned).await?;
-    running.execute(context, planned).await
+    sharding.narrow(app, &file, &filter, &mut planned).await?;
+    execute::execute(app, &request, planned).await
 }

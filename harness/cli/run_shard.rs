@@ -5,12 +5,12 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
-use super::Context;
-use super::execute::{self, Planned};
+use super::App;
 use crate::base::files;
 use crate::plan::shard::{Shard, ShardPlan, Times};
 use crate::plan::{Filter, MatrixFile};
 use crate::record::{CellResult, HEADER, Run};
+use crate::runner::run::Planned;
 
 /// The name of a file of [`Times`], which spares each job the download of a whole run.
 pub const TIMES: &str = "times.json";
@@ -38,7 +38,7 @@ impl Args {
     /// Leaves only this shard's cells in the plan.
     pub async fn narrow(
         &self,
-        context: &Context,
+        app: &App,
         file: &MatrixFile,
         filter: &Filter,
         planned: &mut Planned,
@@ -56,7 +56,7 @@ impl Args {
         let sharding = shard_plan.shard(
             self.pool.as_deref(),
             shard,
-            &self.times(context, &shard_plan).await?,
+            &self.times(app, &shard_plan).await?,
         );
         planned.cells = sharding
             .places
@@ -67,7 +67,7 @@ impl Args {
         Ok(())
     }
 
-    pub async fn times(&self, context: &Context, shard_plan: &ShardPlan<'_>) -> Result<Times> {
+    pub async fn times(&self, app: &App, shard_plan: &ShardPlan<'_>) -> Result<Times> {
         let Some(name) = &self.times else {
             return Ok(Times::default());
         };
@@ -78,13 +78,13 @@ impl Args {
             });
         }
         Ok(times_of(
-            &context.open_run(name).await.context("--times")?,
+            &app.open_run(name).await.context("--times")?,
             shard_plan,
         ))
     }
 
     /// Fails if the run that `--resume` would finish is another shard than the one asked for.
-    pub fn check_resumed(&self, running: &execute::Args) -> Result<()> {
+    pub fn check_resumed(&self, running: &crate::runner::run::RunRequest) -> Result<()> {
         let (Some(shard), Some(out)) = (self.wanted(), &running.out) else {
             return Ok(());
         };

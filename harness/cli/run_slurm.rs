@@ -9,9 +9,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::context::LAST;
 use super::run_shard::{self, TIMES};
-use super::{Context, execute};
+use super::{App, execute};
 use crate::base::files::write_atomic;
 use crate::base::{paths, quote};
 use crate::ci::slurm::{Array, Slurm, shard_folder};
@@ -19,6 +18,7 @@ use crate::model::config::Requirement;
 use crate::plan::Filter;
 use crate::plan::shard::{Shard, ShardPlan};
 use crate::record::{HEADER, Merger, Run};
+use crate::runner::run::LAST;
 
 /// With no `--shards`, there is a task for each toolchain, up to this many.
 const DEFAULT_TASKS: usize = 16;
@@ -102,7 +102,11 @@ impl Args {
     }
 
     /// In a task, leaves to the submitting process all that concerns the whole run.
-    pub fn narrow_to_task(&self, running: &mut execute::Args, share: &mut run_shard::Args) {
+    pub fn narrow_to_task(
+        &self,
+        running: &mut crate::runner::run::RunRequest,
+        share: &mut run_shard::Args,
+    ) {
         let (Some(shard), Some(folder)) = (self.slurm_task, &self.slurm_folder) else {
             return;
         };
@@ -126,29 +130,29 @@ impl Args {
 
     pub async fn submit(
         &self,
-        context: &Context,
+        app: &App,
         name: &Path,
-        running: &execute::Args,
+        running: &crate::runner::run::RunRequest,
         filter: &Filter,
         share: &run_shard::Args,
     ) -> Result<ExitCode> {
-        if let Some(out) = running.out.as_deref().filter(|_| running.resumes()) {
+        if let Some(out) = running.run_to_resume() {
             if Run::open(out)?.is_complete() {
-                return running.finish(context, None).await;
+                return execute::resume(app, running, out, None).await;
             }
             bail!("--out already holds the merged run; leave out --slurm to finish its cells here");
         }
-        let mut file = context.matrix(name)?;
-        let planned = running.plan_from(context, &mut file, filter).await?;
+        let mut file = app.resources.matrix(name)?;
+        let planned = crate::runner::run::plan(&app.resources, running, &mut file, filter).await?;
         if running.dry_run {
-            return running.execute(context, planned).await;
+            return execute::execute(app, running, planned).await;
         }
-        let slurm = Slurm::find(context.workers()?, &planned.header.settings.secrets)?;
+        let slurm = Slurm::find(app.resources.workers()?, &planned.header.settings.secrets)?;
         let baseline = match running.baseline.as_ref().or(self.last_green.as_ref()) {
-            Some(name) => Some(context.open_run(name).await.context("the baseline")?),
+            Some(name) => Some(app.open_run(name).await.context("the baseline")?),
             None => None,
         };
-        let out = running.folder(context, &planned.header);
+        let out = running.folder(&app.resources.store, &planned.header);
         let mut folder = paths::normalize(&std::path::absolute(&out)?).into_os_string();
         folder.push(".slurm");
         let folder = PathBuf::from(folder);
@@ -163,7 +167,7 @@ impl Args {
             }
             write_atomic(
                 &folder.join(TIMES),
-                &serde_json::to_vec(&share.times(context, &shard_plan).await?)?,
+                &serde_json::to_vec(&share.times(app, &shard_plan).await?)?,
             )?;
         }
         let toolchains: usize = shard_plan
@@ -180,9 +184,7 @@ impl Args {
             folder,
         };
         let ran = array
-            .run(&slurm, &context.cancel, &|words| {
-                context.progress.say(words)
-            })
+            .run(&slurm, &app.resources.cancel, &|words| app.say(words))
             .await;
         let has_begun = |index| shard_folder(&array.folder, index).join(HEADER).exists();
         if ran.is_err() && !running.resume && !(1..=array.tasks).any(has_begun) {
@@ -190,7 +192,7 @@ impl Args {
         }
         let Some(notes) = ran? else {
             let out = quote(&out.to_string_lossy());
-            context.progress.say(format!(
+            app.say(format!(
                 "to go on, run the same command with --resume --out {out}"
             ));
             return Ok(ExitCode::FAILURE);
@@ -202,8 +204,8 @@ impl Args {
             baseline.as_ref(),
             self.last_green.is_none(),
         )?;
-        context.store.save(LAST, &std::path::absolute(&out)?);
-        running.conclude(context, &out)
+        app.resources.store.save(LAST, &std::path::absolute(&out)?);
+        execute::conclude(app, running, &out)
     }
 }
 

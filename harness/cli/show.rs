@@ -4,12 +4,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::Context;
-use super::context::LAST;
-use crate::record::{CellResult, Run, repeat};
+use super::App;
+use crate::record::RepeatCommand;
+use crate::record::{CellResult, Run};
 use crate::report::json::{self, CellJson, Detail, Document};
 use crate::report::page::{Page, Tone};
 use crate::report::terminal;
+use crate::runner::run::LAST;
 
 /// Show a run's grid, or one cell with its output and a command that repeats it
 #[derive(clap::Args)]
@@ -28,12 +29,12 @@ pub struct Args {
     facts: bool,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let run = context.open_run(&args.run).await?;
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
+    let run = app.open_run(&args.run).await?;
     match &args.cell {
-        Some(id) => cell(context, &run, run.cell(id)?)?,
-        None if args.facts => facts(context, &run),
-        None => context.print(
+        Some(id) => cell(app, &run, run.cell(id)?)?,
+        None if args.facts => facts(app, &run),
+        None => app.print(
             || Document::of(&run),
             |page| terminal::run(page, &run, args.all),
         ),
@@ -41,8 +42,8 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn cell(context: &Context, run: &Run, recorded: &CellResult) -> Result<()> {
-    if !context.json {
+fn cell(app: &App, run: &Run, recorded: &CellResult) -> Result<()> {
+    if !app.json {
         let mut page = Page::default();
         terminal::cell(&mut page, run, recorded)?;
         page.print();
@@ -50,7 +51,7 @@ fn cell(context: &Context, run: &Run, recorded: &CellResult) -> Result<()> {
     }
     let (mut document, mut row) = (Document::of(run), CellJson::of(recorded));
     if let Some(result) = recorded.result() {
-        let repeat = repeat::repeat_command(&run.header, &recorded.cell);
+        let repeat = RepeatCommand::of(&run.header, &recorded.cell).to_string();
         row.detail = Some(Detail {
             finding: result.finding.as_deref(),
             output: run.output(result)?,
@@ -63,7 +64,7 @@ fn cell(context: &Context, run: &Run, recorded: &CellResult) -> Result<()> {
     Ok(())
 }
 
-fn facts(context: &Context, run: &Run) {
+fn facts(app: &App, run: &Run) {
     let document = || {
         let machines = run
             .machines
@@ -71,7 +72,7 @@ fn facts(context: &Context, run: &Run) {
             .map(|machine| serde_json::json!({ "facts": machine.facts, "toolchains": machine.toolchains }));
         serde_json::json!({ "machines": machines.collect::<Vec<_>>() })
     };
-    context.print(document, |page| {
+    app.print(document, |page| {
         for (number, machine) in run.machines.iter().enumerate() {
             let toolchains = machine
                 .toolchains

@@ -9,7 +9,7 @@ use futures::future::join_all;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::Context;
+use super::App;
 use crate::base::files::write_atomic;
 use crate::base::text::count;
 use crate::base::{UserError, paths};
@@ -60,17 +60,17 @@ enum Command {
     },
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     let file = args
         .matrix
         .as_deref()
-        .map(|name| context.matrix(name))
+        .map(|name| app.resources.matrix(name))
         .transpose()?;
     let lock = file
         .as_ref()
         .map(|file| file.beside(Lock::ENDING))
         .filter(|lock| lock.exists());
-    let toolchains = context.toolchains(
+    let toolchains = app.resources.toolchains(
         &file
             .as_ref()
             .map(|file| file.matrix.families.clone())
@@ -78,8 +78,8 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         lock.as_deref(),
     )?;
     match args.command {
-        Command::List { spec: None } => installed(context),
-        Command::List { spec: Some(spec) } => available(context, &toolchains, spec).await?,
+        Command::List { spec: None } => installed(app),
+        Command::List { spec: Some(spec) } => available(app, &toolchains, spec).await?,
         Command::Install { specs, .. } if specs.is_empty() => {
             let runner = prepare(
                 &file.context("name a toolchain, or a matrix with --matrix")?,
@@ -94,7 +94,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
                 .keys()
                 .cloned()
                 .collect_vec();
-            context.print(
+            app.print(
                 || json!({ "installed": pins }),
                 |page| {
                     _ = page.line(
@@ -129,7 +129,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
                     ]
                 })
                 .collect_vec();
-            context.print(document, |page| _ = page.table(0, &rows));
+            app.print(document, |page| _ = page.table(0, &rows));
         }
         Command::Path { spec, tool } => {
             if matches!(spec.pick, Pick::Range(_)) {
@@ -139,13 +139,13 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
                 .await?
                 .pop()
                 .context("no such toolchain")?;
-            context.print(
+            app.print(
                 || json!({ "toolchain": label, "path": path }),
                 |page| _ = page.line(Tone::Plain, path.to_string_lossy()),
             );
         }
-        Command::Remove { specs } => remove(context, &toolchains, &specs).await?,
-        Command::Lock { file } => write_lock(context, &context.matrix(&file)?).await?,
+        Command::Remove { specs } => remove(app, &toolchains, &specs).await?,
+        Command::Lock { file } => write_lock(app, &app.resources.matrix(&file)?).await?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -211,8 +211,8 @@ async fn prepare(file: &MatrixFile, toolchains: Toolchains) -> Result<Runner> {
     }
 }
 
-async fn write_lock(context: &Context, file: &MatrixFile) -> Result<()> {
-    let runner = prepare(file, context.toolchains(&file.matrix.families, None)?).await?;
+async fn write_lock(app: &App, file: &MatrixFile) -> Result<()> {
+    let runner = prepare(file, app.resources.toolchains(&file.matrix.families, None)?).await?;
     // Another machine may need a host compiler that this one does not.
     let accepted = runner
         .toolchains
@@ -242,7 +242,7 @@ async fn write_lock(context: &Context, file: &MatrixFile) -> Result<()> {
         format!("{}\n", serde_json::to_string_pretty(&lock)?).as_bytes(),
     )?;
     let pinned = lock.pins.keys().collect_vec();
-    context.print(
+    app.print(
         || json!({ "lock": path, "pinned": pinned }),
         |page| {
             page.wrapped(
@@ -268,8 +268,8 @@ fn size(folder: &Path) -> u64 {
         .sum()
 }
 
-fn installed(context: &Context) {
-    let installs = context.store.installs().into_iter();
+fn installed(app: &App) {
+    let installs = app.resources.store.installs().into_iter();
     let installs = installs
         .map(|(manifest, path)| {
             (
@@ -282,21 +282,21 @@ fn installed(context: &Context) {
         .collect_vec();
     let document = || {
         let rows = installs.iter().map(|(label, part, bytes, path)| json!({ "toolchain": label, "part": part, "bytes": bytes, "path": path }));
-        json!({ "store": context.store.root, "toolchains": rows.collect_vec() })
+        json!({ "store": app.resources.store.root, "toolchains": rows.collect_vec() })
     };
-    context.print(document, |page| {
+    app.print(document, |page| {
         let row = |(label, part, bytes, _): &(String, String, u64, PathBuf)| vec![(Tone::Plain, label.clone()), (Tone::Faint, part.clone()), (Tone::Plain, ByteSize(*bytes).to_string())];
         page.table(0, &installs.iter().map(row).collect_vec());
-        page.line(Tone::Faint, format!("{} in {}", count(installs.len(), "install"), context.store.root.display()));
+        page.line(Tone::Faint, format!("{} in {}", count(installs.len(), "install"), app.resources.store.root.display()));
         page.line(Tone::Faint, "`crossprobe toolchains list llvm` lists what can be had; so do cuda, rocm, julia and cuda-driver");
     });
 }
 
-async fn available(context: &Context, toolchains: &Toolchains, mut spec: Spec) -> Result<()> {
+async fn available(app: &App, toolchains: &Toolchains, mut spec: Spec) -> Result<()> {
     if spec.pick == Pick::Any {
         spec.pick = Pick::Range(VersionRange::default());
     }
-    let installs = context.store.installs();
+    let installs = app.resources.store.installs();
     let mut rows = Vec::new();
     for (toolchain, _) in toolchains
         .resolve_all(&spec, &[], &std::env::current_dir()?)
@@ -313,7 +313,7 @@ async fn available(context: &Context, toolchains: &Toolchains, mut spec: Spec) -
         });
     }
     let document = || json!({ "toolchains": rows.iter().map(|(label, path)| json!({ "toolchain": label, "path": path })).collect_vec() });
-    context.print(document, |page| {
+    app.print(document, |page| {
         let row = |(label, path): &(String, Option<PathBuf>)| {
             vec![
                 (Tone::Plain, label.clone()),
@@ -328,8 +328,8 @@ async fn available(context: &Context, toolchains: &Toolchains, mut spec: Spec) -
     Ok(())
 }
 
-async fn remove(context: &Context, toolchains: &Toolchains, specs: &[Spec]) -> Result<()> {
-    let installs = context.store.installs().into_iter();
+async fn remove(app: &App, toolchains: &Toolchains, specs: &[Spec]) -> Result<()> {
+    let installs = app.resources.store.installs().into_iter();
     let installs = installs
         .map(|(manifest, path)| {
             (
@@ -353,12 +353,12 @@ async fn remove(context: &Context, toolchains: &Toolchains, specs: &[Spec]) -> R
         .iter()
         .filter(|(toolchain, ..)| specs.iter().any(|spec| spec.selects(toolchain)))
     {
-        context.store.remove(path).await?;
+        app.resources.store.remove(path).await?;
         toolchains.forget(manifest);
         removed.push(&toolchain.label);
     }
     removed.dedup();
-    context.print(
+    app.print(
         || json!({ "removed": removed }),
         |page| {
             _ = page.wrapped(

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{Context, execute};
+use super::{App, execute};
 use crate::base::quote;
 use crate::base::yaml::Document;
 use crate::model::config::Expect;
@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "OUTCOME", value_delimiter = ',', value_parser = wanted)]
     expect: Vec<ExpectedOutcome>,
     #[command(flatten)]
-    running: execute::Args,
+    running: crate::runner::run::RunRequest,
 }
 
 /// The keys of a probe's header that the command line can give, and that then override the header.
@@ -170,10 +170,7 @@ impl ProbeArgs {
     }
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    if args.running.resumes() {
-        return args.running.finish(context, None).await;
-    }
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     let expect = (!args.expect.is_empty()).then(|| Expect::of(args.expect.clone()));
     // `--on` takes several specs, so it also takes the files that are typed after it.
     let is_file =
@@ -186,7 +183,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         .collect::<Result<Vec<Spec>, _>>();
     let files: Vec<_> = args.files.iter().chain(late).cloned().collect();
     anyhow::ensure!(on.is_err() || !files.is_empty(), "name a probe file to try");
-    let file = args.probe.matrix(
+    let mut file = args.probe.matrix(
         &files,
         &on.map_err(anyhow::Error::msg)?,
         ProbeConfig {
@@ -194,7 +191,9 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             ..args.probe.keys()
         },
     )?;
-    let mut planned = args.running.plan(context, file, &Filter::default()).await?;
+    let mut planned =
+        crate::runner::run::plan(&app.resources, &args.running, &mut file, &Filter::default())
+            .await?;
     planned.header.arguments = args.probe.shared();
-    args.running.execute(context, planned).await
+    execute::execute(app, &args.running, planned).await
 }

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::verdict::Observation;
 use super::{Finding, Outcome, ProcessStatus, Verdict};
 use crate::base::is_default;
+use crate::base::{UserError, written_as_text};
+use std::fmt;
+use std::str::FromStr;
 
 /// One execution of one cell.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -35,7 +38,7 @@ pub struct Attempt {
     pub output: Option<String>,
     /// The step that failed, where there are several: `2: ptxas`.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub step: Option<String>,
+    pub step: Option<FailedStep>,
     /// What ran, as a shell command for an empty folder.
     #[serde(default, skip_serializing_if = "is_default")]
     pub command: String,
@@ -117,13 +120,22 @@ impl Attempt {
             .or(self.exit.map(ProcessStatus::Exit))
     }
 
+    /// The number of the step that decided, from 1. It is 0 if none of the probe's own steps did.
+    pub fn step_number(&self) -> u32 {
+        match &self.step {
+            None => 1,
+            Some(FailedStep::Numbered { number, .. }) => *number,
+            Some(FailedStep::Listing) => 0,
+        }
+    }
+
+    /// Whether both ended with the same outcome and the same signature.
+    pub fn ends_like(&self, other: &Self) -> bool {
+        self.outcome == other.outcome && self.signature() == other.signature()
+    }
+
     pub fn observation<'a>(&'a self, output: &'a str) -> Observation<'a> {
-        let step = self.step.as_ref().map_or(1, |step| {
-            step.split(':')
-                .next()
-                .and_then(|number| number.parse().ok())
-                .unwrap_or(0)
-        });
+        let step = self.step_number();
         Observation {
             outcome: self.outcome,
             signature: self.signature(),
@@ -133,3 +145,45 @@ impl Attempt {
         }
     }
 }
+
+/// Which step of an attempt failed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FailedStep {
+    /// One of the cell's steps, counted from 1, with the name of its program.
+    Numbered { number: u32, program: String },
+    /// The extra step that writes the generated code as text, for `check:`.
+    Listing,
+}
+
+const LISTING: &str = "the listing for its checks";
+
+impl fmt::Display for FailedStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Numbered { number, program } => write!(f, "{number}: {program}"),
+            Self::Listing => f.write_str(LISTING),
+        }
+    }
+}
+
+/// Reads a step back from a journal, which holds it as text.
+impl FromStr for FailedStep {
+    type Err = UserError;
+
+    fn from_str(text: &str) -> Result<Self, UserError> {
+        if text == LISTING {
+            return Ok(Self::Listing);
+        }
+        let invalid = || UserError::new(format!("`{text}` is not a step"));
+        let (number, program) = text.split_once(": ").ok_or_else(invalid)?;
+        Ok(Self::Numbered {
+            number: number.parse().map_err(|_| invalid())?,
+            program: program.to_owned(),
+        })
+    }
+}
+
+written_as_text!(
+    FailedStep,
+    "A step's number and program, such as `2: ptxas`"
+);

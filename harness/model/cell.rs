@@ -1,40 +1,145 @@
 //! A cell: one probe on one toolchain, with one tool, target and variant.
 
+use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::config::{Known, Requirement};
+use super::toolchain::JIT;
 use super::verdict::{Expectations, ExpectedOutcome, OutcomeMatcher};
-use super::{Probe, Target, Toolchain, Variant, Vendor, toolchain};
+use super::{Change, Limits, Probe, ProbeConfig, Target, Toolchain, Variant, Vendor};
 
+/// What to run. Its parts are read as fields, and changed with [`Cell::with`], which keeps the id right.
 #[derive(Clone, Debug)]
 pub struct Cell {
+    /// Such as `add.ll::llvm@19.1.7::llc::sm_80`.
     pub id: String,
+    parts: CellParts,
+}
+
+#[derive(Clone, Debug)]
+pub struct CellParts {
     pub probe: Arc<Probe>,
     pub toolchain: Arc<Toolchain>,
     pub companions: Vec<Arc<Toolchain>>,
     pub tool: Arc<str>,
     pub target: Option<Target>,
     pub variant: Option<Arc<Variant>>,
+    pub inherited: Inherited,
+}
+
+/// Variables and limits that the workers inherit in place of this process's own. `explain` sets them
+/// to imitate another machine. A run does not record them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Inherited {
+    /// `None` unsets a variable.
+    pub env: BTreeMap<String, Option<String>>,
+    pub limits: Limits,
+}
+
+impl Deref for Cell {
+    type Target = CellParts;
+
+    fn deref(&self) -> &CellParts {
+        &self.parts
+    }
 }
 
 impl Cell {
-    /// The cell with its id brought in line with its axes: call it after changing one.
-    pub fn identified(self) -> Self {
-        let (column, target) = (self.column(), self.target.as_ref().map(Target::name));
-        let parts = [
-            Some(&*self.probe.name),
-            Some(&column),
-            Some(&*self.tool),
-            target,
-            self.variant_name().map(String::as_str),
-        ];
-        let id = parts.into_iter().flatten().join("::");
-        Self { id, ..self }
+    pub fn new(parts: CellParts) -> Self {
+        let column = parts.column();
+        let mut words = vec![&*parts.probe.name, &column, &parts.tool];
+        words.extend(parts.target.as_ref().map(Target::name));
+        words.extend(parts.variant_name().map(String::as_str));
+
+        let id = words.join("::");
+        Self { id, parts }
     }
 
-    /// The toolchain, then its companions.
+    /// A copy of its parts, to build another cell from.
+    pub fn parts(&self) -> CellParts {
+        self.parts.clone()
+    }
+
+    /// A copy of the cell with these changes made, in order.
+    pub fn with(&self, changes: &[Change]) -> Self {
+        let mut parts = self.parts();
+        for change in changes {
+            change.apply(&mut parts);
+        }
+        Self::new(parts)
+    }
+
+    /// The id without the toolchains, which is the same on every version: `add.ll::llc::sm_70`.
+    pub fn id_without_toolchains(&self) -> String {
+        self.id.replacen(&format!("::{}", self.column()), "", 1)
+    }
+
+    /// What the cell's result is judged by: its probe's keys, and the blessed failures.
+    pub fn expectations<'a>(
+        &'a self,
+        blessed: &'a [Known],
+        lacks_device: bool,
+    ) -> Expectations<'a> {
+        let config = &self.probe.config;
+        let expect = match &config.expect {
+            Some(expect) => OutcomeMatcher {
+                outcomes: &expect.outcome,
+                message: expect.message.as_deref(),
+                step: expect.step,
+                ..OutcomeMatcher::default()
+            },
+            None => OutcomeMatcher {
+                outcomes: &[ExpectedOutcome::Pass],
+                ..OutcomeMatcher::default()
+            },
+        };
+
+        let declared = config.known.iter().chain(blessed);
+        let known = declared.filter(|known| known.applies_to(self));
+
+        let requires = |requirement| config.require.contains(&requirement);
+        let required =
+            requires(Requirement::Support) || (lacks_device && requires(Requirement::Device));
+
+        Expectations {
+            expect,
+            known: known.map(Known::shape).collect(),
+            baseline: None,
+            required,
+        }
+    }
+
+    /// What the cell should have done, in a few words.
+    pub fn describe_expectation(&self) -> String {
+        let config = &self.probe.config;
+        let Some(expect) = &config.expect else {
+            return "pass".to_owned();
+        };
+
+        let mut names = expect.outcome.iter().filter_map(|wanted| {
+            serde_json::to_value(wanted)
+                .ok()?
+                .as_str()
+                .map(str::to_owned)
+        });
+        let mut text = names.join(" or ");
+        if let Some(message) = &expect.message {
+            text += &format!(" with \"{message}\"");
+        }
+        if let Some(step) = expect.step
+            && config.run.len() > 1
+        {
+            text += &format!(" at step {step}");
+        }
+        text
+    }
+}
+
+impl CellParts {
+    /// The main toolchain, then its companions.
     pub fn toolchains(&self) -> impl Iterator<Item = &Arc<Toolchain>> {
         std::iter::once(&self.toolchain).chain(&self.companions)
     }
@@ -55,67 +160,21 @@ impl Cell {
     }
 
     pub fn needs_device(&self) -> bool {
-        self.probe.config.needs_device() || &*self.tool == toolchain::JIT
+        self.probe.config.needs_device() || &*self.tool == JIT
     }
 
-    /// What the cell is held against: its probe's keys, and the blessed failures.
-    pub fn expectations<'a>(
-        &'a self,
-        blessed: &'a [Known],
-        lacks_device: bool,
-    ) -> Expectations<'a> {
-        let keys = &self.probe.config;
-        let expect = match &keys.expect {
-            Some(expect) => OutcomeMatcher {
-                outcomes: &expect.outcome,
-                message: expect.message.as_deref(),
-                step: expect.step,
-                ..OutcomeMatcher::default()
-            },
-            None => OutcomeMatcher {
-                outcomes: &[ExpectedOutcome::Pass],
-                ..OutcomeMatcher::default()
-            },
+    /// The probe's keys with the variant's settings merged over them.
+    pub fn effective_config(&self) -> ProbeConfig {
+        let Some(variant) = &self.variant else {
+            return (*self.probe.config).clone();
         };
-        let known = keys
-            .known
-            .iter()
-            .chain(blessed)
-            .filter(|known| known.selector().selects(self));
-        let required = keys.require.contains(&Requirement::Support)
-            || lacks_device && keys.require.contains(&Requirement::Device);
-        Expectations {
-            expect,
-            known: known.map(Known::shape).collect(),
-            baseline: None,
-            required,
-        }
-    }
-}
-
-impl Cell {
-    /// What a cell should have done, in a few words.
-    pub fn describe_expectation(&self) -> String {
-        let Some(expect) = &self.probe.config.expect else {
-            return "pass".to_owned();
-        };
-        let names = expect.outcome.iter().filter_map(|wanted| {
-            serde_json::to_value(wanted)
-                .ok()?
-                .as_str()
-                .map(str::to_owned)
-        });
-        let message = expect
-            .message
-            .as_ref()
-            .map(|message| format!(" with \"{message}\""))
-            .unwrap_or_default();
-        let steps = self.probe.config.run.len();
-        let step = expect
-            .step
-            .filter(|_| steps > 1)
-            .map(|step| format!(" at step {step}"))
-            .unwrap_or_default();
-        format!("{}{message}{step}", names.collect::<Vec<_>>().join(" or "))
+        self.probe.config.merged_with(&ProbeConfig {
+            env: variant.env.clone(),
+            flags: variant.flags.clone(),
+            timeout: variant.timeout,
+            memory: variant.memory,
+            limits: variant.limits.clone(),
+            ..ProbeConfig::default()
+        })
     }
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Cell;
 use super::launch::Launch;
 use super::limits::validate_limits;
 use super::verdict::{ExpectedOutcome, OutcomeMatcher};
@@ -167,7 +168,11 @@ pub struct Known {
 }
 
 impl Known {
-    pub fn selector(&self) -> Selector {
+    pub fn applies_to(&self, cell: &Cell) -> bool {
+        self.selector().selects(cell)
+    }
+
+    fn selector(&self) -> Selector {
         let Self {
             probe,
             on,
@@ -313,9 +318,9 @@ impl ProbeConfig {
             .chain(checks)
     }
 
-    /// Finds what no single key shows. The error comes with the text to point at.
-    pub fn validate(&self) -> Result<(), (UserError, String)> {
-        let at = |text: &str, error| Err((error, text.to_owned()));
+    /// Finds what no single key shows.
+    pub fn validate(&self) -> Result<(), UserError> {
+        let at = |text: &str, error: UserError| Err(error.about(text));
         if let Some(step) = self
             .run
             .iter()
@@ -369,5 +374,16 @@ impl ProbeConfig {
             return at("launch", UserError::new(problem));
         }
         validate_limits(&self.limits)
+    }
+}
+
+impl Check {
+    pub fn applies_to(&self, cell: &Cell) -> bool {
+        let selector = Selector {
+            on: self.on.clone(),
+            target: self.target.clone(),
+            ..Selector::default()
+        };
+        selector.selects(cell)
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::Size;
 use crate::base::{UserError, written_as_text};
@@ -43,17 +43,24 @@ impl Resource {
         Self::ALL[self as usize].1
     }
 
-    pub fn is_size(self) -> bool {
-        Self::ALL[self as usize].3 > 1
+    /// The command that sets the limit in any POSIX shell.
+    pub fn shell_command(self, limit: Limit) -> String {
+        let (_, _, flag, unit) = Self::ALL[self as usize];
+        let in_units = |unit: u64| match limit.amount() {
+            Some(amount) => (amount / unit).to_string(),
+            None => "unlimited".to_owned(),
+        };
+
+        // bash and dash disagree on the unit of `ulimit -f`, and dash has no `ulimit -u`.
+        match self {
+            Self::FileSize => format!("prlimit --pid $$ --fsize={}:", in_units(1)),
+            Self::Processes => format!("prlimit --pid $$ --nproc={}:", in_units(1)),
+            _ => format!("ulimit -S -{flag} {}", in_units(unit)),
+        }
     }
 
-    /// The shell command that sets it.
-    pub fn ulimit(self, limit: Limit) -> String {
-        let (_, _, flag, unit) = Self::ALL[self as usize];
-        let value = limit
-            .amount()
-            .map_or("unlimited".to_owned(), |amount| (amount / unit).to_string());
-        format!("ulimit -S -{flag} {value}")
+    pub fn is_size(self) -> bool {
+        Self::ALL[self as usize].3 > 1
     }
 }
 
@@ -82,15 +89,15 @@ impl Limit {
 }
 
 impl FromStr for Limit {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UserError> {
         if text == "unlimited" {
             Ok(Self::Unlimited)
         } else {
             text.parse()
                 .map(Self::Count)
-                .or(text.parse().map(Self::Size))
+                .or(text.parse().map(Self::Size).map_err(UserError::new))
         }
     }
 }
@@ -109,15 +116,26 @@ written_as_text!(Limit, "A size with a unit, a count, or unlimited");
 
 pub type Limits = BTreeMap<Resource, Limit>;
 
-pub fn validate_limits(limits: &Limits) -> Result<(), (UserError, String)> {
+pub fn validate_limits(limits: &Limits) -> Result<(), UserError> {
     let bare = limits
         .iter()
         .find(|(resource, limit)| resource.is_size() && matches!(limit, Limit::Count(1..)));
     bare.map_or(Ok(()), |(resource, limit)| {
         let error = UserError::new(format!("the limit `{}` needs a unit", resource.name()));
-        Err((
-            error.help(format!("`ulimit` counts in KiB: write {limit}KiB")),
-            resource.name().to_owned(),
-        ))
+        Err(error
+            .help(format!("`ulimit` counts in KiB: write {limit}KiB"))
+            .about(resource.name()))
     })
+}
+
+impl FromStr for Resource {
+    type Err = UserError;
+
+    fn from_str(text: &str) -> Result<Self, UserError> {
+        let found = Self::ALL.iter().find(|(_, name, ..)| *name == text);
+        let names = Self::ALL.map(|(_, name, ..)| name);
+        found
+            .map(|(resource, ..)| *resource)
+            .ok_or_else(|| UserError::unknown("limit", text, names))
+    }
 }

@@ -2,6 +2,7 @@
 
 pub mod attempt;
 pub mod cell;
+pub mod change;
 pub mod config;
 pub mod env;
 pub mod facts;
@@ -24,8 +25,9 @@ pub mod verdict;
 pub mod version;
 pub mod words;
 
-pub use attempt::Attempt;
-pub use cell::Cell;
+pub use attempt::{Attempt, FailedStep};
+pub use cell::{Cell, CellParts};
+pub use change::Change;
 pub use config::{ProbeConfig, Step};
 pub use env::Env;
 pub use facts::{FactKind, Facts, FactsLine};
@@ -35,7 +37,7 @@ pub use outcome::{Outcome, ProcessStatus};
 pub use pattern::Pattern;
 pub use pin::Pin;
 pub use probe::{Probe, ProbeFile};
-pub use progress::{Notify, ProgressEvent};
+pub use progress::{Events, ProgressEvent, TaskProgress};
 pub use selector::Selector;
 pub use spec::{Pick, Spec};
 pub use target::{Target, Vendor};

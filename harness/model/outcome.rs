@@ -73,6 +73,11 @@ impl Outcome {
     pub fn is_tested(self) -> bool {
         !matches!(self, Self::Unsupported | Self::Broken)
     }
+
+    /// The probe was tested, and did not pass.
+    pub fn is_failure(self) -> bool {
+        self != Self::Pass && self.is_tested()
+    }
 }
 
 impl fmt::Display for Outcome {

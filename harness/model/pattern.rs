@@ -3,8 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serializer};
-
 use crate::base::written_as_text;
 
 /// A regular expression that is checked when it is read.

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +59,19 @@ impl Probe {
 
     pub fn is_script(&self) -> bool {
         ["sh", "py"].contains(&self.kind().as_str())
+    }
+
+    /// It is run, and not only compiled.
+    pub fn is_program(&self) -> bool {
+        self.is_script() || self.kind() == "jl"
+    }
+
+    /// A copy of the probe that is run in another way.
+    pub fn with_config(&self, config: ProbeConfig) -> Arc<Self> {
+        Arc::new(Self {
+            config: Arc::new(config),
+            ..self.clone()
+        })
     }
 
     pub fn folder(&self) -> PathBuf {

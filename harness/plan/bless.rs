@@ -44,7 +44,7 @@ impl Blessed {
     /// Drops the entries that apply to the cell.
     pub fn forget(&mut self, cell: &Cell) {
         if let Some(entries) = self.by_probe.get_mut(&cell.probe.name) {
-            entries.retain(|known| !known.selector().selects(cell));
+            entries.retain(|known| !known.applies_to(cell));
         }
     }
 

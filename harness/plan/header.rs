@@ -67,6 +67,6 @@ pub fn read(file: &str, lines: Vec<SourceLine>) -> Result<(ProbeConfig, Document
         return Err(error.at(document.find(text)));
     }
     keys.validate()
-        .map_err(|(error, text)| error.at(document.find(&text)))?;
+        .map_err(|error| error.locate(|text| document.find(text)))?;
     Ok((keys, document))
 }

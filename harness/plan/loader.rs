@@ -149,7 +149,7 @@ impl Loader<'_> {
         let (keys, document) = header::read(&paths::display(path), lines)?;
         self.families
             .check(&keys)
-            .map_err(|(error, text)| error.at(document.find(&text)))?;
+            .map_err(|error| error.locate(|text| document.find(text)))?;
         if self.headers.len() < 1000 {
             self.headers.insert(text, keys.clone());
         }

@@ -204,23 +204,20 @@ impl MatrixFile {
             .iter_mut()
             .for_each(|(name, variant)| variant.name.clone_from(name));
         self.problem()
-            .map_err(|(error, text)| error.at(self.find(&text)))?;
+            .map_err(|error| error.locate(|text| self.find(text)))?;
         Ok(self)
     }
 
-    fn problem(&self) -> Result<(), (UserError, String)> {
+    fn problem(&self) -> Result<(), UserError> {
         let matrix = &self.matrix;
         let families = Families::with(&matrix.families)?;
         if matrix.probes.is_empty() {
             let error = UserError::new("the matrix names no probes")
                 .help("add a line such as: probes: [probes/*.ll]");
-            return Err((error, "probes".to_owned()));
+            return Err(error.about("probes"));
         }
         if matrix.probes.iter().any(|entry| entry.file.is_none()) {
-            return Err((
-                UserError::new("an entry of `probes` has no `file`"),
-                "probes".to_owned(),
-            ));
+            return Err(UserError::new("an entry of `probes` has no `file`").about("probes"));
         }
         let named = matrix
             .toolchains
@@ -246,10 +243,9 @@ impl MatrixFile {
             .values()
             .try_for_each(|variant| validate_limits(&variant.limits))?;
         if matrix.exclude.iter().any(is_default) {
-            return Err((
-                UserError::new("an empty exclusion would leave out every cell"),
-                "exclude".to_owned(),
-            ));
+            return Err(
+                UserError::new("an empty exclusion would leave out every cell").about("exclude"),
+            );
         }
         let selected = matrix
             .exclude
@@ -260,10 +256,12 @@ impl MatrixFile {
             .flatten()
             .find(|name| !matrix.variants.contains_key(*name))
         {
-            return Err((
-                UserError::unknown("variant", name, matrix.variants.keys().map(String::as_str)),
-                name.clone(),
-            ));
+            return Err(UserError::unknown(
+                "variant",
+                name,
+                matrix.variants.keys().map(String::as_str),
+            )
+            .about(name.clone()));
         }
         for rule in &matrix.rules {
             let error = match Rules::with(std::slice::from_ref(rule)) {
@@ -275,7 +273,7 @@ impl MatrixFile {
                 }
                 Ok(_) => continue,
             };
-            return Err((error, rule.pattern.clone()));
+            return Err(error.about(rule.pattern.clone()));
         }
         Ok(())
     }

@@ -113,7 +113,7 @@ impl Pools {
     }
 
     /// A mistake comes with the text that places it.
-    pub fn validate(&self) -> Result<(), (UserError, String)> {
+    pub fn validate(&self) -> Result<(), UserError> {
         for (name, pool) in &self.0 {
             let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
             let error = match (built_in().any(|known| known == name), pool.has_conditions()) {
@@ -135,7 +135,7 @@ impl Pools {
                 ),
                 _ => continue,
             };
-            return Err((error, name.clone()));
+            return Err(error.about(name.clone()));
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::secrets::{Mask, masked};
 use crate::base::{is_default, paths};
 use crate::classify::rules;
+use crate::model::CellParts;
 use crate::model::{Cell, Probe, ProbeConfig, ProbeFile, Target, Toolchain, Variant};
 use crate::plan::MatrixFile;
 use crate::plan::matrix::Settings;
@@ -238,8 +239,8 @@ impl Resolved {
             .collect();
         let cell = |CellRow(probe, column, tool, target, variant)| {
             let (main, with) = column.split_first().context("a cell has no toolchain")?;
-            let cell = Cell {
-                id: String::new(),
+            let cell = Cell::new(CellParts {
+                inherited: Default::default(),
                 probe: row(&probes, probe)?,
                 toolchain: row(&self.toolchains, *main)?,
                 companions: with
@@ -249,8 +250,8 @@ impl Resolved {
                 tool,
                 target,
                 variant: variant.map(|index| row(&variants, index)).transpose()?,
-            };
-            Ok(cell.identified())
+            });
+            Ok(cell)
         };
         self.cells.into_iter().map(cell).collect()
     }

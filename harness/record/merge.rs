@@ -8,7 +8,6 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::{CellResult, Header, Run, Writer, baseline, blobs};
-use crate::base::secrets::Mask;
 use crate::classify::rules;
 use crate::model::verdict::BaselineResult;
 use crate::model::{Attempt, Cell, FactsLine, Origin, Probe, Toolchain, Verdict};
@@ -114,7 +113,7 @@ impl Merger {
             .iter()
             .map(|(_, run, _, own)| (&own.cell.probe.name, *run))
             .collect();
-        let mut writer = Writer::create(folder, &header, &cells, Mask::new([]), |probe, file| {
+        let mut writer = Writer::create(folder, &header, &cells, |probe, file| {
             let run = holders[&probe.name];
             blobs::read(&run.folder, &file.digest)
                 .with_context(|| format!("cannot merge {}", run.name))
@@ -289,7 +288,8 @@ fn tell_system_toolchains_apart(runs: &mut [Run]) {
     let taken = taken.map(|toolchain| toolchain.label.clone()).collect_vec();
     for run in runs {
         for CellResult { cell, attempts } in &mut run.cells {
-            let all = std::iter::once(&mut cell.toolchain).chain(&mut cell.companions);
+            let mut parts = cell.parts();
+            let all = std::iter::once(&mut parts.toolchain).chain(&mut parts.companions);
             for toolchain in all.filter(|own| is_system(own) && taken.contains(&own.label)) {
                 let label = format!("{}=system", toolchain.label);
                 for machine in &mut run.machines {
@@ -307,7 +307,7 @@ fn tell_system_toolchains_apart(runs: &mut [Run]) {
                 }
                 Arc::make_mut(toolchain).label = label;
             }
-            *cell = Cell::identified(cell.clone());
+            *cell = Cell::new(parts);
             attempts
                 .iter_mut()
                 .for_each(|attempt| attempt.cell.clone_from(&cell.id));

@@ -7,12 +7,13 @@ mod header;
 mod merge;
 pub mod pairing;
 mod read;
-pub mod repeat;
+mod repeat;
 pub mod write;
 
 pub use header::{Header, RunFile, RunOptions};
 pub use merge::Merger;
 pub use read::{CellResult, Machine, Run};
+pub use repeat::RepeatCommand;
 pub use write::Writer;
 
 /// The version of the format. A run of this or any earlier version opens.

@@ -1,73 +1,103 @@
-//! The command that repeats a cell.
+//! Writes every crossprobe command that is printed for a user to repeat something with.
+
+use std::fmt;
+
+use itertools::Itertools;
 
 use super::Header;
 use crate::base::quote;
-use crate::model::{Cell, Spec};
+use crate::model::{Cell, Change};
 
-/// A crossprobe command that runs this cell again from its sources.
-pub fn repeat_command(header: &Header, cell: &Cell) -> String {
-    let words: Vec<String> = match &header.matrix {
-        _ if header.replays.is_some() => {
-            vec![
-                "replay".into(),
-                header.replays.clone().unwrap_or_default(),
-                "--cell".into(),
-                cell.id.clone(),
-            ]
+pub struct RepeatCommand {
+    options: Vec<String>,
+    /// The probe's own command, which must come last, after `--`.
+    command: Vec<String>,
+}
+
+impl RepeatCommand {
+    /// Runs a cell of a run again from its sources, in the way that the run was started.
+    pub fn of(header: &Header, cell: &Cell) -> Self {
+        if let Some(run) = &header.replays {
+            // A replay's arguments start by naming the recorded cell, which its changes may have renamed.
+            if header.arguments.is_empty() {
+                return Self::replay(run, &cell.id);
+            }
+            return Self::new(&["replay", run]).arguments(&header.arguments);
         }
-        Some(matrix) => vec![
-            "run".into(),
-            matrix.clone(),
-            "--cell".into(),
-            cell.id.clone(),
-        ],
-        None => {
-            let file = &cell.probe.files[0].path;
-            let file = if file.starts_with(['.', '-']) {
-                cell.probe.path().display().to_string()
-            } else {
-                file.clone()
-            };
-            let mut words = vec![
-                "try".into(),
-                file,
-                "--on".into(),
-                cell.toolchain.exact_spec(),
-            ];
-            let is_stepped = |spec: &Spec| {
-                cell.probe
-                    .config
-                    .run
-                    .iter()
-                    .any(|step| step.on.as_ref() == Some(spec))
-            };
-            words.extend(
-                cell.companions
-                    .iter()
-                    .filter(|with| !is_stepped(&with.spec))
-                    .flat_map(|with| ["--with".into(), with.exact_spec()]),
-            );
-            words.extend(
-                cell.target
-                    .iter()
-                    .flat_map(|target| ["--target".into(), target.to_string()]),
-            );
-            words.extend(
-                cell.probe
-                    .config
-                    .tools
-                    .first()
-                    .into_iter()
-                    .flat_map(|_| ["--tool".into(), cell.tool.to_string()]),
-            );
-            words
-                .into_iter()
-                .chain(header.arguments.iter().cloned())
-                .collect()
+        if let Some(matrix) = &header.matrix {
+            return Self::new(&["run", matrix, "--cell", &cell.id]);
         }
-    };
-    std::iter::once("crossprobe".to_owned())
-        .chain(words.iter().map(|word| quote(word)))
-        .collect::<Vec<_>>()
-        .join(" ")
+
+        let mut file = cell.probe.files[0].path.clone();
+        if file.starts_with(['.', '-']) {
+            file = cell.probe.path().display().to_string();
+        }
+        Self::try_file(&file, cell).arguments(&header.arguments)
+    }
+
+    /// Runs a recorded cell again, from the run alone.
+    pub fn replay(run: &str, cell_id: &str) -> Self {
+        Self::new(&["replay", run, "--cell", cell_id])
+    }
+
+    /// Runs a file on the toolchains, the target and the tool of a cell.
+    pub fn try_file(file: &str, cell: &Cell) -> Self {
+        let config = &cell.probe.config;
+        let mut changes = vec![Change::Toolchain(cell.toolchain.clone())];
+        for companion in &cell.companions {
+            // A step that names a toolchain brings it along by itself.
+            let mut step_specs = config.run.iter().flat_map(|step| &step.on);
+            if !step_specs.contains(&companion.spec) {
+                changes.push(Change::Companion(companion.clone()));
+            }
+        }
+        changes.push(Change::Target(cell.target.clone()));
+        if !config.tools.is_empty() && config.run.is_empty() {
+            changes.push(Change::Tool(cell.tool.clone()));
+        }
+
+        Self::new(&["try", file]).with(&changes)
+    }
+
+    fn new(words: &[&str]) -> Self {
+        Self {
+            options: words.iter().map(ToString::to_string).collect(),
+            command: Vec::new(),
+        }
+    }
+
+    pub fn with(mut self, changes: &[Change]) -> Self {
+        for change in changes {
+            self = self.arguments(&change.to_flags());
+        }
+        self
+    }
+
+    /// Adds arguments as they would be typed. Those from `--` on stay at the end of the command.
+    pub fn arguments(mut self, words: &[String]) -> Self {
+        let end = words.iter().position(|word| word == "--");
+        let (options, command) = words.split_at(end.unwrap_or(words.len()));
+
+        self.options.extend_from_slice(options);
+        if !command.is_empty() {
+            self.command = command.to_vec();
+        }
+        self
+    }
+
+    /// The arguments that make these changes, for [`Header::arguments`].
+    pub fn arguments_for(changes: &[Change]) -> Vec<String> {
+        let Self { options, command } = Self::new(&[]).with(changes);
+        [options, command].concat()
+    }
+}
+
+impl fmt::Display for RepeatCommand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("crossprobe")?;
+        for word in self.options.iter().chain(&self.command) {
+            write!(f, " {}", quote(word))?;
+        }
+        Ok(())
+    }
 }

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::header::Resolved;
 use super::{BLOBS, FACTS, FORMAT, HEADER, Header, JOURNAL, RunFile};
+use crate::base::secrets;
 use crate::base::secrets::{Mask, masked};
 use crate::base::{digest, files};
 use crate::model::{Attempt, Cell, FactsLine, Probe, ProbeFile};
@@ -60,11 +61,10 @@ impl Writer {
         folder: &Path,
         header: &Header,
         cells: &[Cell],
-        mask: Mask,
         source: impl Fn(&Probe, &ProbeFile) -> Result<Vec<u8>>,
     ) -> Result<Self> {
         Self::check_free(folder)?;
-        let mut writer = Self::open(folder, mask)?;
+        let mut writer = Self::open(folder)?;
         for probe in cells
             .iter()
             .map(|cell| &cell.probe)
@@ -91,7 +91,7 @@ impl Writer {
     }
 
     /// Opens a run to add to it.
-    pub fn open(folder: &Path, mask: Mask) -> Result<Self> {
+    pub fn open(folder: &Path) -> Result<Self> {
         fs_err::create_dir_all(folder)?;
         if let Some(link) = [JOURNAL, FACTS, BLOBS]
             .iter()
@@ -127,7 +127,7 @@ impl Writer {
             journal,
             facts,
             stored: HashSet::new(),
-            mask,
+            mask: secrets::mask(),
         })
     }
 

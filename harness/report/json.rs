@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use crate::model::FailedStep;
 use crate::model::{Cell, FactKind, Finding, Outcome, Verdict};
 use crate::record::{CellResult, Run};
 
@@ -64,7 +65,7 @@ pub struct CellJson<'a> {
 struct More<'a> {
     summary: Option<&'a str>,
     weak: bool,
-    step: Option<&'a str>,
+    step: Option<&'a FailedStep>,
     cpu_seconds: f64,
     peak_memory: u64,
     attempts: usize,
@@ -121,7 +122,7 @@ impl<'a> CellJson<'a> {
                 .as_ref()
                 .map(|finding| finding.summary.as_str()),
             weak: result.finding.as_ref().is_some_and(|finding| finding.weak),
-            step: result.step.as_deref(),
+            step: result.step.as_ref(),
             cpu_seconds: result.cpu_seconds,
             peak_memory: result.peak_memory,
             attempts,

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::page;
-use crate::base::secrets::Mask;
 use crate::base::text;
-use crate::model::{Attempt, Notify, ProgressEvent, Verdict};
+use crate::model::ProgressEvent;
+use crate::model::{Attempt, Events, TaskProgress, Verdict};
 
 /// How often a log without bars is told how far a run has come.
 const LOG_EVERY: Duration = Duration::from_secs(15);
@@ -57,13 +57,34 @@ impl Progress {
         })
     }
 
+    /// Shows the events that are sent to the value it returns.
+    pub fn events(&self) -> Events {
+        let progress = self.clone();
+        let show_task = self.task_display();
+        let tally = Mutex::new(None);
+        Events::new(move |event| {
+            let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+            match event {
+                ProgressEvent::Message(message) => progress.say(message),
+                ProgressEvent::Task(title, step) => show_task(title, step),
+                ProgressEvent::RunStarted { cells } => *tally = Some(progress.cells(cells)),
+                ProgressEvent::CellFinished(attempt, verdict) => {
+                    if let Some(tally) = &*tally {
+                        tally.finished(attempt, verdict);
+                    }
+                }
+                ProgressEvent::RunFinished => *tally = None,
+            }
+        })
+    }
+
     /// Shows installs and other set-up.
-    pub fn notify(&self) -> Notify {
+    fn task_display(&self) -> Arc<dyn Fn(&str, TaskProgress) + Send + Sync> {
         let (progress, open) = (self.clone(), Mutex::new(HashMap::new()));
         Arc::new(move |title, news| {
             let mut open = open.lock().unwrap_or_else(PoisonError::into_inner);
             match (news, open.get(title)) {
-                (ProgressEvent::Started, _) => {
+                (TaskProgress::Started, _) => {
                     if progress.bars.is_none() {
                         progress.say(title);
                     }
@@ -72,7 +93,7 @@ impl Progress {
                         .with_message(text::plain(title).into_owned());
                     open.insert(title.to_owned(), bar);
                 }
-                (ProgressEvent::Bytes { done, total }, Some(bar)) => {
+                (TaskProgress::Bytes { done, total }, Some(bar)) => {
                     bar.set_style(style(if total.is_some() {
                         "{spinner} {msg:44} [{bar:16}] {bytes}/{total_bytes}"
                     } else {
@@ -81,7 +102,7 @@ impl Progress {
                     bar.set_length(total.unwrap_or(0));
                     bar.set_position(done.max(bar.position()));
                 }
-                (ProgressEvent::Finished { ok }, Some(bar)) => {
+                (TaskProgress::Finished { ok }, Some(bar)) => {
                     bar.finish_and_clear();
                     progress.say(format!(
                         "{title}: {} after {:.0} s",
@@ -113,7 +134,7 @@ impl Progress {
 /// Takes tracing's lines.
 impl Write for Progress {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.say(Mask::new([]).text(&String::from_utf8_lossy(bytes)));
+        self.say(crate::base::secrets::mask().text(&String::from_utf8_lossy(bytes)));
         Ok(bytes.len())
     }
 

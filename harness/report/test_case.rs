@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use crate::base::text;
 use crate::model::{Outcome, Verdict};
-use crate::record::{CellResult, Header, Run, repeat};
+use crate::record::RepeatCommand;
+use crate::record::{CellResult, Header, Run};
 
 /// The cell's id without its probe: `llvm@19.1.7::llc::sm_80`.
 pub fn name(recorded: &CellResult) -> &str {
@@ -65,7 +66,7 @@ pub fn explain(header: &Header, recorded: &CellResult, output: &str, limit: usiz
     );
     lines.push(format!(
         "repeat: {}",
-        repeat::repeat_command(header, &recorded.cell)
+        RepeatCommand::of(header, &recorded.cell).to_string()
     ));
     let head = text::plain(&lines.join("\n")).into_owned();
     let deciding = result

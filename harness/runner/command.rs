@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{Overlay, Runner, Setup};
-use crate::base::{environment, quote, secrets};
+use super::{Runner, Setup};
+use crate::base::environment;
 use crate::model::{Cell, Env, Probe, Spec, Step, Target, probe};
 use crate::plan::mentions;
-use crate::worker::{Job, TEMPORARY};
+use crate::worker::TEMPORARY;
 
 /// What `env: clean` keeps: no program starts without them.
 const ESSENTIAL: [&str; 2] = ["PATH", "HOME"];
@@ -93,18 +93,12 @@ fn prepend_folders(env: &mut BTreeMap<String, Option<String>>, setup: &Setup, on
 }
 
 /// How a worker's environment differs from this process's, scratch folders apart.
-pub fn environment(
-    runner: &Runner,
-    cell: &Cell,
-    setup: &Setup,
-    overlay: &Overlay,
-    on: Option<&Spec>,
-) -> Env {
+pub fn environment(runner: &Runner, cell: &Cell, setup: &Setup, on: Option<&Spec>) -> Env {
     let own = own_environment(cell);
     let inherited = |name: &str| {
         (
             name.to_owned(),
-            overlay
+            cell.inherited
                 .env
                 .get(name)
                 .cloned()
@@ -114,7 +108,7 @@ pub fn environment(
     let mut set = if own.clean {
         ESSENTIAL.map(inherited).into()
     } else {
-        overlay.env.clone()
+        cell.inherited.env.clone()
     };
     if !runner.settings.secrets.is_empty() {
         set.extend(
@@ -357,73 +351,4 @@ impl Placeholders<'_> {
             words
         }
     }
-}
-
-/// A shell command that does what the jobs did, in the current folder.
-pub fn shell(jobs: &[&Job], links: &[(String, PathBuf)], scratch: &Path, setup: &Setup) -> String {
-    let inside = format!("{}/", scratch.display());
-    let word = |word: &str| quote(&word.replace(&inside, "./"));
-    let path = |path: &PathBuf| word(&path.to_string_lossy());
-    let inherited = std::env::var("PATH").unwrap_or_default();
-    let is_own = |name: &str, value: &str| {
-        value.starts_with(&inside[..inside.len() - 1]) && name != "CROSSPROBE_OUT"
-            || setup.symbolizer.as_deref() == Some(Path::new(value))
-    };
-    let step = |job: &&Job| {
-        let unset = job
-            .env
-            .iter()
-            .filter(|(_, value)| value.is_none())
-            .map(|(name, _)| format!("-u {}", quote(name)));
-        let set = job
-            .env
-            .iter()
-            .filter_map(|(name, value)| Some((name, value.as_ref()?)))
-            .filter(|(name, value)| !is_own(name, value));
-        let set = set.map(|(name, value)| match value.strip_suffix(&inherited) {
-            Some(first) if name == "PATH" => format!("PATH={}\"$PATH\"", quote(first)),
-            _ if secrets::is_secret(name, value) => format!("{name}=\"${name}\""),
-            _ => word(&format!("{name}={value}")),
-        });
-        let changes = job
-            .clean
-            .then(|| "-i".to_owned())
-            .into_iter()
-            .chain(unset)
-            .chain(set)
-            .collect_vec();
-        let env = (!changes.is_empty())
-            .then(|| "env".to_owned())
-            .into_iter()
-            .chain(changes);
-        let redirections = job
-            .stdin
-            .iter()
-            .map(|file| format!("< {}", path(file)))
-            .chain(job.stdout.iter().map(|file| format!("> {}", path(file))))
-            .chain(
-                job.stderr
-                    .iter()
-                    .map(|file| match job.stderr == job.stdout {
-                        true => "2>&1".to_owned(),
-                        false => format!("2> {}", path(file)),
-                    }),
-            );
-        env.chain([path(&job.program)])
-            .chain(job.args.iter().map(|argument| word(argument)))
-            .chain(redirections)
-            .join(" ")
-    };
-    let limits = jobs
-        .first()
-        .into_iter()
-        .flat_map(|job| &job.limits)
-        .map(|(resource, limit)| resource.ulimit(*limit));
-    let links = links
-        .iter()
-        .map(|(name, target)| format!("ln -s {} {}", path(target), word(&format!("./{name}"))));
-    limits
-        .chain(links)
-        .chain(jobs.iter().map(step))
-        .join(" && ")
 }

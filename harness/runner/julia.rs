@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::command::{self, Placeholders};
 use super::{Runner, Setup};
 use crate::base::paths;
-use crate::model::{Cell, FactKind, FactsLine, Finding, Outcome, ProgressEvent, Step};
+use crate::model::{Cell, FactKind, FactsLine, Finding, Outcome, Step, TaskProgress};
 use crate::toolchain::environment::julia::project::Project;
 use crate::worker::{Job, JobResult};
 
@@ -100,7 +100,7 @@ impl Runner {
             setup.facts.push(line);
         }
 
-        let env = command::environment(self, cell, setup, &Default::default(), None);
+        let env = command::environment(self, cell, setup, None);
         let placed = |job| Job {
             env: env.set.clone(),
             timeout: SET_UP_TIMEOUT,
@@ -118,14 +118,18 @@ impl Runner {
         let key = format!("{:?} {:?} {}", precompile.args, precompile.env, env.clean);
         let title = format!("the project {folder} on {}", toolchain.label);
         let set_up = || async {
-            let news = |news| (self.toolchains.notify)(&format!("setting up {title}"), news);
-            news(ProgressEvent::Started);
+            let news = |news| {
+                self.toolchains
+                    .events
+                    .task(&format!("setting up {title}"), news)
+            };
+            news(TaskProgress::Started);
             let stop = match self.set_up(&project, instantiate, precompile).await {
                 Ok(ended) if ended.succeeded() => None,
                 Ok(ended) => Some(self.broken(&title, &ended.error_message(), &ended.output())),
                 Err(error) => Some(self.broken(&title, &format!("{error:#}"), "")),
             };
-            news(ProgressEvent::Finished { ok: stop.is_none() });
+            news(TaskProgress::Finished { ok: stop.is_none() });
             Rc::new(Setup {
                 stop,
                 ..Setup::default()

@@ -6,29 +6,22 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::attempt::LaunchMode;
-use super::{Overlay, Runner, Setup};
+use super::{Runner, Setup};
 use crate::base::{digest, environment, secrets};
+use crate::model::CellParts;
+use crate::model::cell::Inherited;
 use crate::model::facts::variables;
 use crate::model::{Attempt, Cell, Finding, Outcome, Probe, ProbeFile, Target, Toolchain};
 use crate::toolchain::Recipe;
 
 impl Runner {
     /// Makes the attempt `broken` if its tool cannot compile a known-good probe either.
-    pub(super) async fn blame_toolchain(
-        &self,
-        cell: &Cell,
-        setup: &Setup,
-        overlay: &Overlay,
-        attempt: &mut Attempt,
-    ) {
+    pub(super) async fn blame_toolchain(&self, cell: &Cell, setup: &Setup, attempt: &mut Attempt) {
         let suspicious = matches!(
             attempt.outcome,
             Outcome::Rejected | Outcome::VerifierAbort | Outcome::FatalError | Outcome::Crash
         );
-        let later_step = attempt
-            .step
-            .as_ref()
-            .is_some_and(|step| !step.starts_with("1:"));
+        let later_step = attempt.step_number() != 1;
         let Some((known, used)) = self
             .known_good_cell(cell, setup)
             .filter(|_| suspicious && !later_step)
@@ -36,14 +29,15 @@ impl Runner {
             return;
         };
         // Limits are the probe's affair: a small stack that crashes everything is a finding, not a broken install.
-        let overlay = Overlay {
-            env: overlay.env.clone(),
-            ..Overlay::default()
-        };
-        let Some(failure) = self
-            .known_good_failure(&known, &used, setup, &overlay)
-            .await
-        else {
+        let env = cell.inherited.env.clone();
+        let known = Cell::new(CellParts {
+            inherited: Inherited {
+                env,
+                ..Inherited::default()
+            },
+            ..known.parts()
+        });
+        let Some(failure) = self.known_good_failure(&known, &used, setup).await else {
             return;
         };
         let usual = used
@@ -58,13 +52,12 @@ impl Runner {
             _ if known.target != usual
                 && self
                     .known_good_failure(
-                        &Cell {
+                        &Cell::new(CellParts {
                             target: usual,
-                            ..known.clone()
-                        },
+                            ..known.parts()
+                        }),
                         &used,
                         setup,
-                        &overlay,
                     )
                     .await
                     .is_none() =>
@@ -100,14 +93,13 @@ impl Runner {
         known: &Cell,
         used: &Recipe,
         setup: &Setup,
-        overlay: &Overlay,
     ) -> Option<Finding> {
         let key = format!(
             "{} {} {:?} {:?}",
             Setup::key(known),
             setup.fingerprint,
             known.target,
-            overlay.env
+            known.inherited.env
         );
         let ask = || async {
             let steering = environment::variables().filter(|(name, value)| {
@@ -118,7 +110,7 @@ impl Runner {
             if self.toolchains.store.load(&note) == Some(true) {
                 return None;
             }
-            let tried = self.try_known_good(known, used, overlay).await;
+            let tried = self.try_known_good(known, used).await;
             let failure = tried
                 .inspect_err(|error| tracing::warn!("cannot try a known-good probe: {error:#}"))
                 .ok()?;
@@ -180,10 +172,7 @@ impl Runner {
             };
             let failure = match &self.setup(&known).await.stop {
                 Some(stop) => Some(stop.clone()),
-                None => {
-                    self.try_known_good(&known, used, &Overlay::default())
-                        .await?
-                }
+                None => self.try_known_good(&known, used).await?,
             };
             match failure {
                 Some(failure) if failure.outcome == Outcome::Unsupported => {
@@ -196,20 +185,15 @@ impl Runner {
     }
 
     /// How the first known-good probe failed, if all of them did.
-    async fn try_known_good(
-        &self,
-        known: &Cell,
-        used: &Recipe,
-        overlay: &Overlay,
-    ) -> Result<Option<Finding>> {
+    async fn try_known_good(&self, known: &Cell, used: &Recipe) -> Result<Option<Finding>> {
         let folder = self.toolchains.workers.folders.scratch()?;
-        let known = Cell {
+        let known = Cell::new(CellParts {
             probe: Arc::new(Probe {
                 root: folder.0.as_path().into(),
                 ..(*known.probe).clone()
             }),
-            ..known.clone()
-        };
+            ..known.parts()
+        });
         let setup = self.setup(&known).await;
         if setup.stop.is_some() {
             return Ok(None);
@@ -218,7 +202,7 @@ impl Runner {
         for source in &used.good {
             fs_err::write(known.probe.path(), source)?;
             match self
-                .once(&known, &setup, overlay, LaunchMode::default())
+                .once(&known, &setup, LaunchMode::default())
                 .await?
                 .0
                 .attempt
@@ -251,8 +235,8 @@ fn cell_for(
         executable: false,
     }];
     let (root, keys) = (std::path::Path::new("/").into(), Arc::default());
-    Some(Cell {
-        id: name.clone(),
+    Some(Cell::new(CellParts {
+        inherited: Inherited::default(),
         probe: Arc::new(Probe {
             name,
             root,
@@ -270,5 +254,5 @@ fn cell_for(
             .first()
             .map(|vendor| target.cloned().unwrap_or_else(|| vendor.default_target())),
         variant: None,
-    })
+    }))
 }

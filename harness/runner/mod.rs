@@ -2,30 +2,39 @@
 
 mod attempt;
 mod command;
+pub mod consent;
 mod device;
 pub mod facts;
 mod julia;
 mod known_good;
+mod resources;
 pub mod reuse;
+pub mod run;
 pub mod schedule;
 pub mod setup;
+mod transcript;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::Result;
 use tokio::sync::Semaphore;
 
 use crate::base::Memo;
+use crate::base::secrets;
 use crate::base::secrets::Mask;
 use crate::classify::Rules;
-use crate::model::{Attempt, Cell, Finding, Limits};
+use crate::model::{Attempt, Cell, Finding};
 use crate::plan::matrix::Settings;
+use crate::toolchain::Store;
 use crate::toolchain::Toolchains;
+use crate::worker::{Scratch, Workers};
 
 pub use command::{flags, own_environment};
+pub use resources::Resources;
 pub use setup::Setup;
+pub use transcript::Transcript;
 
 /// How the note starts that a cell gets when a step that checks it has no program.
 pub const UNCHECKED: &str = "its checks were not run";
@@ -49,18 +58,15 @@ pub struct Runner {
     sick: RefCell<HashMap<String, String>>,
 }
 
-/// Another machine's environment and limits, laid over this one's and under the cell's own.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Overlay {
-    pub env: BTreeMap<String, Option<String>>,
-    pub limits: Limits,
-}
-
 /// An attempt that has not been judged, with its output. Secrets are masked in both.
 #[derive(Clone, Debug)]
 pub struct AttemptWithOutput {
     pub attempt: Attempt,
     pub output: String,
+    /// The commands that ran.
+    pub transcript: Transcript,
+    /// A step that checks the result was skipped, because its program is missing.
+    pub unchecked: bool,
     /// A timeout on a starved machine, of which this attempt is the repeat.
     pub discarded: Option<Box<AttemptWithOutput>>,
 }
@@ -84,10 +90,9 @@ impl Runner {
         let spelled = own
             .filter(|env| seen.insert(std::ptr::from_ref(*env)))
             .flat_map(|env| &env.set);
+        secrets::learn(spelled.filter_map(|(name, value)| Some((name.clone(), value.clone()?))));
         Ok(Self {
-            mask: Mask::new(
-                spelled.filter_map(|(name, value)| Some((name.clone(), value.clone()?))),
-            ),
+            mask: secrets::mask(),
             forks: cells
                 .iter()
                 .filter(|cell| &*cell.tool == "libllvm")
@@ -103,5 +108,25 @@ impl Runner {
             settings,
             jobs,
         })
+    }
+}
+
+impl Runner {
+    /// Tells the user how the work is going.
+    pub fn say(&self, message: impl AsRef<str>) {
+        self.toolchains.events.say(message);
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.toolchains.store
+    }
+
+    pub fn workers(&self) -> &Workers {
+        &self.toolchains.workers
+    }
+
+    /// An empty folder, which is removed when it is dropped.
+    pub fn scratch(&self) -> Result<Scratch> {
+        self.workers().folders.scratch()
     }
 }

@@ -10,7 +10,7 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use indexmap::IndexMap;
 
 use super::reuse::{PreviousRun, ReuseKeys};
-use super::{AttemptWithOutput, Overlay, Runner, Setup};
+use super::{AttemptWithOutput, Runner, Setup};
 use crate::model::verdict::BaselineResult;
 use crate::model::{Attempt, Cell, Facts, FactsLine, Outcome, Verdict};
 use crate::plan::bless::Blessed;
@@ -130,13 +130,10 @@ impl<'a> Schedule<'a> {
                 mut attempt,
                 output,
                 discarded,
+                ..
             } = match reused.take() {
                 Some(tried) => tried,
-                None => {
-                    self.runner
-                        .attempt_with(cell, &setup, &Overlay::default())
-                        .await?
-                }
+                None => self.runner.attempt_with(cell, &setup).await?,
             };
             let mut standard = cell.expectations(self.blessed.of(cell), attempt.no_device);
             standard.baseline = state.before.get(index).copied().flatten();

@@ -224,8 +224,8 @@ pub struct Families {
 }
 
 impl Families {
-    /// The built-in families, and a matrix's own. An error comes with the text to point at.
-    pub fn with(own: &IndexMap<String, Family>) -> Result<Self, (UserError, String)> {
+    /// The built-in families, and a matrix's own.
+    pub fn with(own: &IndexMap<String, Family>) -> Result<Self, UserError> {
         static BUILT_IN: std::sync::LazyLock<IndexMap<String, Family>> =
             std::sync::LazyLock::new(|| {
                 let read = Document::parse("families.yaml", include_str!("families.yaml"))
@@ -235,10 +235,7 @@ impl Families {
         let mut all = BUILT_IN.clone();
         for (name, family) in own {
             let invalid = |problem: &str| {
-                (
-                    UserError::new(format!("in the family `{name}`: {problem}")),
-                    name.clone(),
-                )
+                UserError::new(format!("in the family `{name}`: {problem}")).about(name)
             };
             if !is_name(name) || name == Spec::HOST {
                 return Err(invalid(
@@ -303,11 +300,11 @@ impl Families {
         })
     }
 
-    /// Finds a family or a tool that does not exist. The error comes with the text to point at.
-    pub fn check(&self, keys: &ProbeConfig) -> Result<(), (UserError, String)> {
+    /// Finds a family or a tool that does not exist.
+    pub fn check(&self, keys: &ProbeConfig) -> Result<(), UserError> {
         keys.specs().try_for_each(|spec| {
             self.check_spec(spec)
-                .map_err(|error| (error, spec.to_string()))
+                .map_err(|error| error.about(spec.to_string()))
         })?;
         let tools = || {
             self.all
@@ -320,7 +317,7 @@ impl Families {
             .iter()
             .find(|tool| !tools().contains(tool.as_str()))
         {
-            Some(tool) => Err((UserError::unknown("tool", tool, tools()), tool.clone())),
+            Some(tool) => Err(UserError::unknown("tool", tool, tools()).about(tool.clone())),
             None => Ok(()),
         }
     }

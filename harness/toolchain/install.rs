@@ -13,7 +13,7 @@ use super::store::{MANIFEST, Manifest};
 use super::{Family, Source, Store, Toolchains};
 use crate::base::files::write_atomic;
 use crate::base::{digest, glob};
-use crate::model::{Origin, Pin, ProgressEvent, Spec, Toolchain, Version};
+use crate::model::{Origin, Pin, Spec, TaskProgress, Toolchain, Version};
 
 /// One part of a toolchain, on disk.
 #[derive(Debug)]
@@ -283,7 +283,7 @@ impl Toolchains {
         }
 
         let title = format!("installing {family}@{version} ({})", source.name);
-        (self.notify)(&title, ProgressEvent::Started);
+        self.events.task(&title, TaskProgress::Started);
         let stage = self.store.stage(&name)?;
         let build = async {
             let request = Request {
@@ -310,7 +310,8 @@ impl Toolchains {
         };
         let built = build.await;
         let _ = std::fs::remove_dir_all(&stage);
-        (self.notify)(&title, ProgressEvent::Finished { ok: built.is_ok() });
+        self.events
+            .task(&title, TaskProgress::Finished { ok: built.is_ok() });
         let built = built?;
         if self
             .store

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 use crate::base::Memo;
-use crate::model::{Notify, Version};
+use crate::model::{Events, Version};
 use crate::worker::Workers;
 use source::conda::Conda;
 
@@ -34,7 +34,7 @@ pub struct Toolchains {
     pub families: Families,
     pub store: Store,
     pub workers: Rc<Workers>,
-    pub notify: Notify,
+    pub events: Events,
     /// Use only what the store has.
     pub offline: bool,
     /// Versions and builds come from here alone.
@@ -54,14 +54,14 @@ impl Toolchains {
         families: Families,
         store: Store,
         workers: Rc<Workers>,
-        notify: Notify,
+        events: Events,
         offline: bool,
     ) -> Self {
         Self {
             families,
             store,
             workers,
-            notify,
+            events,
             offline,
             lock: None,
             used: RefCell::default(),

@@ -15,7 +15,7 @@ use reqwest::{StatusCode, Url};
 use tempfile::TempDir;
 
 use crate::base::http::{Api, Hash, Refusal};
-use crate::model::{Notify, ProgressEvent};
+use crate::model::{Events, TaskProgress};
 use crate::record::{HEADER, Merger, Run};
 use address::BuildAddress;
 
@@ -66,7 +66,7 @@ trait Source {
 struct Empty(String);
 
 /// Downloads the run. Its name is the address of its build.
-pub async fn run(request: &Request, notify: &Notify) -> Result<Run> {
+pub async fn run(request: &Request, events: &Events) -> Result<Run> {
     let (source, build): (Box<dyn Source>, _) = match &request.place {
         BuildAddress::Zip(url) => {
             return plain_zip(url)
@@ -83,7 +83,7 @@ pub async fn run(request: &Request, notify: &Notify) -> Result<Run> {
     let fetch = Fetch {
         source: &*source,
         request,
-        notify,
+        events,
     };
     let run = match build {
         Some(_) if request.green || request.branch.is_some() => {
@@ -123,7 +123,7 @@ async fn plain_zip(url: &Url) -> Result<Run> {
 struct Fetch<'a> {
     source: &'a dyn Source,
     request: &'a Request,
-    notify: &'a Notify,
+    events: &'a Events,
 }
 
 impl Fetch<'_> {
@@ -300,13 +300,14 @@ impl Fetch<'_> {
                 })
         };
         let title = format!("downloading {}", self.source.address(build));
-        (self.notify)(&title, ProgressEvent::Started);
+        self.events.task(&title, TaskProgress::Started);
         let downloads = futures::stream::iter(artifacts).map(|artifact| one(artifact));
         let done: Result<()> = downloads
             .buffer_unordered(PARALLEL_DOWNLOADS)
             .try_collect()
             .await;
-        (self.notify)(&title, ProgressEvent::Finished { ok: done.is_ok() });
+        self.events
+            .task(&title, TaskProgress::Finished { ok: done.is_ok() });
         done?;
         runs_in(&folder)
     }

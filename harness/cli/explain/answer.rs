@@ -188,8 +188,7 @@ impl Inquiry<'_> {
     /// A `replay` of the very experiment that proved the causes.
     fn command(&self, case: &Case, differences: &Differences, causes: &[usize]) -> String {
         let factors = || causes.iter().map(|index| &differences.factors[*index]);
-        let ((cell, overlay), recorded) =
-            (factors::apply(&case.cell, factors()), &case.recorded.cell);
+        let (cell, recorded) = (factors::apply(&case.cell, factors()), &case.recorded.cell);
         let mut words = [
             "crossprobe",
             "replay",
@@ -224,7 +223,7 @@ impl Inquiry<'_> {
         if cell.tool != recorded.tool {
             add("--tool", cell.tool.to_string());
         }
-        overlay.env.iter().for_each(|(name, value)| {
+        cell.inherited.env.iter().for_each(|(name, value)| {
             add(
                 "--env",
                 value
@@ -232,7 +231,7 @@ impl Inquiry<'_> {
                     .map_or(name.clone(), |value| format!("{name}={value}")),
             )
         });
-        overlay
+        cell.inherited
             .limits
             .iter()
             .for_each(|(resource, limit)| add("--limit", format!("{}={limit}", resource.name())));

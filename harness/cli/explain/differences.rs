@@ -10,6 +10,7 @@ use super::{Case, Inquiry};
 use crate::cli::recorded;
 use crate::diagnose::explain::Cause;
 use crate::diagnose::explain::factors::{self, Change, Differences, Factor, Here};
+use crate::model::CellParts;
 use crate::model::{Cell, FactKind, Facts, FactsLine, Outcome, Spec, Toolchain, Version, probe};
 use crate::record::{Machine, Run};
 use crate::runner::facts::tool;
@@ -140,7 +141,7 @@ impl Inquiry<'_> {
             };
             match self
                 .runner
-                .setup(&factors::apply(here, [&factor].into_iter()).0)
+                .setup(&factors::apply(here, [&factor].into_iter()))
                 .await
                 .stop
                 .as_ref()
@@ -165,7 +166,7 @@ impl Inquiry<'_> {
                 Change::Target(there.target.clone()),
             );
         }
-        let carried = factors::apply(here, own.factors.iter()).0;
+        let carried = factors::apply(here, own.factors.iter());
         found.factors.extend(own.factors);
         carried
     }
@@ -247,10 +248,10 @@ impl Inquiry<'_> {
                 continue;
             };
             let gcc = Arc::new(gcc);
-            let with = Cell {
+            let with = Cell::new(CellParts {
                 companions: [&cell.companions[..], std::slice::from_ref(&gcc)].concat(),
-                ..cell.clone()
-            };
+                ..cell.parts()
+            });
             return self
                 .runner
                 .setup(&with)

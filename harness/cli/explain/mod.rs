@@ -12,15 +12,16 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::recorded::{self, Axes};
-use super::{Context, answer, execute};
+use super::{App, answer};
 use crate::base::text::count;
 use crate::diagnose::explain::factors::{self, Differences};
 use crate::diagnose::explain::search::{self, End, Trial};
 use crate::diagnose::explain::{Explanation, Status};
+use crate::model::CellParts;
 use crate::model::{Attempt, Cell, Facts, Verdict};
 use crate::record::{CellResult, Run};
 use crate::report::terminal;
-use crate::runner::{Overlay, Runner};
+use crate::runner::Runner;
 
 /// About how long a proof is checked again for, beyond the three runs each way that it must pass.
 const RECHECK_SECONDS: f64 = 10.0;
@@ -52,7 +53,7 @@ struct Case<'r> {
 
 /// All that the experiments share.
 struct Inquiry<'a> {
-    context: &'a Context,
+    app: &'a App,
     args: &'a Args,
     run: &'a Run,
     runner: Runner,
@@ -65,19 +66,22 @@ fn alike(one: &Attempt, other: &Attempt) -> bool {
         && (!one.outcome.is_tested() || one.signature() == other.signature())
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let run = context.open_run(&args.run).await?;
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
+    let run = app.open_run(&args.run).await?;
     let chosen = choose(&run, &args.cell)?;
     let facts =
-        crate::runner::facts::of_machine(&*context.workers()?, &run.header.settings.record).await;
+        crate::runner::facts::of_machine(&*app.resources.workers()?, &run.header.settings.record)
+            .await;
     let cells = chosen
         .iter()
         .map(|(recorded, _)| &recorded.cell)
         .collect_vec();
     args.recorded
-        .confirm(context, &run, &cells, &differences::preview(&run, &facts))?;
+        .confirm(app, &run, &cells, &differences::preview(&run, &facts))?;
 
-    let toolchains = context.toolchains(&run.header.settings.families, None)?;
+    let toolchains = app
+        .resources
+        .toolchains(&run.header.settings.families, None)?;
     let sources = toolchains.workers.folders.scratch()?;
     let (mut probes, mut cells) = (std::collections::HashMap::new(), Vec::new());
     for (recorded, _) in &chosen {
@@ -86,16 +90,16 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             probes.insert(
                 name,
                 args.recorded
-                    .probe(context, &run, &recorded.cell.probe, &sources.0)?,
+                    .probe(app, &run, &recorded.cell.probe, &sources.0)?,
             );
         }
-        let cell = Cell {
+        let cell = Cell::new(CellParts {
             probe: probes[name].clone(),
-            ..recorded.cell.clone()
-        };
+            ..recorded.cell.parts()
+        });
         let cell = args
             .recorded
-            .resolve_here(context, &run, recorded, cell, &toolchains, &args.axes)
+            .resolve_here(app, &run, recorded, cell, &toolchains, &args.axes)
             .await?;
         cells.push(args.axes.applied(cell, &toolchains).await?);
     }
@@ -103,26 +107,20 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let runner = Runner::new(
         toolchains,
         run.header.settings.clone(),
-        execute::jobs(args.jobs),
+        crate::runner::run::jobs(args.jobs),
         &[],
     )?;
     let inquiry = Inquiry {
-        context,
+        app,
         args: &args,
         run: &run,
         runner,
         facts,
     };
 
-    context
-        .progress
-        .say(format!("running {} here", count(cells.len(), "cell")));
+    app.say(format!("running {} here", count(cells.len(), "cell")));
     let control = async |((recorded, there), cell)| {
-        let here = inquiry
-            .runner
-            .attempt(&cell, &Overlay::default())
-            .await?
-            .attempt;
+        let here = inquiry.runner.attempt(&cell).await?.attempt;
         anyhow::Ok(Case {
             recorded,
             there,
@@ -136,7 +134,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         .await?;
     let explanations = inquiry.explain_all(cases).await?;
 
-    context.print(
+    app.print(
         || serde_json::json!({ "explanations": explanations }),
         |page| terminal::explanations(page, &explanations),
     );
@@ -231,7 +229,7 @@ impl Inquiry<'_> {
         }
         let differences = self.differences(case).await;
         let carried = count(differences.factors.len(), "difference");
-        self.context.progress.say(format!(
+        self.app.say(format!(
             "{}: {} there, {} here; trying {carried}",
             id(case),
             case.there.outcome,
@@ -270,11 +268,11 @@ impl Inquiry<'_> {
         differences: &Differences,
         set: &[usize],
     ) -> Result<Trial> {
-        let (cell, overlay) = factors::apply(
+        let cell = factors::apply(
             &case.cell,
             set.iter().map(|index| &differences.factors[*index]),
         );
-        let attempt = self.runner.attempt(&cell, &overlay).await?.attempt;
+        let attempt = self.runner.attempt(&cell).await?.attempt;
         tracing::info!(
             "with {}: {}",
             count(set.len(), "difference"),

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::Context;
+use super::App;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -19,11 +19,11 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, app: &App) -> Result<ExitCode> {
         match self {
-            Self::Bisect(args) => bisect::run(context, args).await,
-            Self::Reduce(args) => reduce::run(context, args).await,
-            Self::Bundle(args) => bundle::run(context, args).await,
+            Self::Bisect(args) => bisect::run(app, args).await,
+            Self::Reduce(args) => reduce::run(app, args).await,
+            Self::Bundle(args) => bundle::run(app, args).await,
         }
     }
 }

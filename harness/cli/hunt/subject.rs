@@ -7,13 +7,14 @@ use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
 use crate::base::{UserError, quote};
-use crate::cli::context::LAST;
 use crate::cli::try_files::ProbeArgs;
-use crate::cli::{Context, recorded};
+use crate::cli::{App, recorded};
+use crate::model::CellParts;
 use crate::model::{Cell, Outcome, Probe, ProbeConfig, Spec, Toolchain, toolchain};
 use crate::plan::{self, Filter};
 use crate::record::{self, CellResult, Run};
-use crate::runner::{AttemptWithOutput, Overlay, Runner};
+use crate::runner::run::LAST;
+use crate::runner::{AttemptWithOutput, Runner};
 use crate::toolchain::Toolchains;
 use crate::worker::Scratch;
 
@@ -67,10 +68,10 @@ impl Args {
     }
 
     /// `plan` says what will be done with a recorded cell, for the question that comes first.
-    pub async fn load(&self, context: &Context, jobs: usize, plan: &str) -> Result<Subject> {
+    pub async fn load(&self, app: &App, jobs: usize, plan: &str) -> Result<Subject> {
         if let Some(name) = self.run_name() {
             return self
-                .of_run(context, context.open_run(name).await?, jobs, plan)
+                .of_run(app, app.open_run(name).await?, jobs, plan)
                 .await;
         }
         let file = self
@@ -88,7 +89,7 @@ impl Args {
         let matrix = self
             .probe
             .matrix(std::slice::from_ref(file), &self.on, keys)?;
-        let toolchains = context.toolchains(&matrix.matrix.families, None)?;
+        let toolchains = app.resources.toolchains(&matrix.matrix.families, None)?;
         let cells = plan::expand(&matrix, &Filter::default(), &toolchains)
             .await?
             .cells;
@@ -104,13 +105,7 @@ impl Args {
         })
     }
 
-    async fn of_run(
-        &self,
-        context: &Context,
-        run: Run,
-        jobs: usize,
-        plan: &str,
-    ) -> Result<Subject> {
+    async fn of_run(&self, app: &App, run: Run, jobs: usize, plan: &str) -> Result<Subject> {
         let failing = run
             .cells
             .iter()
@@ -126,12 +121,14 @@ impl Args {
             (id, _) => run.cell(id.as_deref().unwrap_or_default())?,
         };
         self.recorded
-            .confirm(context, &run, &[&recorded.cell], &[plan.to_owned()])?;
-        let toolchains = context.toolchains(&run.header.settings.families, None)?;
+            .confirm(app, &run, &[&recorded.cell], &[plan.to_owned()])?;
+        let toolchains = app
+            .resources
+            .toolchains(&run.header.settings.families, None)?;
         let sources = toolchains.workers.folders.scratch()?;
         let mut cell = self
             .recorded
-            .exactly(context, &run, recorded, &toolchains, &sources.0)
+            .exactly(app, &run, recorded, &toolchains, &sources.0)
             .await?;
         for spec in self.on.iter().chain(&self.probe.with) {
             let toolchain = newest(&toolchains, spec, &cell).await?;
@@ -142,11 +139,13 @@ impl Args {
             .run
             .first()
             .and_then(|step| step.program().rsplit('/').next());
+        let mut cell = cell.parts();
         cell.tool = program
             .or(keys.tools.first().map(String::as_str))
             .map_or(cell.tool, Arc::from);
         cell.target = keys.targets.first().cloned().or(cell.target);
-        let cells = vec![with_keys(&cell, cell.probe.config.merged_with(&keys)).identified()];
+        let cell = Cell::new(cell);
+        let cells = vec![with_keys(&cell, cell.probe.config.merged_with(&keys))];
         let runner = Runner::new(toolchains, run.header.settings.clone(), jobs, &cells)?;
         let recorded = recorded.cell.clone();
         Ok(Subject {
@@ -162,18 +161,18 @@ impl Subject {
     /// The first cell that fails, with that attempt, or `None` if all that could be run pass.
     pub async fn failing(
         &self,
-        context: &Context,
+        app: &App,
         attempts: usize,
     ) -> Result<Option<(Cell, AttemptWithOutput)>> {
         let mut obstacles = Vec::new();
         let mut open = self.cells.iter().collect_vec();
         for _ in 0..attempts {
             for cell in std::mem::take(&mut open) {
-                let tried = self.runner.attempt(cell, &Overlay::default()).await?;
+                let tried = self.runner.attempt(cell).await?;
                 match tried.attempt.outcome {
                     Outcome::Pass => open.push(cell),
                     outcome if outcome.is_tested() => {
-                        context.progress.say(format!(
+                        app.say(format!(
                             "{}: {outcome}: {}",
                             cell.id,
                             tried.attempt.summary()
@@ -193,19 +192,19 @@ impl Subject {
         }
         obstacles
             .iter()
-            .for_each(|obstacle| context.progress.say(format!("note: {obstacle}")));
-        self.note_recorded_failure(context);
+            .for_each(|obstacle| app.say(format!("note: {obstacle}")));
+        self.note_recorded_failure(app);
         Ok(None)
     }
 
     /// For a cell that passes here: says so if its run has it failing.
-    pub fn note_recorded_failure(&self, context: &Context) {
+    pub fn note_recorded_failure(&self, app: &App) {
         let Some((run, cell)) = &self.recorded else {
             return;
         };
         let outcome = run.cell(&cell.id).ok().and_then(CellResult::outcome);
         if let Some(outcome) = outcome.filter(|outcome| is_failure(*outcome)) {
-            context.progress.say(format!(
+            app.say(format!(
                 "note: the run recorded {outcome}, so something differs here; `crossprobe explain {}` finds what, \
                  and --env or --flags then carries it over",
                 quote(&run.name)
@@ -250,7 +249,7 @@ pub fn wanted_tools(toolchains: &Toolchains, spec: &Spec, cell: &Cell) -> Vec<St
 /// The cell with this toolchain in place of the one of its family. One of a new family becomes a companion
 /// or, unless `as_companion`, the cell's own.
 pub fn moved(cell: &Cell, toolchain: Toolchain, as_companion: bool) -> Cell {
-    let (mut cell, toolchain) = (cell.clone(), Arc::new(toolchain));
+    let (mut cell, toolchain) = (cell.parts(), Arc::new(toolchain));
     let is_own = cell.toolchain.family == toolchain.family;
     match cell
         .companions
@@ -261,17 +260,17 @@ pub fn moved(cell: &Cell, toolchain: Toolchain, as_companion: bool) -> Cell {
         None if as_companion && !is_own => cell.companions.push(toolchain),
         None => cell.toolchain = toolchain,
     }
-    cell.identified()
+    Cell::new(cell)
 }
 
 pub fn with_keys(cell: &Cell, keys: ProbeConfig) -> Cell {
-    Cell {
+    Cell::new(CellParts {
         probe: Arc::new(Probe {
             config: Arc::new(keys),
             ..(*cell.probe).clone()
         }),
-        ..cell.clone()
-    }
+        ..cell.parts()
+    })
 }
 
 /// What sets a cell apart from others on the same toolchains: `add.ll::llc::sm_70`.

@@ -23,15 +23,13 @@ pub struct Axes {
 }
 
 impl Axes {
-    pub async fn applied(&self, mut cell: Cell, toolchains: &Toolchains) -> Result<Cell> {
+    pub async fn applied(&self, cell: Cell, toolchains: &Toolchains) -> Result<Cell> {
+        let mut cell = cell.parts();
         if let Some(tool) = &self.tool {
-            toolchains
-                .families
-                .check(&ProbeConfig {
-                    tools: vec![tool.clone()],
-                    ..ProbeConfig::default()
-                })
-                .map_err(|(error, _)| error)?;
+            toolchains.families.check(&ProbeConfig {
+                tools: vec![tool.clone()],
+                ..ProbeConfig::default()
+            })?;
             let takes = toolchains.families[&cell.toolchain.family]
                 .recipes(&cell.probe.kind())
                 .any(|(name, _)| name == tool);
@@ -79,7 +77,7 @@ impl Axes {
                     .extend((spec.family == "gcc").then_some(toolchain)),
             }
         }
-        Ok(cell.identified())
+        Ok(Cell::new(cell))
     }
 
     /// Fails on an option that fits none of the cells, and so would silently do nothing.
@@ -87,7 +85,7 @@ impl Axes {
         let unused = self.on.iter().filter(|spec| {
             !cells
                 .iter()
-                .flat_map(Cell::toolchains)
+                .flat_map(|cell| cell.toolchains())
                 .any(|toolchain| toolchain.family == spec.family)
         });
         let unused = unused.map(|spec| format!("--on {spec}"));
@@ -112,7 +110,11 @@ impl Axes {
 }
 
 /// The cell's own tool and then, if that was only a default, the family's other defaults.
-pub(super) fn tool_choices(cell: &Cell, toolchains: &Toolchains, family: &str) -> Vec<String> {
+pub(super) fn tool_choices(
+    cell: &crate::model::CellParts,
+    toolchains: &Toolchains,
+    family: &str,
+) -> Vec<String> {
     let (family, keys, kind) = (
         &toolchains.families[family],
         &cell.probe.config,

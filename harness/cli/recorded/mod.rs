@@ -9,8 +9,9 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
-use super::Context;
+use super::App;
 use crate::base::{UserError, digest, files, glob, paths, quote};
+use crate::model::CellParts;
 use crate::model::{Cell, Origin, Pick, Probe, Spec, Step, Toolchain, probe};
 use crate::record::{CellResult, Run, Writer};
 use crate::runner;
@@ -33,13 +34,7 @@ pub struct Args {
 impl Args {
     /// Shows what would run and asks. Call it before anything of the run is executed, resolved or installed.
     /// `more` are further lines about what will be done.
-    pub fn confirm(
-        &self,
-        context: &Context,
-        run: &Run,
-        cells: &[&Cell],
-        more: &[String],
-    ) -> Result<()> {
+    pub fn confirm(&self, app: &App, run: &Run, cells: &[&Cell], more: &[String]) -> Result<()> {
         if self.yes {
             return Ok(());
         }
@@ -62,7 +57,7 @@ impl Args {
             .chain(families)
             .chain(secrets)
             .chain(more.iter().cloned());
-        context.progress.say(format!(
+        app.say(format!(
             "This would run, from {}:\n  {}",
             run.name,
             lines.format("\n  ")
@@ -74,7 +69,7 @@ impl Args {
                     .into(),
             );
         }
-        context.progress.say("Go on? [y/N]");
+        app.say("Go on? [y/N]");
         let reply = std::io::stdin()
             .lines()
             .next()
@@ -87,13 +82,7 @@ impl Args {
     }
 
     /// The probe as it lies here: in the checkout, or written from the run's own copy under `folder`.
-    pub fn probe(
-        &self,
-        context: &Context,
-        run: &Run,
-        probe: &Probe,
-        folder: &Path,
-    ) -> Result<Arc<Probe>> {
+    pub fn probe(&self, app: &App, run: &Run, probe: &Probe, folder: &Path) -> Result<Arc<Probe>> {
         let laid_out = run.lay_out(probe, &folder.join(&digest(probe.name.as_bytes())[..8]))?;
         let is_intact = |probe: &Probe| {
             probe
@@ -106,7 +95,7 @@ impl Args {
                 None if is_intact(&laid_out) => Ok(Arc::new(laid_out)),
                 _ if is_intact(probe) => Ok(Arc::new(probe.clone())),
                 None => {
-                    context.progress.say(format!(
+                    app.say(format!(
                         "warning: a secret's value is masked in the run's copy of {}, which may then end \
                          differently; name a checkout with --root DIR",
                         probe.name
@@ -139,7 +128,7 @@ impl Args {
             }));
         }
         if !is_intact(&in_checkout) {
-            context.progress.say(format!(
+            app.say(format!(
                 "note: {} in {} is not as the run recorded it; the checkout's is used",
                 probe.name,
                 root.display()
@@ -151,7 +140,7 @@ impl Args {
     /// The cell with its probe here, and with the very builds that it ran on, as far as they can be had.
     pub async fn exactly(
         &self,
-        context: &Context,
+        app: &App,
         run: &Run,
         recorded: &CellResult,
         toolchains: &Toolchains,
@@ -160,29 +149,29 @@ impl Args {
         let mut all = Vec::new();
         for toolchain in recorded.cell.toolchains() {
             all.push(Arc::new(
-                stand_in(context, run, recorded, toolchain, toolchains).await,
+                stand_in(app, run, recorded, toolchain, toolchains).await,
             ));
         }
-        let probe = self.probe(context, run, &recorded.cell.probe, folder)?;
-        Ok(Cell {
+        let probe = self.probe(app, run, &recorded.cell.probe, folder)?;
+        Ok(Cell::new(CellParts {
             probe,
             toolchain: all.remove(0),
             companions: all,
-            ..recorded.cell.clone()
-        }
-        .identified())
+            ..recorded.cell.parts()
+        }))
     }
 
     /// The cell on what its specs, as they were written, mean on this machine. `axes` replaces some of them later.
     pub async fn resolve_here(
         &self,
-        context: &Context,
+        app: &App,
         run: &Run,
         recorded: &CellResult,
-        mut cell: Cell,
+        cell: Cell,
         toolchains: &Toolchains,
         axes: &Axes,
     ) -> Result<Cell> {
+        let mut cell = cell.parts();
         let base = self
             .root
             .clone()
@@ -222,21 +211,20 @@ impl Args {
                     all.push(Arc::new(here));
                 }
                 None => all.push(Arc::new(
-                    stand_in(context, run, recorded, toolchain, toolchains).await,
+                    stand_in(app, run, recorded, toolchain, toolchains).await,
                 )),
             }
         }
-        Ok(Cell {
+        Ok(Cell::new(CellParts {
             toolchain: all.remove(0),
             companions: all,
             ..cell
-        }
-        .identified())
+        }))
     }
 }
 
 async fn stand_in(
-    context: &Context,
+    app: &App,
     run: &Run,
     recorded: &CellResult,
     toolchain: &Toolchain,
@@ -244,7 +232,7 @@ async fn stand_in(
 ) -> Toolchain {
     let here = same_build(run, recorded, toolchain, toolchains).await;
     if here.origin != toolchain.origin {
-        context.progress.say(format!(
+        app.say(format!(
             "note: {} is not on this machine as it was recorded; {} stands in for it",
             toolchain.exact_spec(),
             here.exact_spec()

@@ -6,7 +6,8 @@ use serde::Serialize;
 use super::{ChangeCategory, Comparison};
 use crate::base::text;
 use crate::model::{Attempt, Outcome};
-use crate::record::{CellResult, repeat};
+use crate::record::CellResult;
+use crate::record::RepeatCommand;
 
 const NAMES: usize = 6;
 const KEY_LINES: usize = 5;
@@ -168,7 +169,7 @@ impl Card {
                     .filter(|_| several)
                     .map(|member| &member.comparison.label),
             ),
-            repeat: repeat::repeat_command(&run.header, &now.cell),
+            repeat: RepeatCommand::of(&run.header, &now.cell).to_string(),
             first: (first.comparison.index, now.cell.id.clone()),
         }
     }

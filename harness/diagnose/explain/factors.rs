@@ -9,7 +9,6 @@ use super::{Cause, Suspect};
 use crate::base::paths;
 use crate::model::facts::{is_noise, variables};
 use crate::model::{Cell, FactKind, Facts, Limit, Resource, Target, Toolchain, Variant};
-use crate::runner::Overlay;
 
 /// Each attempt has its own, or the other machine's would only send a compiler to the wrong place.
 const NEVER_CARRIED: [&str; 2] = ["HOME", "TMPDIR"];
@@ -236,12 +235,13 @@ pub fn name_libraries<'l>(
 }
 
 /// The cell and the overlay with these differences made.
-pub fn apply<'f>(cell: &Cell, factors: impl Iterator<Item = &'f Factor>) -> (Cell, Overlay) {
-    let (mut cell, mut overlay, mut preloaded) = (cell.clone(), Overlay::default(), Vec::new());
+pub fn apply<'f>(cell: &Cell, factors: impl Iterator<Item = &'f Factor>) -> Cell {
+    let mut cell = cell.parts();
+    let mut preloaded = Vec::new();
     for factor in factors {
         match factor.change.clone() {
-            Change::Variable(name, value) => _ = overlay.env.insert(name, value),
-            Change::Limit(resource, limit) => _ = overlay.limits.insert(resource, limit),
+            Change::Variable(name, value) => _ = cell.inherited.env.insert(name, value),
+            Change::Limit(resource, limit) => _ = cell.inherited.limits.insert(resource, limit),
             Change::Toolchain(0, toolchain, tool) => {
                 (cell.toolchain, cell.tool) = (toolchain, tool)
             }
@@ -261,11 +261,11 @@ pub fn apply<'f>(cell: &Cell, factors: impl Iterator<Item = &'f Factor>) -> (Cel
         }
     }
     if !preloaded.is_empty() {
-        let before = overlay.env.remove("LD_PRELOAD").flatten();
-        overlay.env.insert(
+        let before = cell.inherited.env.remove("LD_PRELOAD").flatten();
+        cell.inherited.env.insert(
             "LD_PRELOAD".to_owned(),
             Some(before.into_iter().chain(preloaded).join(":")),
         );
     }
-    (cell.identified(), overlay)
+    Cell::new(cell)
 }

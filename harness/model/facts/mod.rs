@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Pin;
 use crate::base::{digest, is_default};
+use std::collections::BTreeSet;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -36,6 +37,13 @@ impl fmt::Display for FactKind {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Facts(pub BTreeMap<FactKind, BTreeMap<String, String>>);
 
+/// A fact, with its value in each of several sets.
+pub struct DifferingFact<'f> {
+    pub kind: FactKind,
+    pub name: &'f str,
+    pub values: Vec<Option<&'f str>>,
+}
+
 impl Facts {
     pub fn set(&mut self, kind: FactKind, name: impl Into<String>, value: impl Into<String>) {
         self.0
@@ -60,6 +68,22 @@ impl Facts {
                 .iter()
                 .map(|(name, value)| (*kind, name.as_str(), value.as_str()))
         })
+    }
+
+    /// The facts whose values are not the same in all of the sets, sorted by kind and name. A set that
+    /// lacks a fact has `None` for it.
+    pub fn differing<'f>(sets: &[&'f Self]) -> Vec<DifferingFact<'f>> {
+        let all = sets.iter().flat_map(|facts| facts.iter());
+        let names: BTreeSet<_> = all.map(|(kind, name, _)| (kind, name)).collect();
+
+        let mut differing = Vec::new();
+        for (kind, name) in names {
+            let values: Vec<_> = sets.iter().map(|facts| facts.get(kind, name)).collect();
+            if values.iter().any(|value| *value != values[0]) {
+                differing.push(DifferingFact { kind, name, values });
+            }
+        }
+        differing
     }
 
     pub fn extend(&mut self, other: Self) {

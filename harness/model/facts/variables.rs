@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use crate::base::environment;
-use crate::base::secrets::{self, Mask};
+use crate::base::secrets::{self};
 
 pub const SECRET: &str = "<secret>";
 const WITHHELD: &str = "<withheld ";
@@ -80,7 +80,7 @@ fn as_recorded(name: &str, value: &str, asked: &[String]) -> String {
 }
 
 pub fn recorded(asked: &[String]) -> BTreeMap<String, String> {
-    let mask = Mask::new([]);
+    let mask = crate::base::secrets::mask();
     // A variable that merely holds a secret's text, such as a command line, is as secret as it.
     let entry = |(name, value): (String, String)| {
         let recorded = as_recorded(&name, &value, asked);

@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::{MAX_CELLS, Request, Resolved};
 use crate::base::UserError;
+use crate::model::CellParts;
 use crate::model::probe::KINDS;
 use crate::model::toolchain::DRIVER;
 use crate::model::{Cell, Origin, Pick, Probe, ProbeConfig, Spec, Step, Target, Toolchain, Vendor};
@@ -195,15 +196,15 @@ impl Axes<'_> {
                     for with in self.companions(entry, probe, target.as_ref()).await? {
                         let (probe, toolchain, target) =
                             (probe.clone(), toolchain.clone(), target.clone());
-                        cells.push(Cell {
-                            id: String::new(),
+                        cells.push(Cell::new(CellParts {
+                            inherited: Default::default(),
                             probe,
                             toolchain,
                             companions: with,
                             tool: tool.into(),
                             target,
                             variant: None,
-                        });
+                        }));
                     }
                 }
             }

@@ -13,6 +13,7 @@ use super::loader::Hints;
 use super::matrix::ToolchainEntry;
 use super::{Filter, MatrixFile};
 use crate::base::UserError;
+use crate::model::CellParts;
 use crate::model::{Cell, Probe, ProbeConfig, Spec, Toolchain, Variant, Vendor};
 use crate::toolchain::Toolchains;
 use axes::Axes;
@@ -28,6 +29,10 @@ pub struct Plan {
 }
 
 pub async fn expand(file: &MatrixFile, filter: &Filter, toolchains: &Toolchains) -> Result<Plan> {
+    for spec in &filter.on {
+        toolchains.families.check_spec(spec)?;
+    }
+
     let matrix = &file.matrix;
     let variants: Vec<_> = matrix
         .variants
@@ -75,11 +80,10 @@ pub async fn expand(file: &MatrixFile, filter: &Filter, toolchains: &Toolchains)
         }
     }
     for (cell, variant) in all.into_iter().cartesian_product(&variants) {
-        let cell = Cell {
+        let cell = Cell::new(CellParts {
             variant: variant.clone(),
-            ..cell
-        }
-        .identified();
+            ..cell.parts()
+        });
         let excluded = matrix
             .exclude
             .iter()

@@ -10,8 +10,10 @@ use serde::Serialize;
 use super::blocks::Blocks;
 use crate::base::{files, text};
 use crate::compare::overview::{Overview, clip};
+use crate::model::FailedStep;
 use crate::model::{Attempt, Finding, Outcome, ProbeFile, signal};
-use crate::record::{CellResult, Run, blobs, repeat};
+use crate::record::RepeatCommand;
+use crate::record::{CellResult, Run, blobs};
 
 /// A chunk ends at this many cells, or at this many bytes of output and source.
 const CHUNK_CELLS: usize = 400;
@@ -116,7 +118,7 @@ struct Detail<'r> {
 struct Ending<'r> {
     finding: Option<&'r Finding>,
     status: Option<String>,
-    step: Option<&'r str>,
+    step: Option<&'r FailedStep>,
     cpu: f64,
     notes: &'r [String],
     reused: bool,
@@ -135,7 +137,7 @@ impl<'r> Chunk<'r> {
                 .signal
                 .map(signal::name)
                 .or(result.exit.map(|code| format!("exit {code}"))),
-            step: result.step.as_deref(),
+            step: result.step.as_ref(),
             cpu: result.cpu_seconds,
             notes: &result.notes,
             reused: result.reused,
@@ -146,7 +148,7 @@ impl<'r> Chunk<'r> {
         let detail = Detail {
             about: probe.config.about.as_deref(),
             expects: recorded.cell.describe_expectation(),
-            repeat: repeat::repeat_command(&run.header, &recorded.cell),
+            repeat: RepeatCommand::of(&run.header, &recorded.cell).to_string(),
             sources: probe
                 .files
                 .iter()

@@ -6,7 +6,8 @@ use itertools::Itertools;
 use super::understanding;
 use crate::base::text::count;
 use crate::model::{Outcome, Verdict};
-use crate::record::{CellResult, Run, repeat};
+use crate::record::RepeatCommand;
+use crate::record::{CellResult, Run};
 use crate::report::page::{Page, Tone};
 
 /// Causes that are shown unless all are asked for: those that need attention, and the others.
@@ -167,7 +168,7 @@ fn cause(page: &mut Page, run: &Run, verdict: Verdict, cells: &[&CellResult]) {
     page.add(Tone::Faint, "  repeat: ")
         .line(
             Tone::Plain,
-            repeat::repeat_command(&run.header, &first.cell),
+            RepeatCommand::of(&run.header, &first.cell).to_string(),
         )
         .end();
 }

@@ -14,7 +14,8 @@ use super::page::{Page, Tone};
 use crate::base::quote;
 use crate::base::text::{self, count};
 use crate::model::{FactKind, Finding, Verdict, signal};
-use crate::record::{CellResult, Run, repeat};
+use crate::record::RepeatCommand;
+use crate::record::{CellResult, Run};
 
 pub use diff::diff;
 pub use explain::explanations;
@@ -189,7 +190,7 @@ pub fn cell(page: &mut Page, run: &Run, recorded: &CellResult) -> Result<()> {
     }
     page.line(Tone::Strong, "repeat it:").line(
         Tone::Plain,
-        format!("  {}", repeat::repeat_command(&run.header, cell)),
+        format!("  {}", RepeatCommand::of(&run.header, cell).to_string()),
     );
     if !result.command.is_empty() {
         page.line(Tone::Strong, "or by hand, in an empty folder:")

@@ -8,8 +8,9 @@ use super::{Action, RunningAttempt};
 use crate::base::{files, secrets};
 use crate::classify::checks::{self, Evidence};
 use crate::classify::classify;
+use crate::model::FailedStep;
 use crate::model::config::Check;
-use crate::model::{Finding, Outcome, ProcessStatus, Selector, Size};
+use crate::model::{Finding, Outcome, ProcessStatus, Size};
 use crate::runner::command::Placeholders;
 use crate::worker::{End, Job, JobResult};
 
@@ -118,14 +119,7 @@ impl RunningAttempt<'_> {
     /// Holds what a passing probe generated against its `check:`.
     pub(super) async fn check(&mut self) -> Result<()> {
         let Placeholders { cell, setup, .. } = self.values;
-        let applies = |check: &&Check| {
-            Selector {
-                on: check.on.clone(),
-                target: check.target.clone(),
-                ..Default::default()
-            }
-            .selects(cell)
-        };
+        let applies = |check: &&Check| check.applies_to(cell);
         let wanted = cell.probe.config.check.iter().filter(applies).collect_vec();
         if wanted.is_empty() || self.attempt.finding.is_some() {
             return Ok(());
@@ -153,7 +147,7 @@ impl RunningAttempt<'_> {
                 .await?;
             if !ended.succeeded() {
                 self.take(&action, &job, &ended);
-                self.attempt.step = Some("the listing for its checks".to_owned());
+                self.attempt.step = Some(FailedStep::Listing);
                 return Ok(());
             }
             report.push_str(&ended.output());

@@ -10,8 +10,10 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::Transcript;
 use super::command::{self, Placeholders};
-use super::{AttemptWithOutput, Overlay, Runner, Setup, device, own_environment};
+use super::{AttemptWithOutput, Runner, Setup, device, own_environment};
+use crate::base::is_default;
 use crate::base::quote;
 use crate::model::{Attempt, Cell, Probe, Step};
 use crate::plan::mentions;
@@ -47,11 +49,12 @@ impl Action<'_> {
 pub(super) struct RunningAttempt<'a> {
     pub runner: &'a Runner,
     pub values: Placeholders<'a>,
-    pub overlay: &'a Overlay,
+
     pub launch_mode: LaunchMode,
     pub attempt: Attempt,
     pub output: String,
     pub starved: bool,
+    pub unchecked: bool,
     /// A process of it may still be alive.
     stuck: bool,
     jobs: Vec<Job>,
@@ -60,16 +63,14 @@ pub(super) struct RunningAttempt<'a> {
 
 impl Runner {
     /// Runs the cell once, and makes sure of what it saw.
-    pub async fn attempt(&self, cell: &Cell, overlay: &Overlay) -> Result<AttemptWithOutput> {
-        self.attempt_with(cell, &*self.setup(cell).await, overlay)
-            .await
+    pub async fn attempt(&self, cell: &Cell) -> Result<AttemptWithOutput> {
+        self.attempt_with(cell, &*self.setup(cell).await).await
     }
 
     pub(super) async fn attempt_with(
         &self,
         cell: &Cell,
         setup: &Setup,
-        overlay: &Overlay,
     ) -> Result<AttemptWithOutput> {
         if let Some(stop) = &setup.stop {
             let attempt = Attempt {
@@ -79,12 +80,14 @@ impl Runner {
             return Ok(AttemptWithOutput {
                 attempt,
                 output: String::new(),
+                transcript: Transcript::default(),
+                unchecked: false,
                 discarded: None,
             });
         }
         // A fork holds less memory than a fresh process, and has read its variables already.
         let (keys, variant) = (&cell.probe.config, cell.variant.as_deref());
-        let plain = *overlay == Overlay::default()
+        let plain = is_default(&cell.inherited)
             && own_environment(cell) == Default::default()
             && keys.limits.is_empty()
             && keys.memory.is_none()
@@ -94,7 +97,6 @@ impl Runner {
             .once(
                 cell,
                 setup,
-                overlay,
                 LaunchMode {
                     alone: false,
                     forked,
@@ -105,9 +107,7 @@ impl Runner {
         if let Some(finding) = tried.attempt.finding.clone().filter(|_| forked && !starved)
             && (finding.weak || !self.confirmed.borrow().contains(&finding.signature))
         {
-            (tried, starved) = self
-                .once(cell, setup, overlay, LaunchMode::default())
-                .await?;
+            (tried, starved) = self.once(cell, setup, LaunchMode::default()).await?;
             if tried.attempt.signature() == Some(&finding.signature) {
                 self.confirmed.borrow_mut().insert(finding.signature);
             } else {
@@ -123,7 +123,6 @@ impl Runner {
                 .once(
                     cell,
                     setup,
-                    overlay,
                     LaunchMode {
                         alone: true,
                         forked: false,
@@ -140,8 +139,7 @@ impl Runner {
                 .notes
                 .push("it timed out on a starved machine, and was tried again alone".to_owned());
         }
-        self.blame_toolchain(cell, setup, overlay, &mut tried.attempt)
-            .await;
+        self.blame_toolchain(cell, setup, &mut tried.attempt).await;
         Ok(tried)
     }
 
@@ -150,7 +148,7 @@ impl Runner {
         &self,
         cell: &Cell,
         setup: &Setup,
-        overlay: &Overlay,
+
         launch_mode: LaunchMode,
     ) -> Result<(AttemptWithOutput, bool)> {
         let workers = &self.toolchains.workers;
@@ -177,7 +175,7 @@ impl Runner {
                 scratch: &scratch.0,
                 program: &workers.program,
             },
-            overlay,
+
             launch_mode,
             attempt: Attempt {
                 notes: cell.probe.notes.clone(),
@@ -185,6 +183,7 @@ impl Runner {
             },
             output: String::new(),
             starved: false,
+            unchecked: false,
             stuck: false,
             jobs: Vec::new(),
             timeout: timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
@@ -194,11 +193,13 @@ impl Runner {
             mut attempt,
             output,
             starved,
+            unchecked,
             stuck,
             jobs,
             ..
         } = running;
-        let mut shell = command::shell(&jobs.iter().collect_vec(), &links, &scratch.0, setup);
+        let transcript = Transcript::new(jobs, links, &scratch.0, setup.symbolizer.as_deref());
+        let mut shell = transcript.to_shell();
         if let Some(cleaned) = &cleaned {
             let copy = cleaned
                 .path()
@@ -222,6 +223,8 @@ impl Runner {
             AttemptWithOutput {
                 attempt,
                 output,
+                transcript,
+                unchecked,
                 discarded: None,
             },
             starved,

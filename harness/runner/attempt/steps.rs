@@ -7,6 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Action, RunningAttempt};
+use crate::model::FailedStep;
 use crate::model::{Finding, Origin, Outcome, Step};
 use crate::plan::mentions;
 use crate::runner::command::{self, Placeholders};
@@ -71,7 +72,10 @@ impl RunningAttempt<'_> {
                 } else {
                     action.name()
                 };
-                self.attempt.step = Some(format!("{}: {name}", index + 1));
+                self.attempt.step = Some(FailedStep::Numbered {
+                    number: index as u32 + 1,
+                    program: name.to_owned(),
+                });
             } else if flow == Flow::Skipped && action.step.stdout.is_some() {
                 break;
             }
@@ -95,7 +99,7 @@ impl RunningAttempt<'_> {
             cell.variant.as_deref(),
             action.step.on.as_ref(),
         );
-        let env = command::environment(self.runner, cell, setup, self.overlay, on);
+        let env = command::environment(self.runner, cell, setup, on);
         let own = own_environment(cell);
         let mut set = env.set;
         set.extend(
@@ -136,8 +140,8 @@ impl RunningAttempt<'_> {
                 &[&cell.probe.root, &cell.probe.folder()],
             )))
         };
-        let limits = self
-            .overlay
+        let limits = cell
+            .inherited
             .limits
             .iter()
             .chain(&keys.limits)
@@ -239,6 +243,7 @@ impl RunningAttempt<'_> {
                 self.attempt
                     .notes
                     .push(format!("{UNCHECKED}: {}", missing.summary));
+                self.unchecked = true;
                 return Ok(Flow::Skipped);
             }
             Err(missing) => {

@@ -82,6 +82,8 @@ impl PreviousRun {
                 last: None,
                 ..result.clone()
             },
+            transcript: Default::default(),
+            unchecked: false,
             discarded: None,
         })
     }

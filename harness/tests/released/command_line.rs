@@ -28,7 +28,10 @@ enum Takes {
 /// The first group of each match of the pattern.
 fn find_all(pattern: &str, text: &str) -> Vec<String> {
     let regex = Regex::new(pattern).unwrap();
-    regex.captures_iter(text).map(|found| found[1].to_owned()).collect()
+    regex
+        .captures_iter(text)
+        .map(|found| found[1].to_owned())
+        .collect()
 }
 
 /// Cuts a help page into one entry for each argument, with the lines that describe it.
@@ -104,7 +107,11 @@ impl Argument {
             values.push(sample_value(heading).to_owned());
         }
 
-        Self { names, takes, values }
+        Self {
+            names,
+            takes,
+            values,
+        }
     }
 
     /// The ways to write it that the parser must accept.
@@ -146,7 +153,9 @@ fn differences(command: &str, help: &str) -> Vec<String> {
 
     let mut differences = Vec::new();
     if accepts(&sandbox, &format!("{command} --no-such-flag")) {
-        differences.push(format!("`{command}` accepts any flag, so nothing can be proven of it"));
+        differences.push(format!(
+            "`{command}` accepts any flag, so nothing can be proven of it"
+        ));
     }
 
     for entry in entries(help) {
@@ -190,8 +199,12 @@ fn what_the_released_help_has_no_entry_for_is_accepted_too() {
 
     sandbox.run("report --format md --help").exits(0);
     sandbox.run("run -vv --help").exits(0);
-    sandbox.run("--json --offline --store folder run --help").exits(0);
-    sandbox.run("toolchains --matrix m.yaml list --help").exits(0);
+    sandbox
+        .run("--json --offline --store folder run --help")
+        .exits(0);
+    sandbox
+        .run("toolchains --matrix m.yaml list --help")
+        .exits(0);
     sandbox.run("help run").exits(0);
     sandbox.run("ci help github").exits(0);
     sandbox.run("toolchains help list").exits(0);
@@ -204,7 +217,10 @@ fn the_released_variables_are_obeyed() {
         let help = std::fs::read_to_string(page).unwrap();
         variables.extend(find_all(r"\[env:\s+(\w+)=", &help));
     }
-    assert_eq!(Vec::from_iter(variables), ["CROSSPROBE_OFFLINE", "CROSSPROBE_STORE"]);
+    assert_eq!(
+        Vec::from_iter(variables),
+        ["CROSSPROBE_OFFLINE", "CROSSPROBE_STORE"]
+    );
 
     let sandbox = Sandbox::with(&[]);
     let mut list = sandbox.command("toolchains list --json");
@@ -212,16 +228,32 @@ fn the_released_variables_are_obeyed() {
     let listed = Ran::of(&mut list).exits(0).json();
     assert_eq!(listed["store"], "/no/such/store");
 
-    let source = format!("{{ url: 'file:///no/such.tar', sha256: {{ 1.0: '{}' }} }}", "a".repeat(64));
-    let matrix =
-        format!("families: {{ mycc: {{ sources: {source} }} }}\ntoolchains: mycc@1.0\nprobes: a.my\n");
+    let source = format!(
+        "{{ url: 'file:///no/such.tar', sha256: {{ 1.0: '{}' }} }}",
+        "a".repeat(64)
+    );
+    let matrix = format!(
+        "families: {{ mycc: {{ sources: {source} }} }}\ntoolchains: mycc@1.0\nprobes: a.my\n"
+    );
     sandbox.write("m.yaml", matrix);
 
-    for (value, is_offline) in [("1", true), ("true", true), ("0", false), ("false", false), ("", false)] {
-        let mut install = sandbox.command("toolchains install mycc@1.0 --matrix m.yaml --store store");
+    for (value, is_offline) in [
+        ("1", true),
+        ("true", true),
+        ("0", false),
+        ("false", false),
+        ("", false),
+    ] {
+        let mut install =
+            sandbox.command("toolchains install mycc@1.0 --matrix m.yaml --store store");
         install.env("CROSSPROBE_OFFLINE", value);
         let ran = Ran::of(&mut install).exits(2);
-        assert_eq!(ran.stderr.contains("--offline"), is_offline, "{value:?}: {}", ran.stderr);
+        assert_eq!(
+            ran.stderr.contains("--offline"),
+            is_offline,
+            "{value:?}: {}",
+            ran.stderr
+        );
     }
 }
 
@@ -233,20 +265,56 @@ fn a_lost_command_flag_alias_or_value_is_noticed() {
     let edits = [
         ("run", "--bless", "--gone", "refuses `run --gone`"),
         ("run", "-j, --jobs", "-Z, --jobs", "refuses `run -Z 2`"),
-        ("run", "alias: --toolchain", "alias: --gone", "refuses `run --gone llvm@19`"),
-        ("run", "- support:", "- gone:", "refuses `run --require gone`"),
+        (
+            "run",
+            "alias: --toolchain",
+            "alias: --gone",
+            "refuses `run --gone llvm@19`",
+        ),
+        (
+            "run",
+            "- support:",
+            "- gone:",
+            "refuses `run --require gone`",
+        ),
         ("run", "--bless", "--bless <N>", "refuses `run --bless=2`"),
-        ("run", "--retries <N>", "--retries", "refuses `run --retries`"),
-        ("run", "--zip <FILE>", "--zip[=<FILE>]", "refuses `run --zip`"),
-        ("run", "--reuse[=<RUN>]", "--reuse", "takes a value in `run --reuse`"),
-        ("completions", "elvish", "gone", "refuses `completions gone`"),
+        (
+            "run",
+            "--retries <N>",
+            "--retries",
+            "refuses `run --retries`",
+        ),
+        (
+            "run",
+            "--zip <FILE>",
+            "--zip[=<FILE>]",
+            "refuses `run --zip`",
+        ),
+        (
+            "run",
+            "--reuse[=<RUN>]",
+            "--reuse",
+            "takes a value in `run --reuse`",
+        ),
+        (
+            "completions",
+            "elvish",
+            "gone",
+            "refuses `completions gone`",
+        ),
     ];
     for (command, old, new, expected) in edits {
         let help = read_fixture(&format!("released-0.1/help/crossprobe.{command}.txt"));
         let edited = help.replace(old, new);
-        let edited_entry = entries(&edited).into_iter().find(|entry| entry.contains(new)).unwrap();
+        let edited_entry = entries(&edited)
+            .into_iter()
+            .find(|entry| entry.contains(new))
+            .unwrap();
 
         let found = differences(command, &format!("  {edited_entry}"));
-        assert!(found.contains(&expected.to_owned()), "no {expected:?} in {found:#?}");
+        assert!(
+            found.contains(&expected.to_owned()),
+            "no {expected:?} in {found:#?}"
+        );
     }
 }

@@ -30,7 +30,11 @@ impl Scenario {
             }
         }
 
-        Self { script, status: status.unwrap(), shape }
+        Self {
+            script,
+            status: status.unwrap(),
+            shape,
+        }
     }
 
     /// Runs the commands in a copy of the project, and lists what is no longer as released.
@@ -140,7 +144,11 @@ fn a_lost_field_another_type_or_another_status_is_noticed() {
     scenario.shape.insert(".gone: string".to_owned());
     scenario.shape.insert(".files[]: integer".to_owned());
 
-    let expected = ["exits with 0, not 1", "lacks .files[]: integer", "lacks .gone: string"];
+    let expected = [
+        "exits with 0, not 1",
+        "lacks .files[]: integer",
+        "lacks .gone: string",
+    ];
     assert_eq!(scenario.differences(), expected);
 }
 
@@ -150,15 +158,22 @@ fn report_with(saved: &str) -> String {
     sandbox.write("pass.sh", "exit 0\n");
     sandbox.run("try pass.sh --out run").exits(0);
 
-    sandbox.run(&format!("report run --with {saved} --out report.html")).exits(0);
-    sandbox.run(&format!("report run --with {saved} --out report.md")).exits(0);
+    sandbox
+        .run(&format!("report run --with {saved} --out report.html"))
+        .exits(0);
+    sandbox
+        .run(&format!("report run --with {saved} --out report.md"))
+        .exits(0);
     sandbox.read("report.md")
 }
 
 #[track_caller]
 fn assert_one_line_has(report: &str, words: &[&str]) {
     let has_all_words = |line: &str| words.iter().all(|word| line.contains(word));
-    assert!(report.lines().any(has_all_words), "no line has {words:?} in\n{report}");
+    assert!(
+        report.lines().any(has_all_words),
+        "no line has {words:?} in\n{report}"
+    );
 }
 
 #[test]

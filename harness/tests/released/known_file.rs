@@ -47,8 +47,11 @@ fn another_signature_is_unexpected_and_a_pass_is_a_fix_unless_the_entry_is_flaky
 
     let ran = run_matrix(&sandbox, "--on host").exits(1);
 
-    let expected =
-        ["flaky.sh::host::sh: expected", "odd name.sh::host::sh: unexpected", "silent.sh::host::sh: fixed"];
+    let expected = [
+        "flaky.sh::host::sh: expected",
+        "odd name.sh::host::sh: unexpected",
+        "silent.sh::host::sh: fixed",
+    ];
     assert_eq!(verdicts(&ran), expected);
 }
 
@@ -61,7 +64,10 @@ fn an_entry_selects_by_toolchain_companion_tool_target_and_variant() {
     let mut cells = verdicts(&ran);
     assert_eq!(cells.len(), 32);
     cells.retain(|cell| !cell.ends_with(": unexpected"));
-    assert_eq!(cells, ["rejected.ll::llvm@19.1.7+rocm@6.4.4=./rocm-b::opt::gfx90a:xnack+::ci: known"]);
+    assert_eq!(
+        cells,
+        ["rejected.ll::llvm@19.1.7+rocm@6.4.4=./rocm-b::opt::gfx90a:xnack+::ci: known"]
+    );
 }
 
 #[test]

@@ -20,11 +20,18 @@ fn locked_with_installs() -> Sandbox {
 fn it_resolves_ranges_and_series_with_an_empty_store() {
     let sandbox = sandbox_from("format-1-lock");
 
-    let planned = sandbox.run(&format!("run m.yaml --dry-run {OFFLINE}")).exits(0);
-    assert_eq!(planned.column("toolchain"), ["llvm@18.1.8", "llvm@19.1.7", "rocm@6.4.4"]);
+    let planned = sandbox
+        .run(&format!("run m.yaml --dry-run {OFFLINE}"))
+        .exits(0);
+    assert_eq!(
+        planned.column("toolchain"),
+        ["llvm@18.1.8", "llvm@19.1.7", "rocm@6.4.4"]
+    );
 
     // The lock file also keeps the versions that it does not pin.
-    let listed = sandbox.run(&format!("toolchains list llvm@18..19 --matrix m.yaml {OFFLINE}"));
+    let listed = sandbox.run(&format!(
+        "toolchains list llvm@18..19 --matrix m.yaml {OFFLINE}"
+    ));
     listed.exits(0).says("llvm@18.1.4").says("llvm@19.1.2");
 }
 
@@ -34,7 +41,11 @@ fn it_refuses_a_spec_that_it_does_not_cover() {
     let matrix = sandbox.read("m.yaml").replace("llvm@18..19", "llvm@20");
     sandbox.write("m.yaml", matrix);
 
-    sandbox.run(&format!("run m.yaml --dry-run {OFFLINE}")).exits(2).says("lock file").says("llvm@20");
+    sandbox
+        .run(&format!("run m.yaml --dry-run {OFFLINE}"))
+        .exits(2)
+        .says("lock file")
+        .says("llvm@20");
 }
 
 #[test]
@@ -53,10 +64,15 @@ fn its_pins_choose_the_installs() {
 fn a_run_records_every_field_of_every_pinned_package() {
     let sandbox = locked_with_installs();
     // The stubs hold no compiler, so the cells run a program of the machine.
-    let matrix = sandbox.read("m.yaml").replace("empty.ll", "{ file: empty.ll, run: 'true {file}' }");
+    let matrix = sandbox
+        .read("m.yaml")
+        .replace("empty.ll", "{ file: empty.ll, run: 'true {file}' }");
     sandbox.write("m.yaml", matrix);
 
-    sandbox.run(&format!("run m.yaml --out run {OFFLINE}")).exits(0).ends(&["pass", "pass", "pass"]);
+    sandbox
+        .run(&format!("run m.yaml --out run {OFFLINE}"))
+        .exits(0)
+        .ends(&["pass", "pass", "pass"]);
     let facts = sandbox.run("show run --facts --json").exits(0).json();
     let toolchains = &facts["machines"][0]["toolchains"];
 
@@ -67,7 +83,10 @@ fn a_run_records_every_field_of_every_pinned_package() {
 
         for (index, package) in packages.as_array().unwrap().iter().enumerate() {
             for (field, value) in package.as_object().unwrap() {
-                assert_eq!(&recorded[index][field], value, "{field} of package {index} of {key}");
+                assert_eq!(
+                    &recorded[index][field], value,
+                    "{field} of package {index} of {key}"
+                );
             }
         }
     }

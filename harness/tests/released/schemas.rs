@@ -22,7 +22,10 @@ impl<'a> Walk<'a> {
         if let Some(reference) = schema["$ref"].as_str()
             && !self.open_references.contains(&reference)
         {
-            let definition = self.root.pointer(reference.trim_start_matches('#')).unwrap();
+            let definition = self
+                .root
+                .pointer(reference.trim_start_matches('#'))
+                .unwrap();
             self.open_references.push(reference);
             self.visit(path, definition);
             self.open_references.pop();
@@ -55,7 +58,11 @@ impl<'a> Walk<'a> {
     }
 
     fn visit_key(&mut self, parent: &str, name: &str, schema: &'a Value) {
-        let path = if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") };
+        let path = if parent.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{parent}.{name}")
+        };
         self.visit(&path, schema);
         self.keys.insert(path);
     }
@@ -69,7 +76,11 @@ fn items(list: &Value) -> &[Value] {
 }
 
 fn keys_of(schema: &Value) -> BTreeSet<String> {
-    let mut walk = Walk { root: schema, open_references: Vec::new(), keys: BTreeSet::new() };
+    let mut walk = Walk {
+        root: schema,
+        open_references: Vec::new(),
+        keys: BTreeSet::new(),
+    };
     walk.visit("", schema);
     walk.keys
 }
@@ -80,7 +91,10 @@ fn check(subject: &str, nested_key: &str) {
     let released_keys = keys_of(&serde_json::from_str(&released_text).unwrap());
     assert!(released_keys.contains(nested_key), "{released_keys:#?}");
 
-    let schema = Sandbox::with(&[]).run(&format!("schema {subject}")).exits(0).json();
+    let schema = Sandbox::with(&[])
+        .run(&format!("schema {subject}"))
+        .exits(0)
+        .json();
     let keys = keys_of(&schema);
 
     let lost: Vec<_> = released_keys.difference(&keys).collect();

@@ -8,7 +8,9 @@ use crate::support::Sandbox;
 /// The folder that `toolchains path` finds in the sandbox's store, without the network.
 #[track_caller]
 fn found_folder(sandbox: &Sandbox, arguments: &str) -> String {
-    let ran = sandbox.run(&format!("toolchains path {arguments} --store store --offline --json"));
+    let ran = sandbox.run(&format!(
+        "toolchains path {arguments} --store store --offline --json"
+    ));
     let document = ran.exits(0).json();
     let path = document["path"].as_str().unwrap();
 
@@ -38,11 +40,16 @@ fn the_install_of_every_source_is_found_under_its_released_name() {
 #[test]
 fn every_install_is_listed() {
     let sandbox = sandbox_from("format-1-store");
-    let document = sandbox.run("toolchains list --store store --offline --json").exits(0).json();
+    let document = sandbox
+        .run("toolchains list --store store --offline --json")
+        .exits(0)
+        .json();
     let rows = document["toolchains"].as_array().unwrap();
 
     for (folder, arguments) in released_installs() {
-        let row = rows.iter().find(|row| row["path"].as_str().unwrap().ends_with(&folder));
+        let row = rows
+            .iter()
+            .find(|row| row["path"].as_str().unwrap().ends_with(&folder));
         let spec = arguments.split(' ').next().unwrap();
         assert_eq!(row.expect(&folder)["toolchain"], spec);
     }
@@ -51,12 +58,24 @@ fn every_install_is_listed() {
 #[test]
 fn a_series_is_resolved_by_the_stored_lists_of_versions() {
     let sandbox = sandbox_from("format-1-store");
-    assert_eq!(found_folder(&sandbox, "llvm@19"), "llvm-19.1.7-tools-a7aa21bb");
-    assert_eq!(found_folder(&sandbox, "rocm@6.4"), "rocm-6.4.4-llvm-baa30063");
+    assert_eq!(
+        found_folder(&sandbox, "llvm@19"),
+        "llvm-19.1.7-tools-a7aa21bb"
+    );
+    assert_eq!(
+        found_folder(&sandbox, "rocm@6.4"),
+        "rocm-6.4.4-llvm-baa30063"
+    );
 
     // These are not installed, so only the lists know of them.
-    sandbox.run("toolchains list llvm@17 --store store --offline --json").exits(0).says("llvm@17.0.6");
-    sandbox.run("toolchains list rocm@7.1 --store store --offline --json").exits(0).says("rocm@7.1.1");
+    sandbox
+        .run("toolchains list llvm@17 --store store --offline --json")
+        .exits(0)
+        .says("llvm@17.0.6");
+    sandbox
+        .run("toolchains list rocm@7.1 --store store --offline --json")
+        .exits(0)
+        .says("rocm@7.1.1");
 }
 
 #[test]
@@ -66,5 +85,8 @@ fn an_install_under_another_name_is_not_found() {
     let renamed = sandbox.path("store/installs/llvm-19.1.7-tools-00000000");
     std::fs::rename(released, renamed).unwrap();
 
-    sandbox.run("toolchains path llvm@19.1.7 --store store --offline").exits(2).says("--offline");
+    sandbox
+        .run("toolchains path llvm@19.1.7 --store store --offline")
+        .exits(2)
+        .says("--offline");
 }

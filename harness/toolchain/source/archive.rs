@@ -11,7 +11,7 @@ use super::Request;
 use crate::base::http;
 use crate::base::unpack::{self};
 use crate::model::pin::Package;
-use crate::model::{Notify, Pin, ProgressEvent};
+use crate::model::{Events, Pin, TaskProgress};
 
 const TRIES: u32 = 3;
 
@@ -19,7 +19,7 @@ pub async fn fetch(
     request: &Request<'_>,
     address: &str,
     pin: Option<Pin>,
-    notify: &Notify,
+    events: &Events,
 ) -> Result<Pin> {
     let url = url::Url::parse(address).with_context(|| format!("`{address}` is not a URL"))?;
     let name = url.path().rsplit('/').next().unwrap_or_default().to_owned();
@@ -40,7 +40,7 @@ pub async fn fetch(
     let mut attempt = 1;
     let got = loop {
         match receive(&url, &download, |done, total| {
-            notify(request.title, ProgressEvent::Bytes { done, total })
+            events.task(request.title, TaskProgress::Bytes { done, total })
         })
         .await
         {

@@ -15,12 +15,13 @@ use rattler_networking::AuthenticationMiddleware;
 use rattler_repodata_gateway::Gateway;
 use rattler_solve::resolvo::Solver;
 use rattler_solve::{SolverImpl, SolverTask};
-use rattler_virtual_packages::{Override, VirtualPackage, VirtualPackageOverrides};
+
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 
+use crate::base::{environment, pattern};
 use crate::base::{files, http};
 use crate::model::pin::Package;
-use crate::model::{Notify, Pin, ProgressEvent, Version};
+use crate::model::{Events, Pin, TaskProgress, Version};
 
 const CHANNEL: &str = "conda-forge";
 
@@ -64,6 +65,34 @@ fn mirror() -> Option<String> {
 
 fn subdir() -> Result<Subdir> {
     Subdir::current().context("conda has no packages for this platform")
+}
+
+/// What the solver may assume of this machine. A build must not depend on its GPU, so there is no `__cuda`.
+fn virtual_packages() -> Result<Vec<GenericVirtualPackage>> {
+    let system = rustix::system::uname();
+    let kernel = system.release().to_string_lossy();
+    let libc = crate::worker::libc_version().unwrap_or_default();
+    let glibc = environment::variable("CONDA_OVERRIDE_GLIBC").unwrap_or(libc);
+
+    let packages = [
+        ("__unix", "0", "0"),
+        ("__linux", &*kernel, "0"),
+        ("__glibc", &glibc, "0"),
+        ("__archspec", "1", std::env::consts::ARCH),
+    ];
+    let mut found = Vec::new();
+    for (name, description, build) in packages {
+        // A machine without glibc has no version of it.
+        let Some(version) = pattern!(r"[0-9]+(\.[0-9]+)*").find(description) else {
+            continue;
+        };
+        found.push(GenericVirtualPackage {
+            name: name.parse()?,
+            version: version.as_str().parse()?,
+            build_string: build.parse()?,
+        });
+    }
+    Ok(found)
 }
 
 impl Conda {
@@ -123,14 +152,7 @@ impl Conda {
             .collect::<Result<Vec<_>, _>>()?;
         let available = self.records(&specs, true).await?;
         let solve = move || {
-            // A build must not depend on this machine's GPU, and no vendor library may be loaded here to look.
-            let mut overrides = VirtualPackageOverrides::from_env();
-            overrides.cuda = Some(Override::String(String::new()));
-            overrides.cuda_arch = Some(Override::String(String::new()));
-            let virtual_packages = VirtualPackage::detect(&overrides, None)?
-                .into_iter()
-                .map(GenericVirtualPackage::from)
-                .collect();
+            let virtual_packages = virtual_packages()?;
             anyhow::Ok(
                 Solver
                     .solve(SolverTask {
@@ -172,7 +194,7 @@ impl Conda {
         stage: &Path,
         place: &Path,
         title: &str,
-        notify: Notify,
+        events: Events,
     ) -> Result<()> {
         let record = |package: &Package| {
             let (subdir, file) = package
@@ -199,7 +221,7 @@ impl Conda {
             .with_execute_link_scripts(false)
             .with_reporter(Downloads {
                 title: title.to_owned(),
-                notify,
+                events,
                 packages: Mutex::default(),
                 started: Mutex::default(),
             })
@@ -212,7 +234,7 @@ impl Conda {
 /// Sums the progress of an install's downloads.
 struct Downloads {
     title: String,
-    notify: Notify,
+    events: Events,
     /// The size of each package.
     packages: Mutex<Vec<u64>>,
     /// The bytes received and expected of each package that was not cached.
@@ -247,9 +269,9 @@ impl Reporter for Downloads {
             let (done, total) = started
                 .values()
                 .fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
-            (self.notify)(
+            self.events.task(
                 &self.title,
-                ProgressEvent::Bytes {
+                TaskProgress::Bytes {
                     done,
                     total: Some(total),
                 },

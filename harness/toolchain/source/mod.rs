@@ -93,7 +93,7 @@ impl Toolchains {
     ) -> Result<Pin> {
         pin.iter().try_for_each(Pin::validate)?;
         if let Some(url) = &request.source.url {
-            return archive::fetch(request, &request.filled(url), pin, &self.notify).await;
+            return archive::fetch(request, &request.filled(url), pin, &self.events).await;
         }
         if request.source.conda.is_empty() {
             return self.fetch_wheels(request, pin).await;
@@ -111,7 +111,7 @@ impl Toolchains {
                 &request.files(),
                 &place(&pin),
                 request.title,
-                self.notify.clone(),
+                self.events.clone(),
             )
             .await?;
         Ok(pin)

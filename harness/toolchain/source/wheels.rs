@@ -11,7 +11,7 @@ use super::Request;
 use crate::base::glob;
 use crate::base::unpack::{self};
 use crate::model::pin::Package;
-use crate::model::{Pin, ProgressEvent, Version};
+use crate::model::{Pin, TaskProgress, Version};
 use crate::toolchain::Toolchains;
 use crate::worker::{Job, JobResult};
 
@@ -158,9 +158,9 @@ impl Toolchains {
                 let sizes = files
                     .filter(|file| !file.path().starts_with(&downloads))
                     .filter_map(|file| std::fs::metadata(file.path()).ok());
-                (self.notify)(
+                self.events.task(
                     request.title,
-                    ProgressEvent::Bytes {
+                    TaskProgress::Bytes {
                         done: sizes.map(|file| file.len()).sum(),
                         total: None,
                     },

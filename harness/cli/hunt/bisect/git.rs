@@ -9,17 +9,17 @@ use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
 use super::versions::assertions;
-use crate::base::secrets::Mask;
 use crate::base::{UserError, digest, files, pattern};
-use crate::cli::Context;
+use crate::cli::App;
 use crate::cli::hunt::subject::is_failure;
 use crate::diagnose::bisect::Rate;
+use crate::model::CellParts;
 use crate::model::verdict::Expectations;
 use crate::model::{Cell, Finding, Outcome, Pick, Probe, ProbeConfig, Verdict};
 use crate::record::{CellResult, Run};
 use crate::report::hunt::bisect::is_assertion;
 use crate::report::page::Tone;
-use crate::runner::{Overlay, Runner};
+use crate::runner::Runner;
 use crate::worker::Job;
 
 const BUILD_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
@@ -63,7 +63,7 @@ struct ReferenceFailure {
     flaky: Option<Rate>,
 }
 
-pub async fn run(context: &Context, args: &super::Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: &super::Args) -> Result<ExitCode> {
     // Mistakes are found before the build, so that none costs a build or passes for a skipped commit.
     let [spec] = &args.subject.on[..] else {
         bail!("--git judges one toolchain, such as --on llvm@./build")
@@ -78,7 +78,7 @@ pub async fn run(context: &Context, args: &super::Args) -> Result<ExitCode> {
     let file = match &probe.file {
         _ if probe.is_recorded() => None,
         Some(file) => {
-            context
+            app.resources
                 .toolchains(&Default::default(), None)?
                 .families
                 .check_spec(spec)?;
@@ -97,7 +97,7 @@ pub async fn run(context: &Context, args: &super::Args) -> Result<ExitCode> {
         .or(probe.file.as_ref().filter(|_| file.is_none()))
     {
         Some(name) => Some(ReferenceFailure::of(
-            &context.open_run(name).await?,
+            &app.open_run(name).await?,
             probe.cell.as_deref(),
             file.as_ref(),
         )?),
@@ -115,10 +115,10 @@ pub async fn run(context: &Context, args: &super::Args) -> Result<ExitCode> {
         }
     }
 
-    let judged = match build(context, args.git.build.as_deref()).await? {
+    let judged = match build(app, args.git.build.as_deref()).await? {
         Some(complaint) => CommitVerdict::Unknown(format!("the build failed: {complaint}")),
         None => {
-            let subject = probe.load(context, 1, "on the commit's build").await?;
+            let subject = probe.load(app, 1, "on the commit's build").await?;
             let flaky = like.as_ref().and_then(|like| like.flaky);
             let attempts =
                 flaky.map_or(1, |rate| args.effort.search(Vec::new()).attempts_for(rate));
@@ -156,7 +156,7 @@ pub async fn run(context: &Context, args: &super::Args) -> Result<ExitCode> {
         (CommitVerdict::Present(reason), true) => (0, "unfixed", Tone::Bad, reason),
         (CommitVerdict::Absent(reason), true) => (1, "fixed", Tone::Good, reason),
     };
-    context.print(
+    app.print(
         || serde_json::json!({ "commit": word, "exit": status, "reason": reason }),
         |page| _ = page.wrapped(tone, 0, format!("{word}: {reason}")),
     );
@@ -164,24 +164,22 @@ pub async fn run(context: &Context, args: &super::Args) -> Result<ExitCode> {
 }
 
 /// Why the build failed, if it did.
-async fn build(context: &Context, command: Option<&str>) -> Result<Option<String>> {
+async fn build(app: &App, command: Option<&str>) -> Result<Option<String>> {
     let Some(command) = command else {
         return Ok(None);
     };
-    let mask = Mask::new([]);
-    context
-        .progress
-        .say(mask.text(&format!("building: {command}")));
+    let mask = crate::base::secrets::mask();
+    app.say(mask.text(&format!("building: {command}")));
     let job = Job {
         timeout: BUILD_TIMEOUT,
         ..Job::new("/bin/sh", ["-c", command])
     }
     .with_secrets();
-    let ended = context.workers()?.run(&job).await?;
+    let ended = app.resources.workers()?.run(&job).await?;
     if ended.succeeded() {
         return Ok(None);
     }
-    context.progress.say(
+    app.say(
         mask.text(&ended.output())
             .lines()
             .tail(BUILD_LINES)
@@ -200,7 +198,7 @@ async fn judge(
     let wanted = like.map_or(&[][..], |like| &like.findings);
     let (mut other, mut outcome) = (None, String::new());
     for _ in 0..attempts {
-        let tried = runner.attempt(cell, &Overlay::default()).await?;
+        let tried = runner.attempt(cell).await?;
         let attempt = &tried.attempt;
         outcome = [attempt.outcome.name(), attempt.summary()]
             .into_iter()
@@ -280,13 +278,12 @@ impl ReferenceFailure {
                 &cell.companions
             }
             .clone();
-            Cell {
+            Cell::new(CellParts {
                 probe,
                 companions: with,
                 toolchain: cell.toolchain.clone(),
-                ..recorded.clone()
-            }
-            .identified()
+                ..recorded.parts()
+            })
         };
         self.cells
             .iter()

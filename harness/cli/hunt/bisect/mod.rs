@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::subject;
-use crate::cli::{Context, answer};
+use crate::cli::{App, answer};
 use crate::diagnose::bisect::Search;
 use crate::model::Outcome;
 use crate::report::hunt::bisect::{self, Bisected, Document};
@@ -93,19 +93,19 @@ fn percent(text: &str) -> Result<f64, &'static str> {
     number.ok_or("write a percentage from 50 to below 100, such as 99.9")
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     if args.git.git {
-        return git::run(context, &args).await;
+        return git::run(app, &args).await;
     }
     let lines = match args.runs.runs.is_empty() {
-        true => over_versions(context, &args).await?,
-        false => runs::bisect(context, &args.runs, args.subject.cell.as_deref()).await?,
+        true => over_versions(app, &args).await?,
+        false => runs::bisect(app, &args.runs, args.subject.cell.as_deref()).await?,
     };
-    context.print(|| Document::of(&lines), |page| bisect::draw(page, &lines));
+    app.print(|| Document::of(&lines), |page| bisect::draw(page, &lines));
     Ok(answer(lines.iter().any(|line| !line.boundaries.is_empty())))
 }
 
-async fn over_versions(context: &Context, args: &Args) -> Result<Vec<Bisected>> {
+async fn over_versions(app: &App, args: &Args) -> Result<Vec<Bisected>> {
     let given = axis::given(&args.subject)?;
     if given.is_none() && args.subject.file.is_some() && !args.subject.is_recorded() {
         bail!(
@@ -114,26 +114,26 @@ async fn over_versions(context: &Context, args: &Args) -> Result<Vec<Bisected>> 
     }
     let subject = args
         .subject
-        .load(context, 1, "and the same on other versions")
+        .load(app, 1, "and the same on other versions")
         .await?;
     let (specs, is_companion) = given.map_or_else(|| axis::of_run(&subject), Ok)?;
     let mut lines = Vec::new();
     for cell in axis::lines(&subject.cells, &specs[0].family, is_companion) {
         let axis = Axis::of(&subject.runner.toolchains, &specs, is_companion, cell).await?;
-        context.progress.say(format!(
+        app.say(format!(
             "bisecting {} over {} versions: {}",
             subject::line_name(cell),
             axis.cells.len(),
             specs.iter().join(", ")
         ));
-        lines.push(versions::bisect(context, &subject.runner, &axis, &args.effort).await?);
+        lines.push(versions::bisect(app, &subject.runner, &axis, &args.effort).await?);
     }
     let mut outcomes = lines
         .iter()
         .flat_map(|line| &line.versions)
         .filter_map(|version| version.outcome);
     if outcomes.all(|outcome| outcome == Outcome::Pass) {
-        subject.note_recorded_failure(context);
+        subject.note_recorded_failure(app);
     }
     Ok(lines)
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::versions::add;
 use crate::base::UserError;
-use crate::cli::Context;
+use crate::cli::App;
 use crate::compare::diff::{self, PairedCells};
 use crate::diagnose::bisect::{Boundary, Sample, boundaries};
 use crate::record::{CellResult, Run};
@@ -25,8 +25,8 @@ pub struct Args {
 }
 
 /// The named cell, or else every cell that changes.
-pub async fn bisect(context: &Context, args: &Args, id: Option<&str>) -> Result<Vec<Bisected>> {
-    let runs = ordered(context, args).await?;
+pub async fn bisect(app: &App, args: &Args, id: Option<&str>) -> Result<Vec<Bisected>> {
+    let runs = ordered(app, args).await?;
     let runs = runs.iter().collect_vec();
     let mut rows = diff::rows(&runs);
     if let Some(id) = id {
@@ -75,10 +75,10 @@ fn line(runs: &[&Run], row: &PairedCells) -> Option<Bisected> {
     Some(line)
 }
 
-async fn ordered(context: &Context, args: &Args) -> Result<Vec<Run>> {
+async fn ordered(app: &App, args: &Args) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for name in &args.runs {
-        runs.push(context.open_run(name).await?);
+        runs.push(app.open_run(name).await?);
     }
     if runs.len() < 2 {
         bail!("--runs needs at least two runs");
@@ -94,7 +94,7 @@ async fn ordered(context: &Context, args: &Args) -> Result<Vec<Run>> {
                 .map(|(_, run)| run)
                 .collect();
         }
-        None if !runs.is_sorted_by_key(|run| &run.header.started) => context.progress.say(
+        None if !runs.is_sorted_by_key(|run| &run.header.started) => app.say(
             "note: the runs are taken in the order given, which is not that of time; see --by",
         ),
         None => {}

@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::{Axis, Effort};
 use crate::base::digest;
 use crate::base::text::count;
-use crate::cli::Context;
+use crate::cli::App;
 use crate::cli::hunt::subject::line_name;
 use crate::diagnose::bisect::Sample;
 use crate::model::facts::{is_noise, variables};
 use crate::model::{Attempt, Cell, FactKind, Origin, Outcome};
 use crate::report::hunt::bisect::Bisected;
-use crate::runner::{Overlay, Runner, Setup, UNCHECKED};
+use crate::runner::{Runner, Setup, UNCHECKED};
 
 /// After this long, too much that a probe depends on may have changed for a search to be resumed.
 const RESUMABLE: Duration = Duration::from_secs(24 * 3600);
@@ -30,14 +30,10 @@ struct Seen {
     when: SystemTime,
 }
 
-pub async fn bisect(
-    context: &Context,
-    runner: &Runner,
-    axis: &Axis,
-    effort: &Effort,
-) -> Result<Bisected> {
+pub async fn bisect(app: &App, runner: &Runner, axis: &Axis, effort: &Effort) -> Result<Bisected> {
     let note = progress_note(axis);
-    let mut saved: BTreeMap<String, Seen> = context
+    let mut saved: BTreeMap<String, Seen> = app
+        .resources
         .store
         .load(&note)
         .filter(|_| !effort.fresh)
@@ -58,7 +54,7 @@ pub async fn bisect(
         .filter(|sample| !sample.ends.is_empty())
         .count();
     if resumed > 0 {
-        context.progress.say(format!(
+        app.say(format!(
             "resuming, with {} already tested; --fresh starts over",
             count(resumed, "version")
         ));
@@ -70,11 +66,9 @@ pub async fn bisect(
         let (cell, label) = (&axis.cells[index], &axis.stations[index].toolchain);
         let is_first = history[index].ends.is_empty();
         if !is_first && repeated.replace(index) != Some(index) {
-            context
-                .progress
-                .say(format!("{label}: repeating it, to be sure"));
+            app.say(format!("{label}: repeating it, to be sure"));
         }
-        let attempt = runner.attempt(cell, &Overlay::default()).await?.attempt;
+        let attempt = runner.attempt(cell).await?.attempt;
         add(&mut history[index], &attempt);
         for note in &attempt.notes {
             let is_unchecked = note.starts_with(UNCHECKED);
@@ -105,15 +99,15 @@ pub async fn bisect(
                 when: SystemTime::now(),
             },
         );
-        context.store.save(&note, &saved);
+        app.resources.store.save(&note, &saved);
         if is_first {
-            context.progress.say(format!(
+            app.say(format!(
                 "{label}: {said} (about {} left)",
                 count(search.steps_left(&history), "step")
             ));
         }
     }
-    let _ = std::fs::remove_file(context.store.path(&note));
+    let _ = std::fs::remove_file(app.resources.store.path(&note));
 
     let mut stations = axis.stations.clone();
     for (station, cell) in stations.iter_mut().zip(&axis.cells) {
@@ -132,12 +126,12 @@ pub async fn bisect(
             .iter()
             .map(|(note, labels)| format!("{note} (on {})", labels.iter().join(", "))),
     );
-    context.store.save(answer_note(cell), &found);
+    app.resources.store.save(answer_note(cell), &found);
     Ok(found)
 }
 
 /// The latest answer for this very probe, tool and target, if that search covered the cell's toolchain.
-pub fn recall(context: &Context, cell: &Cell) -> Option<Bisected> {
+pub fn recall(app: &App, cell: &Cell) -> Option<Bisected> {
     let covers = |found: &Bisected| {
         found
             .versions
@@ -148,7 +142,7 @@ pub fn recall(context: &Context, cell: &Cell) -> Option<Bisected> {
     let is_fixed = cell
         .toolchains()
         .all(|own| matches!(own.origin, Origin::Store | Origin::Host));
-    context
+    app.resources
         .store
         .load(answer_note(cell))
         .filter(|found| is_fixed && covers(found))

@@ -13,15 +13,16 @@ use itertools::Itertools;
 use super::bisect::{Axis, Effort, versions};
 use super::subject;
 use crate::base::{digest, paths};
-use crate::cli::{Context, answer};
+use crate::cli::{App, answer};
 use crate::diagnose::bundle::script::{self, Script};
+use crate::model::CellParts;
 use crate::model::probe::typed_words;
 use crate::model::{Cell, Limit, Outcome, Probe, ProbeConfig, ProbeFile, Resource, Spec, Step};
 use crate::record::{Writer, blobs};
 use crate::report::hunt::bisect::Bisected;
 use crate::report::hunt::bug_report::{BugReport, Bundled};
 use crate::report::page::Tone;
-use crate::runner::{AttemptWithOutput, Overlay, Runner};
+use crate::runner::{AttemptWithOutput, Runner};
 use crate::worker;
 
 /// The most attempts to see a failure again.
@@ -50,20 +51,20 @@ pub struct Extras {
     pub is_reduced: bool,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     check_free(&args.out)?;
     let subject = args
         .subject
-        .load(context, 1, "and a shell script that does the same")
+        .load(app, 1, "and a shell script that does the same")
         .await?;
     let mut bundled = None;
-    if let Some((cell, _)) = subject.failing(context, subject::MAX_ATTEMPTS).await? {
+    if let Some((cell, _)) = subject.failing(app, subject::MAX_ATTEMPTS).await? {
         let boundary = match args.bisect {
             Some(range) => {
                 let axis = Axis::of(&subject.runner.toolchains, &[range], true, &cell).await?;
-                Some(versions::bisect(context, &subject.runner, &axis, &Effort::default()).await?)
+                Some(versions::bisect(app, &subject.runner, &axis, &Effort::default()).await?)
             }
-            None => versions::recall(context, &cell),
+            None => versions::recall(app, &cell),
         };
         let content = Writer::cleaned_from_disk(&cell.probe, &cell.probe.files[0])?;
         let extras = Extras {
@@ -75,8 +76,8 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         bundled = write(&subject.runner, (&cell, &cell), extras, &args.out).await?;
     }
     match &bundled {
-        Some(bundled) => context.print(|| bundled, |page| bundled.draw(page)),
-        None => context.print(
+        Some(bundled) => app.print(|| bundled, |page| bundled.draw(page)),
+        None => app.print(
             || serde_json::json!({ "folder": null, "signature": null }),
             |page| _ = page.line(Tone::Plain, "no bundle was written: the probe passes"),
         ),
@@ -125,18 +126,14 @@ pub async fn write(
         run: aloud(&probe.config.run, &tried),
         ..(*probe.config).clone()
     });
-    let moved = Cell {
+    let moved = Cell::new(CellParts {
         probe: Arc::new(Probe {
             config: keys,
             ..probe
         }),
-        ..cell.clone()
-    };
-    let command = runner
-        .attempt(&moved, &Overlay::default())
-        .await?
-        .attempt
-        .command;
+        ..cell.parts()
+    });
+    let command = runner.attempt(&moved).await?.attempt.command;
     let setup = runner.setup(&moved).await;
     let mut script = Script::new(
         &moved,
@@ -237,7 +234,7 @@ fn tight_limits() -> impl Iterator<Item = (Resource, Limit)> {
 /// A failing attempt, and how many it took.
 async fn failure(runner: &Runner, cell: &Cell) -> Result<Option<(AttemptWithOutput, usize)>> {
     for attempts in 1..=ATTEMPTS {
-        let tried = runner.attempt(cell, &Overlay::default()).await?;
+        let tried = runner.attempt(cell).await?;
         if subject::is_failure(tried.attempt.outcome) {
             return Ok(Some((tried, attempts)));
         }

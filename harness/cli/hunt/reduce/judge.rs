@@ -12,12 +12,13 @@ use itertools::Itertools;
 use crate::base::files::write_atomic;
 use crate::base::{digest, paths, pattern};
 use crate::classify::{Log, Rules};
-use crate::cli::Context;
+use crate::cli::App;
 use crate::cli::hunt::subject::with_keys;
 use crate::diagnose::bisect::Rate;
+use crate::model::CellParts;
 use crate::model::{Cell, Finding, Outcome, Probe, ProbeConfig, Timeout};
 use crate::record::{Writer, blobs};
-use crate::runner::{AttemptWithOutput, Overlay, Runner};
+use crate::runner::{AttemptWithOutput, Runner};
 
 /// Further attempts at the input, to learn whether it is flaky, and more if it is.
 const TRIALS: usize = 2;
@@ -30,7 +31,7 @@ const SLOWER: f64 = 10.0;
 const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Judge<'a> {
-    context: &'a Context,
+    app: &'a App,
     pub runner: &'a Runner,
     pub cell: Cell,
     /// The same cell where it must go on passing.
@@ -41,7 +42,7 @@ pub struct Judge<'a> {
     /// Every failure in the input's output. A candidate may show no other, such as a syntax error before the crash.
     allowed: HashSet<String>,
     /// Where it fails. A later step would mean that a check of the failure no longer holds.
-    step: Option<String>,
+    step: Option<crate::model::FailedStep>,
     rules: Rules,
     timeout: Option<Timeout>,
     answers: RefCell<HashMap<String, bool>>,
@@ -55,7 +56,7 @@ pub struct Judge<'a> {
 impl<'a> Judge<'a> {
     /// `first` is an attempt at the cell that failed.
     pub async fn new(
-        context: &'a Context,
+        app: &'a App,
         runner: &'a Runner,
         (cell, first): (Cell, AttemptWithOutput),
         passing: Vec<Cell>,
@@ -77,7 +78,7 @@ impl<'a> Judge<'a> {
                     FLAKY_TRIALS
                 }
         {
-            all.push(runner.attempt(&cell, &Overlay::default()).await?);
+            all.push(runner.attempt(&cell).await?);
         }
         let hits = |tried: &AttemptWithOutput| {
             all.iter()
@@ -98,7 +99,7 @@ impl<'a> Judge<'a> {
             rate.attempts_for(RISK, MOST_ATTEMPTS)
         };
         if attempts > 1 {
-            context.progress.say(format!(
+            app.say(format!(
                 "it fails this way in {} of {} attempts, so each candidate gets {attempts}",
                 rate.hits,
                 all.len()
@@ -124,7 +125,7 @@ impl<'a> Judge<'a> {
             answers: RefCell::default(),
             tests: Counter::new(0),
             best: RefCell::new(source),
-            context,
+            app,
             runner,
             cell,
             passing,
@@ -149,7 +150,7 @@ impl<'a> Judge<'a> {
             write_atomic(self.out, &content)?;
             // One line for each halving, however many steps that takes.
             if content.len().checked_ilog2() < before.checked_ilog2() {
-                self.context.progress.say(format!(
+                self.app.say(format!(
                     "  {} bytes, after {} tests",
                     content.len(),
                     self.tests.get()
@@ -173,7 +174,7 @@ impl<'a> Judge<'a> {
             },
         );
         for _ in 0..attempts {
-            let tried = self.runner.attempt(&hasty, &Overlay::default()).await?;
+            let tried = self.runner.attempt(&hasty).await?;
             if tried.attempt.signature() == Some(&self.finding.signature)
                 && (tried.attempt.outcome != Outcome::Rejected
                     || numbered(tried.attempt.summary()) == numbered(&self.finding.summary))
@@ -189,15 +190,11 @@ impl<'a> Judge<'a> {
     /// A toolchain on which the probe must pass and does not, and how it ends there.
     pub async fn first_not_passing(&self, probe: &Arc<Probe>) -> Result<Option<String>> {
         for cell in &self.passing {
-            let cell = Cell {
+            let cell = Cell::new(CellParts {
                 probe: probe.clone(),
-                ..cell.clone()
-            };
-            let attempt = self
-                .runner
-                .attempt(&cell, &Overlay::default())
-                .await?
-                .attempt;
+                ..cell.parts()
+            });
+            let attempt = self.runner.attempt(&cell).await?.attempt;
             if attempt.outcome != Outcome::Pass {
                 return Ok(Some(format!(
                     "{}: {}: {}",
@@ -240,12 +237,12 @@ pub fn with_content(cell: &Cell, content: &[u8], folder: &Path) -> Result<Cell> 
     let mut files = probe.files.clone();
     (files[0].path, files[0].digest) =
         (paths::relative(&copy.path(), &probe.root), digest(content));
-    Ok(Cell {
+    Ok(Cell::new(CellParts {
         probe: Arc::new(Probe {
             files,
             needs_cleaning: false,
             ..(**probe).clone()
         }),
-        ..cell.clone()
-    })
+        ..cell.parts()
+    }))
 }

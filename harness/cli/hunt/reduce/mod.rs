@@ -19,8 +19,9 @@ use super::bundle::{self, Extras};
 use super::subject::{self, Subject, with_keys};
 use crate::base::files::write_atomic;
 use crate::base::{UserError, paths, quote};
-use crate::cli::{Context, answer, execute};
+use crate::cli::{App, answer};
 use crate::diagnose::reduce;
+use crate::model::CellParts;
 use crate::model::{Cell, Probe, ProbeConfig, Spec, Timeout, Variant, Words, probe};
 use crate::record::archive;
 use crate::report::hunt::reduce::{Ending, Reduced};
@@ -61,25 +62,25 @@ pub struct Args {
     bundle: Option<PathBuf>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     args.bundle.as_deref().map(bundle::check_free).transpose()?;
     let subject = args
         .subject
         .load(
-            context,
-            execute::jobs(args.jobs),
+            app,
+            crate::runner::run::jobs(args.jobs),
             "and smaller copies of it",
         )
         .await?;
     let out = args.out(&subject.cells[0].probe)?;
-    let Some((cell, tried)) = subject.failing(context, subject::MAX_ATTEMPTS).await? else {
+    let Some((cell, tried)) = subject.failing(app, subject::MAX_ATTEMPTS).await? else {
         return Ok(no_answer(
-            context,
+            app,
             &subject,
             "the probe passes, so there is no failure to keep",
         ));
     };
-    let boundary = versions::recall(context, &cell);
+    let boundary = versions::recall(app, &cell);
     let cell = with_variant_flags(&cell);
     let mut passing = Vec::new();
     for spec in &args.passes_on {
@@ -90,31 +91,25 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         ));
     }
     if cell.probe.is_script() || cell.probe.kind() == "jl" {
-        context.progress.say("warning: this runs the script as you, with lines left out; it must do no harm without its `cd` or its guards");
+        app.say("warning: this runs the script as you, with lines left out; it must do no harm without its `cd` or its guards");
     }
     let input = fs_err::read(cell.probe.path())?;
-    let judge = Judge::new(
-        context,
-        &subject.runner,
-        (cell.clone(), tried),
-        passing,
-        &out,
-    )
-    .await?;
+    let judge = Judge::new(app, &subject.runner, (cell.clone(), tried), passing, &out).await?;
     if let Some(reason) = obstacle(&judge).await? {
-        return Ok(no_answer(context, &subject, &reason));
+        return Ok(no_answer(app, &subject, &reason));
     }
     write_atomic(&out, &judge.best.borrow())?;
 
     let (stages, started) = (
         Stages {
-            context,
+            app,
             judge: &judge,
             done: Default::default(),
         },
         Instant::now(),
     );
-    let ending = context
+    let ending = app
+        .resources
         .cancel
         .watching(args.within_budget(&stages))
         .await
@@ -140,7 +135,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         Some(folder) => {
             let scratch = subject.runner.toolchains.workers.folders.scratch()?;
             let cell = judge::with_content(&result, &best, &scratch.0)?;
-            let passes_on = judge.passing.iter().map(Cell::column).collect();
+            let passes_on = judge.passing.iter().map(|cell| cell.column()).collect();
             let extras = Extras {
                 content: best.clone(),
                 boundary,
@@ -162,7 +157,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         summary: judge.finding.summary.clone(),
         cell: cell.id.clone(),
         out: out.display().to_string(),
-        passes_on: judge.passing.iter().map(Cell::column).collect(),
+        passes_on: judge.passing.iter().map(|cell| cell.column()).collect(),
         dropped_flags: dropped_flags
             .iter()
             .map(|flag| subject.runner.mask.text(flag).into_owned())
@@ -180,7 +175,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         warnings: done.warnings,
         bundle,
     };
-    context.print(|| &reduced, |page| reduced.draw(page));
+    app.print(|| &reduced, |page| reduced.draw(page));
     Ok(answer(verified))
 }
 
@@ -239,7 +234,7 @@ impl Args {
     }
 }
 
-fn no_answer(context: &Context, subject: &Subject, reason: &str) -> ExitCode {
+fn no_answer(app: &App, subject: &Subject, reason: &str) -> ExitCode {
     let bytes = subject.cells[0]
         .probe
         .path()
@@ -247,7 +242,7 @@ fn no_answer(context: &Context, subject: &Subject, reason: &str) -> ExitCode {
         .map(|file| file.len())
         .ok();
     let document = || serde_json::json!({ "signature": null, "bytes_before": bytes, "bytes_after": bytes, "reason": reason });
-    context.print(document, |page| {
+    app.print(document, |page| {
         _ = page.wrapped(Tone::Plain, 0, format!("nothing was reduced: {reason}"))
     });
     answer(false)
@@ -323,10 +318,10 @@ fn with_variant_flags(cell: &Cell) -> Cell {
         flags: Words::default(),
         ..(**variant).clone()
     };
-    Cell {
+    Cell::new(CellParts {
         variant: Some(Arc::new(variant)),
-        ..with_keys(cell, keys)
-    }
+        ..with_keys(cell, keys).parts()
+    })
 }
 
 /// A `try` that runs the result. What the result's own header gives is not given again.

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::external::Reducer;
 use super::judge::Judge;
-use crate::cli::Context;
+use crate::cli::App;
 use crate::diagnose::reduce::{self, flags};
 use crate::model::ProbeConfig;
 
@@ -33,7 +33,7 @@ pub struct Done {
 }
 
 pub struct Stages<'a> {
-    pub context: &'a Context,
+    pub app: &'a App,
     pub judge: &'a Judge<'a>,
     pub done: RefCell<Done>,
 }
@@ -109,7 +109,7 @@ impl Stages<'_> {
     }
 
     fn start(&self, name: &str) {
-        self.context.progress.say(format!(
+        self.app.say(format!(
             "reducing {} bytes with {name}",
             self.judge.best.borrow().len()
         ));
