@@ -2,21 +2,23 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::rc::Rc;
 
 use tokio::sync::OnceCell;
 
 /// Answers that are worked out once, however many ask at the same time.
-pub struct Memo<V>(RefCell<HashMap<String, Rc<OnceCell<V>>>>);
+pub struct Memo<V, K = String>(RefCell<HashMap<K, Rc<OnceCell<V>>>>);
 
-impl<V> Default for Memo<V> {
+impl<V, K> Default for Memo<V, K> {
     fn default() -> Self {
         Self(RefCell::default())
     }
 }
 
-impl<V: Clone> Memo<V> {
-    pub async fn get<F: Future<Output = V>>(&self, key: String, work: impl FnOnce() -> F) -> V {
+impl<V: Clone, K: Hash + Eq> Memo<V, K> {
+    /// The answer for `key`. Only the first caller's `work` is run.
+    pub async fn get<F: Future<Output = V>>(&self, key: K, work: impl FnOnce() -> F) -> V {
         let cell = self.0.borrow_mut().entry(key).or_default().clone();
         // Boxed, so that a caller's future is small and may be recursive.
         cell.get_or_init(|| Box::pin(work())).await.clone()
