@@ -1,25 +1,87 @@
-//! What is happening now, on the standard error: bars on a terminal, and plain lines anywhere else.
+//! What is happening now, on the standard error: bars on a terminal, plain lines anywhere else.
 
 use std::collections::HashMap;
-use std::io::Write;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::io::{self, Write};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use console::Term;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::page;
-use crate::base::text;
-use crate::model::ProgressEvent;
-use crate::model::{Attempt, Events, TaskProgress, Verdict};
+use super::page::{is_interactive, printable};
+use crate::base::{secrets, text};
+use crate::model::{Attempt, Events, ProgressEvent, TaskProgress, Verdict};
 
 /// How often a log without bars is told how far a run has come.
-const LOG_EVERY: Duration = Duration::from_secs(15);
-/// Failures that are named as they happen; the report has them all.
-const NAMED_LIVE: usize = 50;
+const LOG_INTERVAL: Duration = Duration::from_secs(15);
+/// How many failures are named as they happen. The report has them all.
+const MAX_NAMED_FAILURES: usize = 50;
 
 #[derive(Clone)]
 pub struct Progress {
+    /// None unless the standard error is a terminal.
     bars: Option<MultiProgress>,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self {
+            bars: is_interactive(&Term::stderr()).then(MultiProgress::new),
+        }
+    }
+}
+
+impl Progress {
+    /// Prints lines above the bars, with secrets masked.
+    pub fn say(&self, words: impl AsRef<str>) {
+        let mut lines = String::new();
+        for line in printable(words.as_ref()).lines() {
+            lines.push_str(&text::inert(line));
+            lines.push('\n');
+        }
+
+        let write = || io::stderr().write_all(lines.as_bytes());
+        // A reader that has gone away is no error.
+        let _ = match &self.bars {
+            Some(bars) => bars.suspend(write),
+            None => write(),
+        };
+    }
+
+    /// Shows the events that are sent to the value it returns.
+    pub fn events(&self) -> Events {
+        let display = Mutex::new(EventDisplay {
+            progress: self.clone(),
+            tasks: HashMap::new(),
+            tally: None,
+        });
+        Events::new(move |event| {
+            let mut display = display.lock().unwrap_or_else(PoisonError::into_inner);
+            display.show(event);
+        })
+    }
+
+    fn add_bar(&self, template: &str, length: u64) -> ProgressBar {
+        let Some(bars) = &self.bars else {
+            return ProgressBar::hidden();
+        };
+        let bar = bars.add(ProgressBar::new(length).with_style(style(template)));
+        bar.enable_steady_tick(Duration::from_millis(120));
+        bar
+    }
+}
+
+/// Takes tracing's lines. They may quote whole environments, so even a secret that is a plain word
+/// is masked in them.
+impl Write for Progress {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.say(secrets::mask().text(&String::from_utf8_lossy(bytes)));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 fn style(template: &str) -> ProgressStyle {
@@ -28,154 +90,119 @@ fn style(template: &str) -> ProgressStyle {
         .progress_chars("=> ")
 }
 
-impl Default for Progress {
-    fn default() -> Self {
-        Self {
-            bars: page::is_interactive(&console::Term::stderr()).then(MultiProgress::new),
+/// The bars of what is under way.
+struct EventDisplay {
+    progress: Progress,
+    /// Installs and other set-up, by title.
+    tasks: HashMap<String, ProgressBar>,
+    tally: Option<Tally>,
+}
+
+impl EventDisplay {
+    fn show(&mut self, event: ProgressEvent) {
+        match event {
+            ProgressEvent::Message(message) => self.progress.say(message),
+            ProgressEvent::Task(title, step) => match step {
+                TaskProgress::Started => self.start_task(title),
+                TaskProgress::Bytes { done, total } => self.advance_task(title, done, total),
+                TaskProgress::Finished { ok } => self.finish_task(title, ok),
+            },
+            ProgressEvent::RunStarted { cells } => {
+                self.tally = Some(Tally::new(&self.progress, cells));
+            }
+            ProgressEvent::CellFinished(attempt, verdict) => {
+                if let Some(tally) = &mut self.tally {
+                    tally.count(attempt, verdict);
+                }
+            }
+            ProgressEvent::RunFinished => self.tally = None,
         }
     }
-}
 
-impl Progress {
-    /// Prints lines above the bars.
-    pub fn say(&self, words: impl AsRef<str>) {
-        let lines: String = text::plain(words.as_ref())
-            .lines()
-            .map(|line| format!("{}\n", text::inert(line)))
-            .collect();
-        let write = || drop(std::io::stderr().write_all(lines.as_bytes()));
-        self.bars
-            .as_ref()
-            .map_or_else(write, |bars| bars.suspend(write));
-    }
-
-    fn bar(&self, template: &str, length: u64) -> ProgressBar {
-        self.bars.as_ref().map_or_else(ProgressBar::hidden, |bars| {
-            let bar = bars.add(ProgressBar::new(length).with_style(style(template)));
-            bar.enable_steady_tick(Duration::from_millis(120));
-            bar
-        })
-    }
-
-    /// Shows the events that are sent to the value it returns.
-    pub fn events(&self) -> Events {
-        let progress = self.clone();
-        let show_task = self.task_display();
-        let tally = Mutex::new(None);
-        Events::new(move |event| {
-            let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
-            match event {
-                ProgressEvent::Message(message) => progress.say(message),
-                ProgressEvent::Task(title, step) => show_task(title, step),
-                ProgressEvent::RunStarted { cells } => *tally = Some(progress.cells(cells)),
-                ProgressEvent::CellFinished(attempt, verdict) => {
-                    if let Some(tally) = &*tally {
-                        tally.finished(attempt, verdict);
-                    }
-                }
-                ProgressEvent::RunFinished => *tally = None,
-            }
-        })
-    }
-
-    /// Shows installs and other set-up.
-    fn task_display(&self) -> Arc<dyn Fn(&str, TaskProgress) + Send + Sync> {
-        let (progress, open) = (self.clone(), Mutex::new(HashMap::new()));
-        Arc::new(move |title, news| {
-            let mut open = open.lock().unwrap_or_else(PoisonError::into_inner);
-            match (news, open.get(title)) {
-                (TaskProgress::Started, _) => {
-                    if progress.bars.is_none() {
-                        progress.say(title);
-                    }
-                    let bar = progress
-                        .bar("{spinner} {msg}", 0)
-                        .with_message(text::plain(title).into_owned());
-                    open.insert(title.to_owned(), bar);
-                }
-                (TaskProgress::Bytes { done, total }, Some(bar)) => {
-                    bar.set_style(style(if total.is_some() {
-                        "{spinner} {msg:44} [{bar:16}] {bytes}/{total_bytes}"
-                    } else {
-                        "{spinner} {msg:44} {bytes}"
-                    }));
-                    bar.set_length(total.unwrap_or(0));
-                    bar.set_position(done.max(bar.position()));
-                }
-                (TaskProgress::Finished { ok }, Some(bar)) => {
-                    bar.finish_and_clear();
-                    progress.say(format!(
-                        "{title}: {} after {:.0} s",
-                        if ok { "done" } else { "failed" },
-                        bar.elapsed().as_secs_f64()
-                    ));
-                    open.remove(title);
-                }
-                _ => {}
-            }
-        })
-    }
-
-    /// Counts a run's cells as they finish.
-    pub fn cells(&self, total: usize) -> Tally {
-        let bar = self.bar(
-            "{spinner} [{bar:24}] {pos}/{len} cells  {elapsed}  {msg}",
-            total as u64,
-        );
-        Tally {
-            progress: self.clone(),
-            bar,
-            total,
-            state: Mutex::new((0, 0, Instant::now())),
+    fn start_task(&mut self, title: &str) {
+        if self.progress.bars.is_none() {
+            self.progress.say(title);
         }
+        let bar = self.progress.add_bar("{spinner} {msg}", 0);
+        bar.set_message(printable(title));
+        self.tasks.insert(title.to_owned(), bar);
+    }
+
+    fn advance_task(&self, title: &str, done: u64, total: Option<u64>) {
+        let Some(bar) = self.tasks.get(title) else {
+            return;
+        };
+        let template = match total {
+            Some(_) => "{spinner} {msg:44} [{bar:16}] {bytes}/{total_bytes}",
+            None => "{spinner} {msg:44} {bytes}",
+        };
+        bar.set_style(style(template));
+        bar.set_length(total.unwrap_or(0));
+        bar.set_position(done.max(bar.position()));
+    }
+
+    fn finish_task(&mut self, title: &str, ok: bool) {
+        let Some(bar) = self.tasks.remove(title) else {
+            return;
+        };
+        bar.finish_and_clear();
+
+        let ending = if ok { "done" } else { "failed" };
+        let seconds = bar.elapsed().as_secs_f64();
+        self.progress
+            .say(format!("{title}: {ending} after {seconds:.0} s"));
     }
 }
 
-/// Takes tracing's lines.
-impl Write for Progress {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.say(crate::base::secrets::mask().text(&String::from_utf8_lossy(bytes)));
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
-pub struct Tally {
+/// Counts a run's cells as they finish.
+struct Tally {
     progress: Progress,
     bar: ProgressBar,
     total: usize,
-    /// Cells finished, those of them that are red, and when the log last heard.
-    state: Mutex<(usize, usize, Instant)>,
+    done: usize,
+    red: usize,
+    last_logged: Instant,
 }
 
 impl Tally {
-    pub fn finished(&self, attempt: &Attempt, verdict: Verdict) {
-        let (done, red, logged) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        *done += 1;
+    fn new(progress: &Progress, total: usize) -> Self {
+        let template = "{spinner} [{bar:24}] {pos}/{len} cells  {elapsed}  {msg}";
+        Self {
+            progress: progress.clone(),
+            bar: progress.add_bar(template, total as u64),
+            total,
+            done: 0,
+            red: 0,
+            last_logged: Instant::now(),
+        }
+    }
+
+    fn count(&mut self, attempt: &Attempt, verdict: Verdict) {
+        let Attempt {
+            cell,
+            outcome,
+            seconds,
+            ..
+        } = attempt;
+        tracing::info!("{cell}: {outcome} ({verdict}) in {seconds:.2} s");
+        self.done += 1;
         self.bar.inc(1);
-        tracing::info!(
-            "{}: {} ({verdict}) in {:.2} s",
-            attempt.cell,
-            attempt.outcome,
-            attempt.seconds
-        );
+
         if verdict.is_red() {
-            *red += 1;
-            self.bar.set_message(format!("{red} to look at"));
-            if *red <= NAMED_LIVE {
-                self.progress
-                    .say(format!("{verdict} {}: {}", attempt.outcome, attempt.cell));
+            self.red += 1;
+            self.bar.set_message(format!("{} to look at", self.red));
+            if self.red <= MAX_NAMED_FAILURES {
+                self.progress.say(format!("{verdict} {outcome}: {cell}"));
             }
         }
-        if self.progress.bars.is_none() && logged.elapsed() > LOG_EVERY {
-            *logged = Instant::now();
-            self.progress.say(format!(
-                "{done} of {} cells done, {red} to look at",
-                self.total
-            ));
+
+        if self.progress.bars.is_none() && self.last_logged.elapsed() > LOG_INTERVAL {
+            self.last_logged = Instant::now();
+            let Self {
+                done, total, red, ..
+            } = *self;
+            self.progress
+                .say(format!("{done} of {total} cells done, {red} to look at"));
         }
     }
 }

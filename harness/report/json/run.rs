@@ -1,43 +1,13 @@
-//! The JSON that `--json` prints. Its field names are a promise to scripts.
+//! The JSON of a run and its cells.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
+use anyhow::Result;
 use serde::Serialize;
+use serde_json::{Value, json};
 
-use crate::model::FailedStep;
-use crate::model::{Cell, FactKind, Finding, Outcome, Verdict};
-use crate::record::{CellResult, Run};
-
-/// Prints one document. A reader that has gone away is no error.
-pub fn print(document: &impl Serialize) {
-    let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let _ = serde_json::to_writer_pretty(Inert(&mut out), document).map(|()| out.write_all(b"\n"));
-}
-
-/// Escapes the `##[` that GitHub would obey anywhere in a log line. In JSON it can only be inside a string.
-struct Inert<W>(W);
-
-impl<W: Write> Write for Inert<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let end = if bytes.len() < 3 {
-            None
-        } else {
-            bytes.windows(3).position(|window| window == b"##[")
-        };
-        match end {
-            Some(at) => self
-                .0
-                .write_all(&[&bytes[..at + 2], br"\u005b"].concat())
-                .map(|()| at + 3),
-            None => self.0.write(bytes),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
+use crate::model::{Attempt, Cell, FactKind, FailedStep, Finding, Outcome, Verdict};
+use crate::record::{CellResult, RepeatCommand, Run};
 
 /// A cell, and its result if it has one.
 #[derive(Serialize)]
@@ -56,13 +26,14 @@ pub struct CellJson<'a> {
     signal: Option<i32>,
     seconds: Option<f64>,
     #[serde(flatten)]
-    more: Option<More<'a>>,
+    finished: Option<Finished<'a>>,
     #[serde(flatten)]
     pub detail: Option<Detail<'a>>,
 }
 
+/// The fields that only a finished cell has.
 #[derive(Serialize)]
-struct More<'a> {
+struct Finished<'a> {
     summary: Option<&'a str>,
     weak: bool,
     step: Option<&'a FailedStep>,
@@ -106,29 +77,15 @@ impl<'a> CellJson<'a> {
             exit: None,
             signal: None,
             seconds: None,
-            more: None,
+            finished: None,
             detail: None,
         }
     }
 
     pub fn of(recorded: &'a CellResult) -> Self {
+        let planned = Self::planned(&recorded.cell);
         let Some(result) = recorded.result() else {
-            return Self::planned(&recorded.cell);
-        };
-        let (alike, attempts) = recorded.rate();
-        let more = More {
-            summary: result
-                .finding
-                .as_ref()
-                .map(|finding| finding.summary.as_str()),
-            weak: result.finding.as_ref().is_some_and(|finding| finding.weak),
-            step: result.step.as_ref(),
-            cpu_seconds: result.cpu_seconds,
-            peak_memory: result.peak_memory,
-            attempts,
-            rate: alike as f64 / attempts as f64,
-            reused: result.reused,
-            notes: &result.notes,
+            return planned;
         };
         Self {
             outcome: Some(result.outcome),
@@ -137,12 +94,31 @@ impl<'a> CellJson<'a> {
             exit: result.exit,
             signal: result.signal,
             seconds: Some(result.seconds),
-            more: Some(more),
-            ..Self::planned(&recorded.cell)
+            finished: Some(Finished::of(recorded, result)),
+            ..planned
         }
     }
 }
 
+impl<'a> Finished<'a> {
+    fn of(recorded: &CellResult, result: &'a Attempt) -> Self {
+        let finding = result.finding.as_deref();
+        let (alike, attempts) = recorded.rate();
+        Self {
+            summary: finding.map(|finding| finding.summary.as_str()),
+            weak: finding.is_some_and(|finding| finding.weak),
+            step: result.step.as_ref(),
+            cpu_seconds: result.cpu_seconds,
+            peak_memory: result.peak_memory,
+            attempts,
+            rate: alike as f64 / attempts as f64,
+            reused: result.reused,
+            notes: &result.notes,
+        }
+    }
+}
+
+/// A run, as `show`, `run` and `try` print it.
 #[derive(Serialize)]
 pub struct Document<'a> {
     run: &'a str,
@@ -162,31 +138,55 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     pub fn of(run: &'a Run) -> Self {
         let mut verdicts = BTreeMap::new();
-        run.cells
-            .iter()
-            .filter_map(CellResult::verdict)
-            .for_each(|verdict| *verdicts.entry(verdict).or_default() += 1);
-        let (finished, unfinished): (Vec<_>, Vec<_>) = run
-            .cells
-            .iter()
-            .partition(|recorded| recorded.verdict().is_some());
+        let mut cells = Vec::new();
+        let mut unfinished = Vec::new();
+        for recorded in &run.cells {
+            if let Some(verdict) = recorded.verdict() {
+                *verdicts.entry(verdict).or_default() += 1;
+                cells.push(CellJson::of(recorded));
+            } else {
+                unfinished.push(recorded.cell.id.as_str());
+            }
+        }
+
+        let machine = run.machines.first();
         Self {
             run: &run.name,
             name: &run.header.name,
             started: &run.header.started,
             complete: run.is_complete(),
             green: run.is_green(),
-            containment: run
-                .machines
-                .first()
-                .and_then(|machine| machine.facts.get(FactKind::Host, "containment")),
+            containment: machine.and_then(|first| first.facts.get(FactKind::Host, "containment")),
             verdicts,
             notes: run.notes(),
-            cells: finished.into_iter().map(CellJson::of).collect(),
-            unfinished: unfinished
-                .into_iter()
-                .map(|recorded| recorded.cell.id.as_str())
-                .collect(),
+            cells,
+            unfinished,
         }
     }
+
+    /// The run with only one of its cells, and that cell's output.
+    pub fn of_cell(run: &'a Run, recorded: &'a CellResult) -> Result<Self> {
+        let mut cell = CellJson::of(recorded);
+        if let Some(result) = recorded.result() {
+            cell.detail = Some(Detail {
+                finding: result.finding.as_deref(),
+                output: run.output(result)?,
+                repeat: RepeatCommand::of(&run.header, &recorded.cell).to_string(),
+                command: &result.command,
+            });
+        }
+        Ok(Self {
+            cells: vec![cell],
+            ..Self::of(run)
+        })
+    }
+}
+
+/// The facts of a run's machines and of their toolchains.
+pub fn facts(run: &Run) -> Value {
+    let mut machines = Vec::new();
+    for machine in &run.machines {
+        machines.push(json!({ "facts": machine.facts, "toolchains": machine.toolchains }));
+    }
+    json!({ "machines": machines })
 }
