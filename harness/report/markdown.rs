@@ -100,12 +100,12 @@ struct Room {
 impl Room {
     fn for_all(screen: &Screen) -> Self {
         let all = |section: &Section| {
-            let full = if section.calm || section.news == ChangeCategory::Fixed {
+            let full = if section.calm || section.category == ChangeCategory::Fixed {
                 0
             } else {
                 section.cards.len()
             };
-            (section.news, section.cards.len(), full)
+            (section.category, section.cards.len(), full)
         };
         Self {
             cards: screen.sections.iter().map(all).collect(),

@@ -1,14 +1,18 @@
 //! The facts that differ between runs, likeliest cause first.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{PairedCells, badness, rows};
-use crate::model::facts::{is_noise, variables};
-use crate::model::{FactKind, Facts};
-use crate::record::{CellResult, Run};
+use super::{PairedCells, badness, likelihood, results, rows};
+use crate::model::facts::is_noise;
+use crate::model::{Cell, FactKind, Facts};
+use crate::record::Run;
+
+/// Goes between the values of a fact that has several in one run.
+const VALUE_SEPARATOR: &str = " | ";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct FactDifference {
@@ -22,275 +26,215 @@ pub struct FactDifference {
     pub separates: bool,
 }
 
-/// How often a difference in this fact is the cause of a difference in outcome; more is likelier.
-pub fn likelihood(kind: FactKind, name: &str, values: &[Option<&str>]) -> u8 {
-    let everyday = [
-        "PATH",
-        "HOME",
-        "TMPDIR",
-        "LANG",
-        "LANGUAGE",
-        "TZ",
-        "SHELL",
-        "XDG_CACHE_HOME",
-    ]
-    .contains(&name)
-        || name.starts_with("LC_");
-    let is_version = !name.split(" (").next().unwrap_or(name).contains(' ');
-    match kind {
-        _ if is_noise(kind, name) => 0,
-        FactKind::Env
-            if values
-                .iter()
-                .flatten()
-                .all(|value| *value == variables::SECRET) =>
-        {
-            5
-        }
-        FactKind::Env
-            if name == "CI"
-                || name == "LD_PRELOAD"
-                || name.contains("FLAGS") && variables::steers(name) =>
-        {
-            95
-        }
-        FactKind::Env if everyday => 35,
-        FactKind::Env if variables::steers(name) => 85,
-        FactKind::Env
-            if values
-                .iter()
-                .flatten()
-                .all(|value| variables::is_real(value)) =>
-        {
-            45
-        }
-        FactKind::Env => 30,
-        FactKind::Toolchain if is_version || name.contains("assertions") => 90,
-        FactKind::Target => 88,
-        FactKind::Package => 80,
-        FactKind::Tool
-            if name == "tool" || name.contains("option") || name.contains("host compiler") =>
-        {
-            75
-        }
-        FactKind::Limit if ["stack", "address-space", "data", "cgroup memory"].contains(&name) => {
-            70
-        }
-        FactKind::Host if name.contains("GPU") || name.contains("driver") => 65,
-        FactKind::Toolchain => 60,
-        FactKind::Tool => 55,
-        FactKind::Library => 50,
-        FactKind::Host
-            if [
-                "cpu",
-                "cpu features",
-                "libc",
-                "/bin/sh",
-                "architecture",
-                "memory",
-            ]
-            .contains(&name) =>
-        {
-            40
-        }
-        FactKind::Limit => 25,
-        FactKind::Host => 20,
+impl FactDifference {
+    fn likelihood(&self) -> u8 {
+        let values = self.values.iter().map(Option::as_deref).collect_vec();
+        likelihood(self.kind, &self.name, &values)
     }
 }
 
-/// A fact's value in each run, and which runs could have had it.
-type Values = (Vec<Option<String>>, Vec<bool>);
-
-type Table = BTreeMap<(FactKind, String), Values>;
-
-/// Noise comes last, and is marked.
+/// The facts that differ between the runs. Noise comes last, and is marked.
 pub fn facts(runs: &[&Run]) -> Vec<FactDifference> {
     facts_in(runs, &rows(runs))
 }
 
+/// Like [`facts`], with only the toolchains, targets and tools of the cells in `rows`.
 pub fn facts_in(runs: &[&Run], rows: &[PairedCells]) -> Vec<FactDifference> {
-    let mut table = Table::new();
-    // A run that has lost its facts has no values to compare, rather than unset ones.
-    let machines = runs.iter().map(|run| {
-        let known = run
+    let found = [
+        between_machines(runs),
+        between_toolchains(runs, rows),
+        between_cells(rows, FactKind::Target, "target", target_name),
+        between_cells(rows, FactKind::Tool, "tool", |cell| Some(&cell.tool)),
+    ];
+    let mut by_name = BTreeMap::new();
+    for fact in found.into_iter().flatten() {
+        by_name.insert((fact.kind, fact.name.clone()), fact);
+    }
+
+    let splits: BTreeSet<_> = rows.iter().map(failing_runs).collect();
+    let mut facts = by_name.into_values().collect_vec();
+    for fact in facts.iter_mut().filter(|fact| !fact.noise) {
+        fact.separates = splits.iter().any(|split| separates(&fact.values, split));
+    }
+    facts.sort_by_cached_key(|fact| Reverse((fact.separates, fact.likelihood())));
+    facts
+}
+
+/// What describes one run's machines, with a value for each machine: the facts in which several
+/// differ, or the host facts of a lone one.
+pub fn machine_facts(run: &Run) -> Vec<FactDifference> {
+    let mut facts = Vec::new();
+    if let [machine] = run.machines.as_slice() {
+        for (kind, name, value) in machine.facts.iter() {
+            if kind == FactKind::Host {
+                facts.push(FactDifference {
+                    kind,
+                    name: name.to_owned(),
+                    values: vec![Some(value.to_owned())],
+                    noise: false,
+                    separates: false,
+                });
+            }
+        }
+    } else {
+        let sets = run
             .machines
             .iter()
-            .map(|machine| &machine.facts)
-            .filter(|facts| !facts.0.is_empty());
-        Some(known.collect_vec()).filter(|known| !known.is_empty())
-    });
-    add(&mut table, &machines.collect_vec());
-    toolchains(&mut table, runs, rows);
-    axes(&mut table, rows);
-
-    let splits: BTreeSet<_> = rows.iter().map(split).collect();
-    let difference = |((kind, name), (values, comparable)): ((FactKind, String), Values)| {
-        let compared = values
-            .iter()
-            .zip(&comparable)
-            .filter(|(_, comparable)| **comparable)
-            .map(|(value, _)| value);
-        let noise = is_noise(kind, &name);
-        let separates = !noise && splits.iter().any(|split| separates(&values, split));
-        (!compared.into_iter().all_equal()).then_some(FactDifference {
-            kind,
-            name,
-            values,
-            noise,
-            separates,
-        })
-    };
-    let rank = |difference: &FactDifference| {
-        let values = difference.values.iter().map(Option::as_deref).collect_vec();
-        std::cmp::Reverse((
-            difference.separates,
-            likelihood(difference.kind, &difference.name, &values),
-        ))
-    };
-    table
-        .into_iter()
-        .filter_map(difference)
-        .sorted_by_cached_key(rank)
-        .collect()
-}
-
-/// Adds one set of facts per run. A merged run has several, and then each of its values is listed.
-fn add(table: &mut Table, sets: &[Option<Vec<&Facts>>]) {
-    let names: BTreeSet<_> = sets
-        .iter()
-        .flatten()
-        .flatten()
-        .flat_map(|facts| facts.iter().map(|(kind, name, _)| (kind, name)))
-        .collect();
-    for (kind, name) in names {
-        let value = |set: &Option<Vec<&Facts>>| {
-            let values = set
-                .iter()
-                .flatten()
-                .filter_map(|facts| facts.get(kind, name))
-                .sorted()
-                .dedup()
-                .collect_vec();
-            (!values.is_empty()).then(|| values.join(" | "))
-        };
-        table.insert(
-            (kind, name.to_owned()),
-            (
-                sets.iter().map(value).collect(),
-                sets.iter().map(Option::is_some).collect(),
-            ),
-        );
+            .map(|machine| Some(machine.facts.clone()));
+        facts = compare(&sets.collect_vec());
     }
+    // They are ranked by name alone, so the value is a placeholder.
+    facts.sort_by_key(|fact| Reverse(likelihood(fact.kind, &fact.name, &[Some("")])));
+    facts
 }
 
-/// The facts of the toolchains that paired cells ran on.
-fn toolchains(table: &mut Table, runs: &[&Run], rows: &[PairedCells]) {
+/// Compares sets of facts. A set that is `None` is unknown, so it cannot make a fact differ.
+fn compare(sets: &[Option<Facts>]) -> Vec<FactDifference> {
+    let known = sets.iter().flatten().collect_vec();
+    let mut differences = Vec::new();
+    for fact in Facts::differing(&known) {
+        let value = |set: &Option<Facts>| Some(set.as_ref()?.get(fact.kind, fact.name)?.to_owned());
+        differences.push(FactDifference {
+            kind: fact.kind,
+            name: fact.name.to_owned(),
+            values: sets.iter().map(value).collect(),
+            noise: is_noise(fact.kind, fact.name),
+            separates: false,
+        });
+    }
+    differences
+}
+
+/// Joins the facts of a run's machines into one set, which lists each value that a fact has.
+fn combine<'f>(sets: impl Iterator<Item = &'f Facts>) -> Option<Facts> {
+    let sets = sets.collect_vec();
+    if sets.is_empty() {
+        return None;
+    }
+
+    let mut values: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (kind, name, value) in sets.into_iter().flat_map(Facts::iter) {
+        values.entry((kind, name)).or_default().insert(value);
+    }
+    let mut combined = Facts::default();
+    for ((kind, name), values) in values {
+        combined.set(kind, name, values.iter().join(VALUE_SEPARATOR));
+    }
+    Some(combined)
+}
+
+fn between_machines(runs: &[&Run]) -> Vec<FactDifference> {
+    let mut sets = Vec::new();
+    for run in runs {
+        // A run that has lost its facts has no values to compare, rather than unset ones.
+        let recorded = run.machines.iter().map(|machine| &machine.facts);
+        sets.push(combine(recorded.filter(|facts| !facts.0.is_empty())));
+    }
+    compare(&sets)
+}
+
+/// The toolchains of one family on which some cell ran.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct PairedToolchains<'r> {
+    family: &'r str,
+    /// One for each run.
+    labels: Vec<Option<&'r str>>,
+}
+
+fn paired_toolchains<'r>(rows: &[PairedCells<'r>]) -> BTreeSet<PairedToolchains<'r>> {
     let mut paired = BTreeSet::new();
     for row in rows.iter().filter(|row| row.iter().flatten().count() > 1) {
-        for family in row
+        for toolchain in row
             .iter()
             .flatten()
             .flat_map(|recorded| recorded.cell.toolchains())
-            .map(|toolchain| &toolchain.family)
         {
-            let label = |recorded: &Option<&'_ CellResult>| {
-                Some(
-                    recorded
-                        .as_ref()?
-                        .cell
-                        .toolchains()
-                        .find(|toolchain| toolchain.family == *family)?
-                        .label
-                        .clone(),
-                )
-            };
-            paired.insert((family, row.iter().map(label).collect_vec()));
+            let family = toolchain.family.as_str();
+            let labels = row
+                .iter()
+                .map(|&recorded| label_in(&recorded?.cell, family))
+                .collect();
+            paired.insert(PairedToolchains { family, labels });
         }
     }
-    for (_, labels) in &paired {
-        let sets = runs.iter().zip(labels).map(|(run, label)| {
-            let lines = run
-                .machines
-                .iter()
-                .filter_map(|machine| machine.toolchains.get(label.as_ref()?));
-            Some(lines.map(|line| &line.facts).collect_vec()).filter(|sets| !sets.is_empty())
-        });
-        let suffix = labels
-            .iter()
-            .flatten()
-            .next()
-            .filter(|_| paired.len() > 1)
-            .map(|label| format!(" ({label})"));
-        let mut own = Table::new();
-        add(&mut own, &sets.collect_vec());
-        for ((kind, name), values) in own {
-            // A family's own facts need no more of a name, unless it has several versions in the run.
-            let family = labels
-                .iter()
-                .flatten()
-                .next()
-                .and_then(|label| label.split('@').next())
-                .unwrap_or_default();
-            let is_plain = name.starts_with(family)
-                && paired.iter().filter(|(other, _)| *other == family).count() == 1;
-            table.insert(
-                (
-                    kind,
-                    format!(
-                        "{name}{}",
-                        suffix.as_deref().filter(|_| !is_plain).unwrap_or_default()
-                    ),
-                ),
-                values,
-            );
-        }
-    }
+    paired
 }
 
-/// The targets and the tools of paired cells, where those differ.
-fn axes(table: &mut Table, rows: &[PairedCells]) {
-    type Axis = fn(&CellResult) -> Option<&str>;
-    let axes: [(FactKind, &str, Axis); 2] = [
-        (FactKind::Target, "target", |recorded| {
-            recorded.cell.target.as_ref().map(|target| target.name())
-        }),
-        (FactKind::Tool, "tool", |recorded| Some(&recorded.cell.tool)),
-    ];
-    for (kind, name, axis) in axes {
-        let differing = rows
-            .iter()
-            .filter(|row| {
-                !row.iter()
-                    .flatten()
-                    .map(|recorded| axis(recorded))
-                    .all_equal()
-            })
-            .collect_vec();
-        if let Some(first) = differing.first() {
-            let values = (0..first.len()).map(|run| {
-                differing
-                    .iter()
-                    .filter_map(|row| axis(row[run]?))
-                    .unique()
-                    .join(" | ")
-            });
-            let values = values
-                .map(|value| Some(value).filter(|value| !value.is_empty()))
-                .collect_vec();
-            table.insert((kind, name.to_owned()), (values, vec![true; first.len()]));
-        }
-    }
+fn label_in<'r>(cell: &'r Cell, family: &str) -> Option<&'r str> {
+    let toolchain = cell
+        .toolchains()
+        .find(|toolchain| toolchain.family == family)?;
+    Some(&toolchain.label)
 }
 
-/// For each run: whether it is among those in which the cell did worst.
-fn split(row: &PairedCells) -> Vec<Option<bool>> {
-    let ranks = row
+fn toolchain_facts(run: &Run, label: &str) -> Option<Facts> {
+    let lines = run
+        .machines
         .iter()
-        .map(|recorded| {
-            recorded
-                .and_then(CellResult::result)
-                .map(|result| (badness(result), result.outcome))
-        })
+        .filter_map(|machine| machine.toolchains.get(label));
+    combine(lines.map(|line| &line.facts))
+}
+
+fn between_toolchains(runs: &[&Run], rows: &[PairedCells]) -> Vec<FactDifference> {
+    let paired = paired_toolchains(rows);
+    let mut differences = Vec::new();
+    for PairedToolchains { labels, .. } in &paired {
+        let sets = runs
+            .iter()
+            .zip(labels)
+            .map(|(run, &label)| toolchain_facts(run, label?))
+            .collect_vec();
+        let label = labels.iter().find_map(|label| *label).unwrap_or_default();
+        let family = label.split('@').next().unwrap_or_default();
+        let has_one_version = paired.iter().filter(|one| one.family == family).count() == 1;
+
+        for mut fact in compare(&sets) {
+            // The label is added unless the name already tells which toolchain is meant.
+            let names_its_toolchain = has_one_version && fact.name.starts_with(family);
+            if paired.len() > 1 && !names_its_toolchain {
+                fact.name += &format!(" ({label})");
+            }
+            differences.push(fact);
+        }
+    }
+    differences
+}
+
+fn target_name(cell: &Cell) -> Option<&str> {
+    Some(cell.target.as_ref()?.name())
+}
+
+/// Treats one part of paired cells, such as their target, as a fact of their runs.
+fn between_cells(
+    rows: &[PairedCells],
+    kind: FactKind,
+    name: &str,
+    part: fn(&Cell) -> Option<&str>,
+) -> Vec<FactDifference> {
+    let differs = |row: &&PairedCells| {
+        let cells = row.iter().flatten();
+        !cells.map(|recorded| part(&recorded.cell)).all_equal()
+    };
+    let differing = rows.iter().filter(differs).collect_vec();
+    let run_count = differing.first().map_or(0, |row| row.len());
+
+    let mut sets = Vec::new();
+    for run in 0..run_count {
+        let values = differing.iter().filter_map(|row| part(&row[run]?.cell));
+        let listed = values.unique().join(VALUE_SEPARATOR);
+        let mut facts = Facts::default();
+        if !listed.is_empty() {
+            facts.set(kind, name, listed);
+        }
+        sets.push(Some(facts));
+    }
+    compare(&sets)
+}
+
+/// For each run that has a result for the cell: whether the cell did worse there than at its best.
+fn failing_runs(row: &PairedCells) -> Vec<Option<bool>> {
+    let ranks = results(row)
+        .map(|result| Some((badness(result?), result?.outcome)))
         .collect_vec();
     let best = ranks.iter().flatten().min();
     ranks
@@ -299,21 +243,23 @@ fn split(row: &PairedCells) -> Vec<Option<bool>> {
         .collect()
 }
 
-/// No value is on both sides, and a side of several runs agrees on one: that every machine differs shows nothing.
-fn separates(values: &[Option<String>], split: &[Option<bool>]) -> bool {
-    let side = |fails| {
-        values
-            .iter()
-            .zip(split)
-            .filter(|(_, side)| **side == Some(fails))
-            .map(|(value, _)| value)
-            .collect_vec()
-    };
-    let sides = [side(true), side(false)];
-    let agrees = sides
-        .iter()
-        .any(|side| side.len() > 1 && side.iter().all_equal());
-    agrees
-        && sides.iter().all(|side| !side.is_empty())
-        && sides[0].iter().all(|value| !sides[1].contains(value))
+/// Whether the values tell the failing runs from the others. No value may be on both sides, and
+/// several runs on one side must agree: a fact that differs on every machine shows nothing.
+fn separates(values: &[Option<String>], failing_runs: &[Option<bool>]) -> bool {
+    let mut failing = Vec::new();
+    let mut passing = Vec::new();
+    for (value, fails) in values.iter().zip(failing_runs) {
+        match fails {
+            Some(true) => failing.push(value),
+            Some(false) => passing.push(value),
+            None => {}
+        }
+    }
+    if failing.is_empty() || passing.is_empty() {
+        return false;
+    }
+
+    let agrees = |side: &[&Option<String>]| side.len() > 1 && side.iter().all_equal();
+    let overlap = failing.iter().any(|value| passing.contains(value));
+    !overlap && (agrees(&failing) || agrees(&passing))
 }

@@ -1,17 +1,47 @@
 //! What changed between runs, and which facts differ.
 
 mod facts;
+mod likelihood;
 
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::model::{Attempt, Outcome, Verdict};
+use crate::model::{Attempt, Cell, Outcome, Verdict};
 use crate::record::{CellResult, Run, pairing};
 
-pub use facts::{FactDifference, facts, facts_in, likelihood};
+pub use facts::{FactDifference, facts, facts_in, machine_facts};
+pub use likelihood::likelihood;
 
-/// One cell in each run that has it.
+/// One cell, with an entry for each run: none where the run does not have it.
 pub type PairedCells<'r> = Vec<Option<&'r CellResult>>;
+
+/// Two or more runs, each compared with the first.
+pub struct Diff<'r> {
+    pub runs: &'r [&'r Run],
+    pub changes: Vec<CellChange<'r>>,
+    pub facts: Vec<FactDifference>,
+    /// The probes whose sources differ.
+    pub edited_probes: Vec<&'r str>,
+}
+
+impl<'r> Diff<'r> {
+    pub fn of(runs: &'r [&'r Run]) -> Self {
+        let rows = rows(runs);
+        let edited_probes = rows
+            .iter()
+            .filter(|row| source_differs(row))
+            .filter_map(|row| row.iter().flatten().next())
+            .map(|recorded| recorded.cell.probe.name.as_str())
+            .unique()
+            .collect();
+        Self {
+            runs,
+            changes: changes_in(&rows),
+            facts: facts_in(runs, &rows),
+            edited_probes,
+        }
+    }
+}
 
 /// In the order in which a reader wants them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -23,10 +53,43 @@ pub enum ChangeKind {
     Changed,
     /// The same outcome, with another signature.
     Signature,
-    /// The first run has no result for it.
+    /// The first run has no result for the cell.
     Added,
-    /// A later run has none.
+    /// A later run has no result for the cell.
     Removed,
+}
+
+impl ChangeKind {
+    /// Whether two results disagree, as opposed to one being absent.
+    pub fn is_disagreement(self) -> bool {
+        !matches!(self, Self::Added | Self::Removed)
+    }
+
+    fn between(before: &Attempt, after: &Attempt) -> Option<Self> {
+        if before.outcome == after.outcome {
+            // The reason for a skip names the version, and so differs with it.
+            if before.ends_like(after) || !before.outcome.is_tested() {
+                return None;
+            }
+            return Some(Self::Signature);
+        }
+
+        let was = badness(before);
+        let is = badness(after);
+        let kind = if after.outcome == Outcome::Unsupported && is < was {
+            // A bug that can no longer be tried is not fixed.
+            Self::Changed
+        } else if after.outcome == Outcome::Broken || is > was {
+            Self::Regression
+        } else if is < was || after.outcome == Outcome::Pass {
+            Self::Fix
+        } else if before.outcome == Outcome::Pass {
+            Self::Regression
+        } else {
+            Self::Changed
+        };
+        Some(kind)
+    }
 }
 
 pub struct CellChange<'r> {
@@ -38,7 +101,36 @@ pub struct CellChange<'r> {
     pub source_differs: bool,
 }
 
-/// Every cell of every run, paired.
+impl<'r> CellChange<'r> {
+    /// None if the cell ended alike in all runs. Of several kinds of change, the gravest counts.
+    fn of(cells: &PairedCells<'r>) -> Option<Self> {
+        let first = results(cells).flatten().next()?;
+        let absence = match results(cells).position(|result| result.is_none()) {
+            Some(0) => Some(ChangeKind::Added),
+            Some(_) => Some(ChangeKind::Removed),
+            None => None,
+        };
+        let disagreements = results(cells)
+            .flatten()
+            .filter_map(|later| ChangeKind::between(first, later));
+        let kind = disagreements.chain(absence).min()?;
+
+        Some(Self {
+            id: &cells.iter().flatten().next()?.cell.id,
+            kind,
+            cells: cells.clone(),
+            source_differs: source_differs(cells),
+        })
+    }
+}
+
+/// The cell's result in each run.
+pub fn results<'r>(row: &PairedCells<'r>) -> impl Iterator<Item = Option<&'r Attempt>> {
+    row.iter()
+        .map(|recorded| recorded.and_then(CellResult::result))
+}
+
+/// Every cell of every run, paired. A cell is matched against the latest run that had it.
 pub fn rows<'r>(runs: &[&'r Run]) -> Vec<PairedCells<'r>> {
     let mut rows: Vec<PairedCells> = Vec::new();
     for (index, run) in runs.iter().enumerate() {
@@ -47,108 +139,56 @@ pub fn rows<'r>(runs: &[&'r Run]) -> Vec<PairedCells<'r>> {
             .filter_map(|row| row.iter().flatten().next_back())
             .map(|recorded| &recorded.cell)
             .collect_vec();
-        let partners = pairing::pair(
-            &run.cells
-                .iter()
-                .map(|recorded| &recorded.cell)
-                .collect_vec(),
-            &latest,
-        );
+        let partners = pairing::pair(&cells_of(run), &latest);
+
         for (recorded, partner) in run.cells.iter().zip(partners) {
-            let row = partner.unwrap_or_else(|| {
+            let row = partner.unwrap_or(rows.len());
+            if partner.is_none() {
                 rows.push(vec![None; runs.len()]);
-                rows.len() - 1
-            });
+            }
             rows[row][index] = Some(recorded);
         }
     }
     rows
 }
 
+pub(super) fn cells_of(run: &Run) -> Vec<&Cell> {
+    run.cells.iter().map(|recorded| &recorded.cell).collect()
+}
+
+/// The digests of the cell's probe and of the files that it includes.
+pub fn source_digests(cell: &Cell) -> Vec<&str> {
+    cell.probe
+        .files
+        .iter()
+        .map(|file| file.digest.as_str())
+        .collect()
+}
+
 pub fn source_differs(row: &PairedCells) -> bool {
-    !row.iter()
-        .flatten()
-        .map(|recorded| {
-            recorded
-                .cell
-                .probe
-                .files
-                .iter()
-                .map(|file| &file.digest)
-                .collect_vec()
-        })
+    let cells = row.iter().flatten();
+    !cells
+        .map(|recorded| source_digests(&recorded.cell))
         .all_equal()
 }
 
-/// The cells that did not end alike in all runs, regressions first. Each run is held against the first.
-pub fn changes<'r>(runs: &[&'r Run]) -> Vec<CellChange<'r>> {
-    changes_in(&rows(runs))
-}
-
+/// The cells that did not end alike in all runs, regressions first.
 pub fn changes_in<'r>(rows: &[PairedCells<'r>]) -> Vec<CellChange<'r>> {
-    let change = |cells: &PairedCells<'r>| {
-        let results = || {
-            cells
-                .iter()
-                .map(|recorded| recorded.and_then(CellResult::result))
-        };
-        let first = results().flatten().next()?;
-        let absent = results().position(|result| result.is_none()).map(|index| {
-            if index == 0 {
-                ChangeKind::Added
-            } else {
-                ChangeKind::Removed
-            }
-        });
-        let kind = results()
-            .flatten()
-            .filter_map(|later| kind(first, later))
-            .chain(absent)
-            .min()?;
-        Some(CellChange {
-            id: &cells.iter().flatten().next()?.cell.id,
-            kind,
-            cells: cells.clone(),
-            source_differs: source_differs(cells),
-        })
-    };
-    rows.iter()
-        .filter_map(change)
-        .sorted_by_key(|change| change.kind)
-        .collect()
+    let mut changes = rows.iter().filter_map(CellChange::of).collect_vec();
+    changes.sort_by_key(|change| change.kind);
+    changes
 }
 
 /// How far an attempt is from what is wanted of it; more is worse.
 pub fn badness(attempt: &Attempt) -> u8 {
+    // A probe may ask for a rejection, and then a pass is not what it wants.
+    let is_wanted =
+        attempt.outcome.is_clean() && matches!(attempt.verdict, Verdict::Expected | Verdict::Fixed);
     match attempt.outcome {
-        // A rejection can be just what a probe asks for, and a pass then what it does not.
-        outcome
-            if outcome.is_clean()
-                && matches!(attempt.verdict, Verdict::Expected | Verdict::Fixed) =>
-        {
-            u8::from(outcome != Outcome::Pass)
-        }
+        Outcome::Pass if is_wanted => 0,
+        _ if is_wanted => 1,
         Outcome::Pass | Outcome::Rejected => 2,
         Outcome::Unsupported => 3,
         _ => 4,
     }
-}
-
-fn kind(before: &Attempt, after: &Attempt) -> Option<ChangeKind> {
-    if before.outcome == after.outcome {
-        // The reason for a skip names the version, and so differs with it.
-        return (before.outcome.is_tested() && before.signature() != after.signature())
-            .then_some(ChangeKind::Signature);
-    }
-    let (was, is) = (badness(before), badness(after));
-    Some(match (before.outcome, after.outcome) {
-        // A bug that can no longer be tried is not fixed.
-        (_, Outcome::Unsupported) if was > is => ChangeKind::Changed,
-        (_, Outcome::Broken) => ChangeKind::Regression,
-        (_, Outcome::Pass) if was == is => ChangeKind::Fix,
-        (Outcome::Pass, _) if was == is => ChangeKind::Regression,
-        _ if is > was => ChangeKind::Regression,
-        _ if is < was => ChangeKind::Fix,
-        _ => ChangeKind::Changed,
-    })
 }

@@ -1,15 +1,17 @@
 //! When each failure first appeared, and what became of it.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::tracks::Sighting;
-use super::{Changes, FactChange};
-use crate::compare::overview::{clip, ends_alike};
-use crate::model::{Outcome, Verdict};
+use super::tracks::{Sighting, Track};
+use super::{FactChange, Timeline};
+use crate::compare::diff::source_digests;
+use crate::compare::overview::{LINE_BYTES, clip};
+use crate::model::{Attempt, Outcome};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -42,103 +44,132 @@ pub struct Failure<'r> {
     pub first_night: usize,
 }
 
-impl Sighting<'_> {
-    /// It missed its expectation, whether or not that was known.
-    pub fn fails(&self) -> bool {
-        matches!(self.result.verdict, Verdict::Unexpected | Verdict::Known)
+/// The night on which one cell began to fail in a certain way.
+struct Onset<'t, 'r> {
+    track: &'t [Sighting<'r>],
+    first: Sighting<'r>,
+    /// The last time before that the cell was tested.
+    before: Option<Sighting<'r>>,
+}
+
+impl Onset<'_, '_> {
+    fn follows_an_edit(&self) -> bool {
+        let Some(before) = self.before else {
+            return false;
+        };
+        source_digests(&before.recorded.cell) != source_digests(&self.first.recorded.cell)
     }
 }
 
-/// One cell's part in a failure: its track, and the place in it where the failure begins.
-type Onset<'t, 'r> = (&'t [Sighting<'r>], usize);
-
-/// Those still failing first, and among them the newest.
-pub fn all<'r>(tracks: &[Vec<Sighting<'r>>], changes: &Changes<'r>) -> Vec<Failure<'r>> {
+/// Every failure: first those that still fail, and among them the newest.
+pub(super) fn all<'r>(tracks: &[Track<'r>], timeline: &Timeline<'r>) -> Vec<Failure<'r>> {
     let mut groups: IndexMap<_, Vec<Onset>> = IndexMap::new();
-    for track in tracks {
-        let failing = track.iter().enumerate().filter(|(_, seen)| seen.fails());
-        for (at, seen) in
-            failing.unique_by(|(_, seen)| (seen.result.outcome, seen.result.signature()))
-        {
-            let cause = seen
-                .result
-                .signature()
-                .unwrap_or(&seen.recorded.cell.probe.name);
-            let before = tested_before((track, at)).map(|before| before.night);
-            groups
-                .entry((cause, seen.night, before))
-                .or_default()
-                .push((track, at));
-        }
+    for onset in tracks.iter().flat_map(|track| onsets(track)) {
+        let first = onset.first;
+        let cause = first
+            .result
+            .signature()
+            .unwrap_or(&first.recorded.cell.probe.name);
+        let night_before = onset.before.map(|before| before.night);
+        groups
+            .entry((cause, first.night, night_before))
+            .or_default()
+            .push(onset);
     }
-    let failures = groups.values().map(|onsets| failure(onsets, changes));
-    failures
-        .sorted_by_key(|failure| (failure.state, std::cmp::Reverse(failure.first_night)))
+
+    groups
+        .values()
+        .map(|onsets| Failure::of(onsets, timeline))
+        .sorted_by_key(|failure| (failure.state, Reverse(failure.first_night)))
         .collect()
 }
 
-fn tested_before<'r>((track, at): Onset<'_, 'r>) -> Option<Sighting<'r>> {
-    track[..at]
-        .iter()
-        .rfind(|seen| seen.result.outcome.is_tested())
-        .copied()
+/// One onset for each different way in which the cell has failed.
+fn onsets<'t, 'r>(track: &'t [Sighting<'r>]) -> Vec<Onset<'t, 'r>> {
+    let mut onsets: Vec<Onset> = Vec::new();
+    let mut last_tested = None;
+    for &seen in track {
+        let is_repeat = onsets
+            .iter()
+            .any(|onset| onset.first.result.ends_like(seen.result));
+        if seen.fails() && !is_repeat {
+            onsets.push(Onset {
+                track,
+                first: seen,
+                before: last_tested,
+            });
+        }
+        if seen.result.outcome.is_tested() {
+            last_tested = Some(seen);
+        }
+    }
+    onsets
 }
 
-fn failure<'r>(onsets: &[Onset<'_, 'r>], changes: &Changes<'r>) -> Failure<'r> {
-    let (first, before) = (onsets[0].0[onsets[0].1], tested_before(onsets[0]));
-    let has = |seen: &Sighting| seen.fails() && ends_alike(seen.result, first.result);
-    let tells = |seen: &&Sighting| has(seen) || seen.result.outcome.is_tested();
-    let mut counts = vec![None; changes.runs.len()];
-    for seen in onsets.iter().flat_map(|(track, _)| *track).filter(tells) {
-        *counts[seen.night].get_or_insert(0) += usize::from(has(seen));
+/// Whether the cell had this failure that night. None if it was not tested.
+fn has_failure(seen: &Sighting, failure: &Attempt) -> Option<bool> {
+    if seen.fails() && seen.result.ends_like(failure) {
+        Some(true)
+    } else if seen.result.outcome.is_tested() {
+        Some(false)
+    } else {
+        None
     }
-    let last = counts
-        .iter()
-        .rposition(|count| *count > Some(0))
-        .unwrap_or(first.night);
-    let lingers = onsets
-        .iter()
-        .any(|(track, _)| track.iter().rfind(tells).is_some_and(has));
-    let edited = |onset: &Onset<'_, 'r>| {
-        let files = |seen: &Sighting<'r>| {
-            seen.recorded
-                .cell
-                .probe
-                .files
-                .iter()
-                .map(|file| &file.digest)
-        };
-        tested_before(*onset).is_some_and(|before| !files(&before).eq(files(&onset.0[onset.1])))
-    };
-    let name = |night: usize| changes.runs[night].name.as_str();
-    Failure {
-        outcome: first.result.outcome,
-        signature: first.result.signature(),
-        summary: clip(
-            first
-                .result
-                .finding
-                .as_ref()
-                .map_or("It passed, and should not", |finding| &finding.summary),
-            240,
-        ),
-        cells: onsets
+}
+
+impl<'r> Failure<'r> {
+    fn of(onsets: &[Onset<'_, 'r>], timeline: &Timeline<'r>) -> Self {
+        let Onset { first, before, .. } = onsets[0];
+        let counts = count_by_night(onsets, timeline.runs.len());
+        let last_night = counts
             .iter()
-            .map(|(track, at)| track[*at].recorded.cell.id.as_str())
-            .collect(),
-        state: match (last + 1 == counts.len(), lingers) {
-            (true, _) => State::Failing,
-            (false, true) => State::Untested,
-            (false, false) => State::Gone,
-        },
-        first_seen: name(first.night),
-        last_seen: name(last),
-        not_in: before.map(|before| name(before.night)),
-        facts: before
-            .map(|before| changes.between(before.night, first.night))
-            .unwrap_or_default(),
-        probe_changed: onsets.iter().any(edited),
-        counts,
-        first_night: first.night,
+            .rposition(|count| *count > Some(0))
+            .unwrap_or(first.night);
+
+        let failed_when_last_tested = |onset: &Onset| {
+            let mut newest_first = onset.track.iter().rev();
+            newest_first.find_map(|seen| has_failure(seen, first.result)) == Some(true)
+        };
+        let state = if last_night + 1 == counts.len() {
+            State::Failing
+        } else if onsets.iter().any(failed_when_last_tested) {
+            State::Untested
+        } else {
+            State::Gone
+        };
+
+        let summary = match &first.result.finding {
+            Some(finding) => finding.summary.as_str(),
+            None => "It passed, and should not",
+        };
+        let facts = before.map(|before| timeline.changed_facts(before.night, first.night));
+        Self {
+            outcome: first.result.outcome,
+            signature: first.result.signature(),
+            summary: clip(summary, LINE_BYTES),
+            cells: onsets
+                .iter()
+                .map(|onset| onset.first.recorded.cell.id.as_str())
+                .collect(),
+            state,
+            first_seen: timeline.name(first.night),
+            last_seen: timeline.name(last_night),
+            not_in: before.map(|before| timeline.name(before.night)),
+            facts: facts.unwrap_or_default(),
+            probe_changed: onsets.iter().any(Onset::follows_an_edit),
+            counts,
+            first_night: first.night,
+        }
     }
+}
+
+fn count_by_night(onsets: &[Onset], nights: usize) -> Vec<Option<usize>> {
+    let failure = onsets[0].first.result;
+    let mut counts = vec![None; nights];
+    for seen in onsets.iter().flat_map(|onset| onset.track) {
+        if let Some(fails) = has_failure(seen, failure) {
+            *counts[seen.night].get_or_insert(0) += usize::from(fails);
+        }
+    }
+    counts
 }

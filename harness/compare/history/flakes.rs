@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::Changes;
+use super::Timeline;
 use super::tracks::Sighting;
 use crate::model::{Attempt, Outcome, Verdict};
 
@@ -20,66 +20,96 @@ pub struct Flake<'r> {
     pub flips: usize,
 }
 
-/// A cell is flaky if one night's attempts disagree, or if it goes back and forth between nights.
-///
-/// There and back again is a bug and its fix when the probe or a fact changed on both nights.
-pub fn of<'r>(track: &[Sighting<'r>], changes: &Changes) -> Option<Flake<'r>> {
-    let is_fresh = |attempt: &Attempt| attempt.outcome.is_tested() && !attempt.reused;
-    let nights = track
-        .iter()
-        .filter(|seen| is_fresh(seen.result))
-        .collect_vec();
-    let disagree = nights.iter().any(|seen| {
-        seen.recorded.verdict() == Some(Verdict::Flaky)
-            || !seen
-                .recorded
-                .counted()
-                .map(|attempt| attempt.outcome)
-                .all_equal()
-    });
-    let flips = nights
-        .iter()
-        .tuple_windows()
-        .filter(|(one, other)| one.result.outcome != other.result.outcome)
-        .collect_vec();
-    let unexplained = |(one, other): &(&&Sighting, &&Sighting)| {
-        let [earlier, later] = [one, other].map(|seen| &seen.recorded.cell);
-        earlier.probe.digest() == later.probe.digest()
-            && earlier.id == later.id
-            && changes.between(one.night, other.night).is_empty()
-    };
-    let returns = flips.iter().any(|(_, to)| {
-        flips
+impl<'r> Flake<'r> {
+    /// A cell is flaky if one night's attempts disagree, or if it goes back and forth between
+    /// nights.
+    pub(super) fn of(track: &[Sighting<'r>], timeline: &Timeline) -> Option<Self> {
+        let nights = track
             .iter()
-            .any(|(from, _)| from.night < to.night && from.result.outcome == to.result.outcome)
-    });
-    if !(disagree || returns && (flips.len() > 2 || flips.iter().any(unexplained))) {
-        return None;
+            .filter(|seen| is_fresh(seen.result))
+            .collect_vec();
+        let flips = nights
+            .iter()
+            .tuple_windows()
+            .map(|(&from, &to)| Flip { from, to })
+            .filter(|flip| flip.from.result.outcome != flip.to.result.outcome)
+            .collect_vec();
+        let disagrees = nights.iter().any(|seen| attempts_disagree(seen));
+        if !disagrees && !goes_back_and_forth(&flips, timeline) {
+            return None;
+        }
+
+        let attempts = nights
+            .iter()
+            .flat_map(|seen| seen.recorded.counted())
+            .filter(|attempt| is_fresh(attempt))
+            .collect_vec();
+        let outcome = gravest_outcome(&attempts)?;
+        let failed = attempts
+            .iter()
+            .filter(|attempt| attempt.outcome == outcome)
+            .count();
+        Some(Self {
+            cell: &nights.last()?.recorded.cell.id,
+            outcome,
+            failed,
+            attempts: attempts.len(),
+            rate: failed as f64 / attempts.len() as f64,
+            flips: flips.len(),
+        })
     }
-    let attempts = nights
+}
+
+/// A change of outcome from one tested night to the next.
+struct Flip<'t, 'r> {
+    from: &'t Sighting<'r>,
+    to: &'t Sighting<'r>,
+}
+
+impl Flip<'_, '_> {
+    /// Whether it returns to the outcome that an earlier flip left.
+    fn undoes(&self, other: &Self) -> bool {
+        other.from.night < self.to.night && other.from.result.outcome == self.to.result.outcome
+    }
+
+    /// Whether the probe, the cell or a fact changed with it.
+    fn is_explained(&self, timeline: &Timeline) -> bool {
+        let earlier = &self.from.recorded.cell;
+        let later = &self.to.recorded.cell;
+        earlier.probe.digest() != later.probe.digest()
+            || earlier.id != later.id
+            || !timeline
+                .changed_facts(self.from.night, self.to.night)
+                .is_empty()
+    }
+}
+
+/// One trip there and back is a bug and its fix, not a flake, if something explains both flips.
+fn goes_back_and_forth(flips: &[Flip], timeline: &Timeline) -> bool {
+    let returns = flips
         .iter()
-        .flat_map(|seen| seen.recorded.counted())
-        .filter(|attempt| is_fresh(attempt))
-        .collect_vec();
-    let wanted = |attempt: &Attempt| matches!(attempt.verdict, Verdict::Expected | Verdict::Fixed);
-    let outcome = attempts
-        .iter()
-        .min_by_key(|attempt| (wanted(attempt), attempt.outcome.precedence()))?
-        .outcome;
-    let failed = attempts
-        .iter()
-        .filter(|attempt| attempt.outcome == outcome)
-        .count();
-    let (cell, rate) = (
-        &nights.last()?.recorded.cell.id,
-        failed as f64 / attempts.len() as f64,
-    );
-    Some(Flake {
-        cell,
-        outcome,
-        failed,
-        attempts: attempts.len(),
-        rate,
-        flips: flips.len(),
-    })
+        .any(|flip| flips.iter().any(|other| flip.undoes(other)));
+    if !returns {
+        return false;
+    }
+    flips.len() > 2 || !flips.iter().all(|flip| flip.is_explained(timeline))
+}
+
+/// Whether the attempt really put the probe to the compiler that night.
+fn is_fresh(attempt: &Attempt) -> bool {
+    attempt.outcome.is_tested() && !attempt.reused
+}
+
+fn attempts_disagree(seen: &Sighting) -> bool {
+    let mut outcomes = seen.recorded.counted().map(|attempt| attempt.outcome);
+    seen.recorded.verdict() == Some(Verdict::Flaky) || !outcomes.all_equal()
+}
+
+/// An outcome that the probe does not want counts as graver than any that it does.
+fn gravest_outcome(attempts: &[&Attempt]) -> Option<Outcome> {
+    let gravest = attempts.iter().min_by_key(|attempt| {
+        let is_wanted = matches!(attempt.verdict, Verdict::Expected | Verdict::Fixed);
+        (is_wanted, attempt.outcome.precedence())
+    })?;
+    Some(gravest.outcome)
 }

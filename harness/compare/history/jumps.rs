@@ -1,5 +1,6 @@
 //! Large rises in a cell's time or memory, from one version or one night to the next.
 
+use bytesize::ByteSize;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
@@ -12,6 +13,9 @@ use crate::record::{CellResult, Run};
 const FACTOR: f64 = 2.0;
 /// The nights whose median a night is held against.
 const WINDOW: usize = 5;
+/// Rises below these are noise.
+const MIN_RISE_SECONDS: f64 = 0.5;
+const MIN_RISE_BYTES: f64 = 32.0 * 1024.0 * 1024.0;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,13 +34,12 @@ impl Measure {
         }
     }
 
-    /// A small rise is noise. So is a compile that took longer on no more processor time: its machine was busy.
     fn jumps(self, before: &Attempt, after: &Attempt) -> bool {
-        let (from, to) = (self.of(before), self.of(after));
-        let starved = before.cpu_seconds >= 0.1 && after.cpu_seconds < before.cpu_seconds * 1.5;
+        let from = self.of(before);
+        let to = self.of(after);
         let is_large = match self {
-            Self::Seconds => to - from >= 0.5 && !starved,
-            Self::Memory => to - from >= f64::from(32 << 20),
+            Self::Seconds => to - from >= MIN_RISE_SECONDS && !machine_was_busy(before, after),
+            Self::Memory => to - from >= MIN_RISE_BYTES,
         };
         is_large && from > 0.0 && to >= from * FACTOR
     }
@@ -44,7 +47,7 @@ impl Measure {
     pub fn show(self, value: f64) -> String {
         match self {
             Self::Seconds => format!("{value:.2} s"),
-            Self::Memory => bytesize::ByteSize(value as u64).to_string(),
+            Self::Memory => ByteSize(value as u64).to_string(),
         }
     }
 }
@@ -65,44 +68,78 @@ fn comparable(one: &Attempt, other: &Attempt) -> bool {
     one.outcome == other.outcome && one.outcome.is_tested() && one.outcome != Outcome::Timeout
 }
 
+/// A compile that takes longer on little more processor time was waiting for its turn.
+fn machine_was_busy(before: &Attempt, after: &Attempt) -> bool {
+    before.cpu_seconds >= 0.1 && after.cpu_seconds < before.cpu_seconds * 1.5
+}
+
+/// The nights on which one cell cost much more than on the nights before.
 pub fn by_night<'r>(runs: &[&'r Run], track: &[Sighting<'r>]) -> Vec<Jump<'r>> {
     let mut jumps = Vec::new();
     for measure in Measure::ALL {
         // A new level is reported once: the nights before a lasting jump no longer count.
-        let mut level = 0;
-        for (index, now) in track
-            .iter()
-            .enumerate()
-            .filter(|(_, now)| !now.result.reused)
-        {
-            let earlier = track[level..index]
-                .iter()
-                .rev()
-                .filter(|one| comparable(one.result, now.result));
-            let by_value =
-                |one: &&Attempt, other: &&Attempt| measure.of(one).total_cmp(&measure.of(other));
-            let window = earlier
-                .take(WINDOW)
-                .map(|one| one.result)
-                .sorted_by(by_value)
-                .collect_vec();
-            if let Some(median) = window
-                .get(window.len() / 2)
-                .filter(|median| measure.jumps(median, now.result))
-            {
-                let (from, to) = (measure.of(median), measure.of(now.result));
-                let (cell, run) = (&now.recorded.cell.id, &runs[now.night].name);
-                jumps.push(Jump {
-                    cell,
-                    run,
-                    version_before: None,
-                    measure,
-                    from,
-                    to,
-                });
-                let falls_back = |next: &Sighting| !measure.jumps(median, next.result);
-                if !track.get(index + 1).is_some_and(falls_back) {
-                    level = index;
+        let mut level_start = 0;
+        for (index, now) in track.iter().enumerate() {
+            let Some(median) = recent_median(&track[level_start..index], now.result, measure)
+            else {
+                continue;
+            };
+            if now.result.reused || !measure.jumps(median, now.result) {
+                continue;
+            }
+            jumps.push(Jump {
+                cell: &now.recorded.cell.id,
+                run: &runs[now.night].name,
+                version_before: None,
+                measure,
+                from: measure.of(median),
+                to: measure.of(now.result),
+            });
+
+            let next = track.get(index + 1);
+            if next.is_none_or(|next| measure.jumps(median, next.result)) {
+                level_start = index;
+            }
+        }
+    }
+    jumps
+}
+
+/// The median of the last few attempts that can be compared with `now`.
+fn recent_median<'r>(
+    earlier: &[Sighting<'r>],
+    now: &Attempt,
+    measure: Measure,
+) -> Option<&'r Attempt> {
+    let mut window = earlier
+        .iter()
+        .rev()
+        .map(|seen| seen.result)
+        .filter(|attempt| comparable(attempt, now))
+        .take(WINDOW)
+        .collect_vec();
+    window.sort_by(|one, other| measure.of(one).total_cmp(&measure.of(other)));
+    window.get(window.len() / 2).copied()
+}
+
+/// The cells of one run that cost much more than on the version before theirs.
+pub fn by_version(run: &Run) -> Vec<Jump<'_>> {
+    let mut jumps = Vec::new();
+    for versions in version_series(run) {
+        let finished = versions
+            .into_iter()
+            .filter_map(|recorded| Some((&recorded.cell, recorded.result()?)));
+        for ((older, before), (newer, after)) in finished.tuple_windows() {
+            for measure in Measure::ALL {
+                if comparable(before, after) && measure.jumps(before, after) {
+                    jumps.push(Jump {
+                        cell: &newer.id,
+                        run: &run.name,
+                        version_before: Some(older.column()),
+                        measure,
+                        from: measure.of(before),
+                        to: measure.of(after),
+                    });
                 }
             }
         }
@@ -110,15 +147,15 @@ pub fn by_night<'r>(runs: &[&'r Run], track: &[Sighting<'r>]) -> Vec<Jump<'r>> {
     jumps
 }
 
-pub fn by_version(run: &Run) -> Vec<Jump<'_>> {
-    let mut rows: IndexMap<_, Vec<&CellResult>> = IndexMap::new();
-    for recorded in run
-        .cells
-        .iter()
-        .filter(|recorded| recorded.cell.toolchain.version.is_some())
-    {
+/// Groups of cells that differ only in their toolchain's version, each oldest first.
+fn version_series(run: &Run) -> Vec<Vec<&CellResult>> {
+    let mut groups: IndexMap<_, Vec<&CellResult>> = IndexMap::new();
+    for recorded in &run.cells {
         let cell = &recorded.cell;
-        let row = (
+        if cell.toolchain.version.is_none() {
+            continue;
+        }
+        let all_but_version = (
             &cell.probe.name,
             &cell.toolchain.family,
             &cell.companions,
@@ -126,39 +163,22 @@ pub fn by_version(run: &Run) -> Vec<Jump<'_>> {
             &cell.target,
             cell.variant_name(),
         );
-        rows.entry(row).or_default().push(recorded);
+        groups.entry(all_but_version).or_default().push(recorded);
     }
-    let mut jumps = Vec::new();
-    for row in rows.values() {
-        let ordered = row
-            .iter()
-            .sorted_by_key(|recorded| &recorded.cell.toolchain.version);
-        let steps = ordered
-            .filter_map(|recorded| Some((&recorded.cell, recorded.result()?)))
-            .tuple_windows();
-        for ((older, before), (newer, after)) in
-            steps.filter(|((_, before), (_, after))| comparable(before, after))
-        {
-            for measure in Measure::ALL
-                .into_iter()
-                .filter(|measure| measure.jumps(before, after))
-            {
-                let (from, to) = (measure.of(before), measure.of(after));
-                jumps.push(Jump {
-                    cell: &newer.id,
-                    run: &run.name,
-                    version_before: Some(older.column()),
-                    measure,
-                    from,
-                    to,
-                });
-            }
-        }
+
+    for versions in groups.values_mut() {
+        versions.sort_by_key(|&recorded| &recorded.cell.toolchain.version);
     }
-    jumps
+    groups.into_values().collect()
 }
 
-/// The largest first.
+impl Jump<'_> {
+    pub fn factor(&self) -> f64 {
+        self.to / self.from
+    }
+}
+
+/// Puts the largest first.
 pub fn sort(jumps: &mut [Jump]) {
-    jumps.sort_by(|one, other| (other.to / other.from).total_cmp(&(one.to / one.from)));
+    jumps.sort_by(|one, other| other.factor().total_cmp(&one.factor()));
 }

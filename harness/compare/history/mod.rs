@@ -1,7 +1,7 @@
 //! Cells over several nights: when failures appeared, what changed then, flakes, and jumps in cost.
 
 pub mod failures;
-mod flakes;
+pub mod flakes;
 pub mod jumps;
 pub mod tracks;
 
@@ -18,7 +18,7 @@ use crate::record::Run;
 use failures::Failure;
 use flakes::Flake;
 use jumps::Jump;
-use tracks::Sighting;
+use tracks::Track;
 
 #[derive(Serialize)]
 pub struct History<'r> {
@@ -28,7 +28,7 @@ pub struct History<'r> {
     /// From night to night.
     pub jumps: Vec<Jump<'r>>,
     #[serde(skip)]
-    pub tracks: Vec<Vec<Sighting<'r>>>,
+    pub tracks: Vec<Track<'r>>,
 }
 
 #[derive(Serialize)]
@@ -43,7 +43,72 @@ pub struct Night<'r> {
     pub facts: Rc<[FactChange]>,
 }
 
-/// A fact with another value on a later night. None means that it was not there.
+impl<'r> History<'r> {
+    /// `runs` are oldest first.
+    pub fn of(runs: &[&'r Run]) -> Self {
+        let timeline = Timeline {
+            runs: runs.to_vec(),
+            changes: RefCell::default(),
+        };
+        let tracks = tracks::follow(runs);
+
+        let mut flakes = Vec::new();
+        let mut jumps = Vec::new();
+        for track in &tracks {
+            if let Some(flake) = Flake::of(track, &timeline) {
+                flakes.push(flake);
+            }
+            jumps.extend(jumps::by_night(runs, track));
+        }
+        flakes.sort_by(|one, other| other.rate.total_cmp(&one.rate));
+        jumps::sort(&mut jumps);
+
+        Self {
+            runs: nights(&tracks, &timeline),
+            failures: failures::all(&tracks, &timeline),
+            flakes,
+            jumps,
+            tracks,
+        }
+    }
+
+    /// The cells whose id held this text on any night.
+    pub fn tracks_matching(&self, part: &str) -> Vec<&Track<'r>> {
+        let matches = |track: &&Track| {
+            track
+                .iter()
+                .any(|seen| seen.recorded.cell.id.contains(part))
+        };
+        self.tracks.iter().filter(matches).collect()
+    }
+}
+
+fn nights<'r>(tracks: &[Track], timeline: &Timeline<'r>) -> Vec<Night<'r>> {
+    let failing = tracks
+        .iter()
+        .flatten()
+        .filter(|seen| seen.fails())
+        .counts_by(|seen| seen.night);
+
+    let mut nights = Vec::new();
+    for (night, &run) in timeline.runs.iter().enumerate() {
+        let facts = match night {
+            0 => Rc::default(),
+            _ => timeline.changed_facts(night - 1, night),
+        };
+        nights.push(Night {
+            run: &run.name,
+            started: &run.header.started,
+            cells: run.cells.len(),
+            unfinished: run.unfinished(),
+            failing: failing.get(&night).copied().unwrap_or(0),
+            facts,
+        });
+    }
+    nights
+}
+
+/// A [`diff::FactDifference`] between two nights. None means that the fact was not there.
 #[derive(Clone, Serialize)]
 pub struct FactChange {
     pub kind: FactKind,
@@ -52,31 +117,11 @@ pub struct FactChange {
     pub after: Option<String>,
 }
 
-type Nights = (usize, usize);
-
-/// The facts that changed between two nights, worked out once for each pair that is asked about.
-pub struct Changes<'r> {
-    runs: Vec<&'r Run>,
-    known: RefCell<HashMap<Nights, Rc<[FactChange]>>>,
-}
-
-impl Changes<'_> {
-    fn between(&self, earlier: usize, later: usize) -> Rc<[FactChange]> {
-        let work_out = || changed(self.runs[earlier], self.runs[later]).into();
-        self.known
-            .borrow_mut()
-            .entry((earlier, later))
-            .or_insert_with(work_out)
-            .clone()
-    }
-}
-
 /// The facts that differ between two runs, likeliest cause first, without those that always do.
-pub fn changed(earlier: &Run, later: &Run) -> Vec<FactChange> {
-    let facts = diff::facts(&[earlier, later])
+pub fn changed_facts(earlier: &Run, later: &Run) -> Vec<FactChange> {
+    diff::facts(&[earlier, later])
         .into_iter()
-        .filter(|fact| !fact.noise);
-    facts
+        .filter(|fact| !fact.noise)
         .map(|fact| FactChange {
             kind: fact.kind,
             name: fact.name,
@@ -86,46 +131,26 @@ pub fn changed(earlier: &Run, later: &Run) -> Vec<FactChange> {
         .collect()
 }
 
-impl<'r> History<'r> {
-    /// `runs` are oldest first.
-    pub fn of(runs: &[&'r Run]) -> Self {
-        let changes = Changes {
-            runs: runs.to_vec(),
-            known: RefCell::default(),
-        };
-        let tracks = tracks::follow(runs);
-        let failing = tracks
-            .iter()
-            .flatten()
-            .filter(|seen| seen.fails())
-            .counts_by(|seen| seen.night);
-        let night = |(night, run): (usize, &&'r Run)| Night {
-            run: &run.name,
-            started: &run.header.started,
-            cells: run.cells.len(),
-            unfinished: run.unfinished(),
-            failing: failing.get(&night).copied().unwrap_or(0),
-            facts: night
-                .checked_sub(1)
-                .map(|before| changes.between(before, night))
-                .unwrap_or_default(),
-        };
-        let flakes = tracks
-            .iter()
-            .filter_map(|track| flakes::of(track, &changes));
-        let mut jumps = tracks
-            .iter()
-            .flat_map(|track| jumps::by_night(runs, track))
-            .collect_vec();
-        jumps::sort(&mut jumps);
-        Self {
-            runs: runs.iter().enumerate().map(night).collect(),
-            failures: failures::all(&tracks, &changes),
-            flakes: flakes
-                .sorted_by(|one, other| other.rate.total_cmp(&one.rate))
-                .collect(),
-            jumps,
-            tracks,
-        }
+/// The indices of an earlier and a later run.
+type NightPair = (usize, usize);
+
+/// The runs, oldest first, with a cache of the facts that changed between two of them.
+struct Timeline<'r> {
+    runs: Vec<&'r Run>,
+    changes: RefCell<HashMap<NightPair, Rc<[FactChange]>>>,
+}
+
+impl<'r> Timeline<'r> {
+    fn name(&self, night: usize) -> &'r str {
+        &self.runs[night].name
+    }
+
+    fn changed_facts(&self, earlier: usize, later: usize) -> Rc<[FactChange]> {
+        let mut cache = self.changes.borrow_mut();
+        let compare = || changed_facts(self.runs[earlier], self.runs[later]).into();
+        cache
+            .entry((earlier, later))
+            .or_insert_with(compare)
+            .clone()
     }
 }

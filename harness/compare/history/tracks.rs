@@ -1,35 +1,52 @@
 //! One cell, followed through many runs.
 
-use crate::compare::diff::{self, PairedCells};
-use crate::model::Attempt;
+use crate::compare::diff;
+use crate::model::{Attempt, Verdict};
 use crate::record::{CellResult, Run};
 
 /// A cell on one night that it finished.
 #[derive(Clone, Copy)]
 pub struct Sighting<'r> {
+    /// The index of the run.
     pub night: usize,
     pub recorded: &'r CellResult,
     pub result: &'r Attempt,
 }
 
-/// Each cell's sightings, oldest first, across upgrades and nights off. None is empty.
-pub fn follow<'r>(runs: &[&'r Run]) -> Vec<Vec<Sighting<'r>>> {
-    let sighting = |(night, recorded): (usize, Option<&'r CellResult>)| {
-        Some(Sighting {
-            night,
-            recorded: recorded?,
-            result: recorded?.result()?,
-        })
-    };
-    let track = |row: PairedCells<'r>| {
-        row.into_iter()
-            .enumerate()
-            .filter_map(sighting)
-            .collect::<Vec<_>>()
-    };
-    diff::rows(runs)
-        .into_iter()
-        .map(track)
-        .filter(|track| !track.is_empty())
-        .collect()
+impl Sighting<'_> {
+    /// Whether the cell missed its expectation, be that known or not.
+    pub fn fails(&self) -> bool {
+        matches!(self.result.verdict, Verdict::Unexpected | Verdict::Known)
+    }
+}
+
+/// One cell's sightings, oldest first. It is never empty.
+pub type Track<'r> = Vec<Sighting<'r>>;
+
+/// Follows each cell, across upgrades of its toolchain and nights on which it did not run.
+pub fn follow<'r>(runs: &[&'r Run]) -> Vec<Track<'r>> {
+    let mut tracks = Vec::new();
+    for row in diff::rows(runs) {
+        let mut track = Track::new();
+        for (night, recorded) in row.into_iter().enumerate() {
+            if let Some(recorded) = recorded
+                && let Some(result) = recorded.result()
+            {
+                track.push(Sighting {
+                    night,
+                    recorded,
+                    result,
+                });
+            }
+        }
+        if !track.is_empty() {
+            tracks.push(track);
+        }
+    }
+    tracks
+}
+
+/// The cell's id on the last night that it finished.
+pub fn latest_id<'r>(track: &[Sighting<'r>]) -> &'r str {
+    &track[track.len() - 1].recorded.cell.id
 }

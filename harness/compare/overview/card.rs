@@ -1,26 +1,33 @@
-//! The cells that have the same news for the same cause, in words.
+//! The cells that changed in the same way for the same cause, in words.
 
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{ChangeCategory, Comparison};
-use crate::base::text;
+use super::{ChangeCategory, Comparison, Few, LINE_BYTES, clip};
 use crate::model::{Attempt, Outcome};
-use crate::record::CellResult;
-use crate::record::RepeatCommand;
+use crate::record::{CellResult, RepeatCommand};
 
-const NAMES: usize = 6;
-const KEY_LINES: usize = 5;
-const LINE: usize = 240;
+const MAX_KEY_LINES: usize = 5;
 
 /// A cell of one of the latest runs.
 #[derive(Clone, Copy)]
-pub struct Member<'o, 'r> {
+pub(super) struct Member<'o, 'r> {
     pub comparison: &'o Comparison<'r>,
+    /// The cell's index in its run.
     pub index: usize,
+    pub category: ChangeCategory,
 }
 
 impl<'r> Member<'_, 'r> {
+    /// Equal for the cells of one card. Cells with no failure to share are grouped by probe.
+    pub fn cause(&self) -> (Option<Outcome>, &'r str) {
+        let name = match self.subject() {
+            Some(subject) => subject.signature().unwrap_or(&self.now().cell.probe.name),
+            None => "",
+        };
+        (self.now().outcome(), name)
+    }
+
     fn now(&self) -> &'r CellResult {
         &self.comparison.run.cells[self.index]
     }
@@ -29,53 +36,80 @@ impl<'r> Member<'_, 'r> {
         self.comparison.partners[self.index]?.result()
     }
 
-    /// The attempt that the news is about: for a fix, the failure that is gone.
-    fn subject(&self, news: ChangeCategory) -> Option<&'r Attempt> {
-        let gone = self
-            .before()
-            .filter(|before| news == ChangeCategory::Fixed && before.finding.is_some());
-        gone.or(self.now().result())
+    /// For a fixed cell, the failure that it had in the run before.
+    fn fixed_failure(&self) -> Option<&'r Attempt> {
+        if self.category != ChangeCategory::Fixed {
+            return None;
+        }
+        self.before().filter(|before| before.finding.is_some())
     }
 
-    /// Equal for the cells of one card. Cells with no failure to share are grouped by probe.
-    pub fn cause(&self, news: ChangeCategory) -> (Option<Outcome>, &'r str) {
-        let name =
-            |subject: &'r Attempt| subject.signature().unwrap_or(&self.now().cell.probe.name);
-        (self.now().outcome(), self.subject(news).map_or("", name))
+    /// The attempt that the card is about.
+    fn subject(&self) -> Option<&'r Attempt> {
+        self.fixed_failure().or(self.now().result())
     }
-}
 
-/// The first few of some names.
-#[derive(Serialize)]
-pub struct Few {
-    pub shown: Vec<String>,
-    pub more: usize,
-}
-
-impl Few {
-    pub fn of(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let names = names
-            .into_iter()
-            .map(|name| clip(name.as_ref(), LINE))
-            .unique()
-            .collect_vec();
-        Self {
-            more: names.len().saturating_sub(NAMES),
-            shown: names.into_iter().take(NAMES).collect(),
+    fn summary(&self) -> String {
+        let Some(summary) = self.subject().map(Attempt::summary) else {
+            return "The run ended before these cells did".to_owned();
+        };
+        if summary.is_empty() {
+            return self.summary_of_pass();
+        }
+        match self.fixed_failure() {
+            Some(_) => format!("Gone: {summary}"),
+            None => summary.to_owned(),
         }
     }
 
-    /// Each name as `show` writes it, with commas between.
-    pub fn join(&self, show: impl Fn(&str) -> String) -> String {
-        let more = if self.more > 0 {
-            format!(" and {} more", self.more)
-        } else {
-            String::new()
+    fn summary_of_pass(&self) -> String {
+        match self.category {
+            ChangeCategory::Fixed => "A known failure is gone".to_owned(),
+            ChangeCategory::Changed => "It passes now".to_owned(),
+            _ => format!(
+                "It passed, and it expects {}",
+                self.now().cell.describe_expectation()
+            ),
+        }
+    }
+
+    /// The lines of output that show the failure, without the probe's folder in their paths.
+    fn key_lines(&self) -> Option<Vec<String>> {
+        if self.category == ChangeCategory::Fixed {
+            return None;
+        }
+        let result = self.now().result()?;
+        let finding = result.finding.as_ref()?;
+        let output = self.comparison.run.output(result).ok()?;
+        let folder = format!("{}/", self.now().cell.probe.folder().display());
+        let is_removable = folder.len() > "./".len();
+
+        let numbered = output.lines().zip(1..);
+        let key_lines = numbered.filter(|(_, number)| finding.key_lines.contains(number));
+        let mut lines = Vec::new();
+        for (line, _) in key_lines.take(MAX_KEY_LINES) {
+            if is_removable {
+                lines.push(clip(&line.replace(&folder, ""), LINE_BYTES));
+            } else {
+                lines.push(clip(line, LINE_BYTES));
+            }
+        }
+        Some(lines)
+    }
+
+    /// How the cell ended in the run before, in words. None if there is no such run.
+    fn earlier_ending(&self) -> Option<String> {
+        self.comparison.before?;
+        let Some(before) = self.before() else {
+            return Some("not run".to_owned());
         };
-        format!(
-            "{}{more}",
-            self.shown.iter().map(|name| show(name)).join(", ")
-        )
+        let differs_in_signature =
+            |now: &Attempt| now.outcome == before.outcome && !now.ends_like(before);
+        if self.now().result().is_some_and(differs_in_signature) {
+            Some(format!("another {}", before.outcome))
+        } else {
+            Some(before.outcome.to_string())
+        }
     }
 }
 
@@ -101,115 +135,66 @@ pub struct Card {
 }
 
 impl Card {
-    pub fn of(news: ChangeCategory, members: &[Member], several: bool) -> Self {
+    /// `members` must not be empty. `name_runs` asks for the runs that they are in.
+    pub(super) fn of(members: &[Member], name_runs: bool) -> Self {
         let first = members[0];
-        let (run, now, subject) = (first.comparison.run, first.now(), first.subject(news));
-        let cells = || members.iter().map(|member| &member.now().cell);
-        let targets = cells().filter_map(|cell| Some(cell.target.as_ref()?.name()));
-        let summary = match subject.map(Attempt::summary) {
-            None => "The run ended before these cells did".to_owned(),
-            Some("") if news == ChangeCategory::Fixed => "A known failure is gone".to_owned(),
-            Some("") if news == ChangeCategory::Changed => "It passes now".to_owned(),
-            Some("") => format!(
-                "It passed, and it expects {}",
-                now.cell.describe_expectation()
-            ),
-            Some(summary)
-                if news == ChangeCategory::Fixed
-                    && first
-                        .before()
-                        .is_some_and(|before| before.finding.is_some()) =>
-            {
-                format!("Gone: {summary}")
-            }
-            Some(summary) => summary.to_owned(),
-        };
-        let key_lines = subject
-            .filter(|_| news != ChangeCategory::Fixed)
-            .and_then(|subject| {
-                let (finding, output) = (subject.finding.as_ref()?, run.output(subject).ok()?);
-                let folder = format!("{}/", now.cell.probe.folder().display());
-                let lines = output
-                    .lines()
-                    .zip(1..)
-                    .filter(|(_, number)| finding.key_lines.contains(number));
-                let short = |line: &str| {
-                    if folder.len() > 2 {
-                        line.replace(&folder, "")
-                    } else {
-                        line.to_owned()
-                    }
-                };
-                Some(
-                    lines
-                        .take(KEY_LINES)
-                        .map(|(line, _)| clip(&short(line), LINE))
-                        .collect_vec(),
-                )
-            });
+        let first_cell = &first.now().cell;
+        let summary = first.summary();
+        let signature = first.subject().and_then(Attempt::signature);
+        let mut key_lines = first.key_lines().unwrap_or_default();
+        if key_lines == [summary.as_str()] {
+            key_lines.clear();
+        }
+
+        let cells = members
+            .iter()
+            .map(|member| &member.now().cell)
+            .collect_vec();
+        let targets = cells
+            .iter()
+            .filter_map(|cell| Some(cell.target.as_ref()?.name()));
+        let variants = cells
+            .iter()
+            .filter_map(|cell| Some(cell.variant_name()?.as_str()));
+        let named = if name_runs { members } else { &[] };
+
         Self {
-            outcome: now.outcome(),
-            key_lines: key_lines
-                .filter(|lines| *lines != [summary.as_str()])
-                .unwrap_or_default(),
-            summary: clip(&summary, LINE),
-            signature: subject
-                .and_then(Attempt::signature)
-                .map(|signature| clip(signature, LINE)),
-            remark: remark(news, members),
+            outcome: first.now().outcome(),
+            summary: clip(&summary, LINE_BYTES),
+            signature: signature.map(|signature| clip(signature, LINE_BYTES)),
+            remark: remark(members),
             cells: members.len(),
-            probes: Few::of(cells().map(|cell| &cell.probe.name)),
-            toolchains: Few::of(cells().map(|cell| cell.column())),
-            targets: Few::of(
-                targets.chain(cells().filter_map(|cell| cell.variant_name().map(String::as_str))),
-            ),
-            runs: Few::of(
-                members
-                    .iter()
-                    .filter(|_| several)
-                    .map(|member| &member.comparison.label),
-            ),
-            repeat: RepeatCommand::of(&run.header, &now.cell).to_string(),
-            first: (first.comparison.index, now.cell.id.clone()),
+            probes: Few::of(cells.iter().map(|cell| &cell.probe.name)),
+            toolchains: Few::of(cells.iter().map(|cell| cell.column())),
+            targets: Few::of(targets.chain(variants)),
+            runs: Few::of(named.iter().map(|member| &member.comparison.label)),
+            key_lines,
+            repeat: RepeatCommand::of(&first.comparison.run.header, first_cell).to_string(),
+            first: (first.comparison.index, first_cell.id.clone()),
         }
     }
 }
 
-fn remark(news: ChangeCategory, members: &[Member]) -> Option<String> {
-    let was = |member: &Member| match (member.before(), member.now().result()) {
-        (Some(before), Some(now))
-            if before.outcome == now.outcome && before.signature() != now.signature() =>
-        {
-            Some(format!("another {}", before.outcome))
-        }
-        (Some(before), _) => Some(before.outcome.to_string()),
-        (None, _) => member.comparison.before.map(|_| "not run".to_owned()),
-    };
-    let was =
-        Some(members.iter().filter_map(was).unique().join(" or ")).filter(|was| !was.is_empty());
-    let results = || members.iter().filter_map(|member| member.now().result());
-    match news {
+fn remark(members: &[Member]) -> Option<String> {
+    let earlier = members
+        .iter()
+        .filter_map(Member::earlier_ending)
+        .unique()
+        .join(" or ");
+    match members[0].category {
         ChangeCategory::Flaky => {
-            let rates = members.iter().map(|member| member.now().rate());
-            let (alike, all) = rates.fold((0, 0), |sum, rate| (sum.0 + rate.0, sum.1 + rate.1));
-            Some(format!("in {alike} of {all} attempts"))
+            let alike: usize = members.iter().map(|member| member.now().rate().0).sum();
+            let attempts: usize = members.iter().map(|member| member.now().rate().1).sum();
+            Some(format!("in {alike} of {attempts} attempts"))
         }
-        ChangeCategory::Known => results()
-            .any(|result| result.by_baseline || result.verdict.is_red())
-            .then(|| "not declared, but it failed alike before".to_owned()),
-        ChangeCategory::Fixed if was.is_none() => {
+        ChangeCategory::Known => {
+            let mut results = members.iter().filter_map(|member| member.now().result());
+            let is_undeclared = results.any(|result| result.by_baseline || result.verdict.is_red());
+            is_undeclared.then(|| "not declared, but it failed alike before".to_owned())
+        }
+        ChangeCategory::Fixed if earlier.is_empty() => {
             Some("drop its known entry, or run again with --bless".to_owned())
         }
-        _ => was.map(|was| format!("was {was}")),
-    }
-}
-
-/// The text without control characters, cut to about `limit` bytes.
-pub fn clip(words: &str, limit: usize) -> String {
-    let words = text::plain(words);
-    if words.len() <= limit {
-        words.into_owned()
-    } else {
-        format!("{}…", &words[..words.floor_char_boundary(limit)])
+        _ => (!earlier.is_empty()).then(|| format!("was {earlier}")),
     }
 }

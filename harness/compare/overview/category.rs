@@ -1,8 +1,8 @@
-//! What one cell has to tell a reader who saw the run before.
+//! How a cell has changed since the run before.
 
 use serde::Serialize;
 
-use crate::model::{Attempt, Outcome, Verdict};
+use crate::model::{Outcome, Verdict};
 use crate::record::CellResult;
 
 /// In the order of the first screen.
@@ -45,8 +45,9 @@ impl ChangeCategory {
         self >= Self::Changed
     }
 
-    /// `before` is the same cell in the run compared with, if there is such a run (`compared`) and it has one.
-    /// Without that run, the verdicts stand as they were recorded.
+    /// The category of a cell, or none if there is nothing to tell. `compared` says whether its
+    /// run is compared with another, and `before` is the same cell in that one. With no other run,
+    /// the verdicts stand as they were recorded.
     pub fn of(now: &CellResult, before: Option<&CellResult>, compared: bool) -> Option<Self> {
         let (Some(result), Some(verdict)) = (now.result(), now.verdict()) else {
             return Some(Self::Infrastructure);
@@ -55,43 +56,45 @@ impl ChangeCategory {
             .and_then(CellResult::result)
             .filter(|earlier| earlier.outcome.is_tested());
         if !result.outcome.is_tested() {
-            let lost = result.outcome == Outcome::Broken
-                || verdict == Verdict::Unexpected
-                || earlier.is_some() && verdict == Verdict::Skipped;
-            return lost
-                .then_some(Self::Infrastructure)
-                .or((verdict == Verdict::Known).then_some(Self::Known));
+            return Self::of_untested(result.outcome, verdict, earlier.is_some());
         }
-        let same = earlier.is_some_and(|earlier| ends_alike(earlier, result));
+
+        let same = earlier.is_some_and(|earlier| earlier.ends_like(result));
         match verdict {
             Verdict::Flaky => Some(Self::Flaky),
             Verdict::Fixed => Some(Self::Fixed),
-            Verdict::Unexpected => Some(if same { Self::Known } else { Self::New }),
-            Verdict::Known => Some(if result.by_baseline && compared && !same {
-                Self::New
-            } else {
-                Self::Known
-            }),
+            Verdict::Unexpected if same => Some(Self::Known),
+            Verdict::Unexpected => Some(Self::New),
+            Verdict::Known if result.by_baseline && compared && !same => Some(Self::New),
+            Verdict::Known => Some(Self::Known),
             Verdict::Expected | Verdict::Skipped if same || earlier.is_none() => None,
-            Verdict::Expected | Verdict::Skipped => match before?.verdict()? {
-                // A bug that comes and goes is not fixed by staying away once.
-                Verdict::Flaky => None,
-                _ if now
-                    .cell
-                    .expectations(&[], false)
-                    .known
-                    .iter()
-                    .any(|known| known.flaky) =>
-                {
-                    None
-                }
-                Verdict::Unexpected | Verdict::Known => Some(Self::Fixed),
-                _ => Some(Self::Changed),
-            },
+            Verdict::Expected | Verdict::Skipped => Self::of_changed(now, before?.verdict()?),
         }
     }
-}
 
-pub fn ends_alike(one: &Attempt, other: &Attempt) -> bool {
-    one.outcome == other.outcome && one.signature() == other.signature()
+    /// For a cell whose probe never reached the compiler.
+    fn of_untested(outcome: Outcome, verdict: Verdict, was_tested: bool) -> Option<Self> {
+        let newly_skipped = was_tested && verdict == Verdict::Skipped;
+        if outcome == Outcome::Broken || verdict == Verdict::Unexpected || newly_skipped {
+            Some(Self::Infrastructure)
+        } else if verdict == Verdict::Known {
+            Some(Self::Known)
+        } else {
+            None
+        }
+    }
+
+    /// For a cell that is as expected now, and ended differently before.
+    fn of_changed(now: &CellResult, verdict_before: Verdict) -> Option<Self> {
+        // A bug that comes and goes is not fixed by staying away once.
+        let expectations = now.cell.expectations(&[], false);
+        let is_known_flaky = expectations.known.iter().any(|known| known.flaky);
+        if verdict_before == Verdict::Flaky || is_known_flaky {
+            return None;
+        }
+        match verdict_before {
+            Verdict::Unexpected | Verdict::Known => Some(Self::Fixed),
+            _ => Some(Self::Changed),
+        }
+    }
 }

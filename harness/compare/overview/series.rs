@@ -4,13 +4,14 @@ use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
 
+use crate::compare::diff::cells_of;
 use crate::model::FactKind;
 use crate::record::{self, Run, pairing};
 
 /// Throwaway hosts that ran this close together worked side by side, not on different nights.
 const SAME_NIGHT: Duration = Duration::from_secs(6 * 3600);
 /// What stays the same from night to night on a host whose name does not.
-const LASTING: [&str; 4] = ["architecture", "NVIDIA GPUs", "AMD GPUs", "Intel GPUs"];
+const HARDWARE_FACTS: [&str; 4] = ["architecture", "NVIDIA GPUs", "AMD GPUs", "Intel GPUs"];
 
 pub fn started(run: &Run) -> SystemTime {
     humantime::parse_rfc3339_weak(&run.header.started).unwrap_or(SystemTime::UNIX_EPOCH)
@@ -19,10 +20,10 @@ pub fn started(run: &Run) -> SystemTime {
 /// When the run began, to the minute.
 pub fn when(run: &Run) -> String {
     let stamp = &run.header.started;
-    stamp.get(..16).map_or_else(
-        || stamp.clone(),
-        |minute| format!("{} UTC", minute.replace('T', " ")),
-    )
+    match stamp.get(.."2000-01-01T00:00".len()) {
+        Some(minute) => format!("{} UTC", minute.replace('T', " ")),
+        None => stamp.clone(),
+    }
 }
 
 /// The values that the run's machines have for one fact of the host.
@@ -53,67 +54,80 @@ pub fn group(runs: &[&Run]) -> Vec<Vec<usize>> {
 
 fn same_machine(earlier: &Run, later: &Run) -> bool {
     let same = |fact: &str| host(earlier, fact) == host(later, fact);
-    let throwaway = |run| {
-        ["CI system", "container"]
-            .iter()
-            .flat_map(|fact| host(run, fact))
-            .any(|is| is != "none")
-    };
-    let another_night = started(later)
-        .duration_since(started(earlier))
-        .is_ok_and(|gap| gap >= SAME_NIGHT);
-    same("CI system")
-        && (same("host name")
-            || throwaway(earlier)
-                && throwaway(later)
-                && another_night
-                && LASTING.into_iter().all(same))
+    if !same("CI system") {
+        return false;
+    }
+    if same("host name") {
+        return true;
+    }
+
+    let gap = started(later).duration_since(started(earlier));
+    let is_another_night = gap.is_ok_and(|gap| gap >= SAME_NIGHT);
+    let same_hardware = HARDWARE_FACTS.into_iter().all(same);
+    is_throwaway(earlier) && is_throwaway(later) && is_another_night && same_hardware
 }
 
-/// They are parts of one whole, so a cell of one is no counterpart of a cell of another, however alike.
+/// Whether the run's host is a CI agent or a container, which may have a new name every night.
+fn is_throwaway(run: &Run) -> bool {
+    let mut values = ["CI system", "container"]
+        .iter()
+        .flat_map(|fact| host(run, fact));
+    values.any(|value| value != "none")
+}
+
+/// Whether the runs are parts of one whole. Their cells are then never each other's counterparts,
+/// however alike they are.
 pub fn are_shards(runs: &[&Run]) -> bool {
-    runs.iter().all(|run| {
-        run.header
-            .sharding
-            .as_ref()
-            .is_some_and(|sharding| !sharding.merged)
-    }) && runs
+    let is_shard = |run: &&Run| {
+        let sharding = run.header.sharding.as_ref();
+        sharding.is_some_and(|sharding| !sharding.merged)
+    };
+    let mut ids = runs
         .iter()
         .flat_map(|run| &run.cells)
-        .map(|recorded| &recorded.cell.id)
-        .all_unique()
+        .map(|recorded| &recorded.cell.id);
+    runs.iter().all(is_shard) && ids.all_unique()
 }
 
-/// Two shards, or two matrices, of one machine do not supersede each other.
+/// Whether at least half of the smaller run's cells are in both. Two shards, or two matrices, of
+/// one machine do not supersede each other.
 fn same_cells(earlier: &Run, later: &Run) -> bool {
-    let [ours, theirs] =
-        [earlier, later].map(|run| run.cells.iter().map(|one| &one.cell).collect_vec());
-    let pairs = pairing::pair(&ours, &theirs).into_iter().enumerate();
-    let alike = |(own, other): &(usize, Option<usize>)| {
-        other.is_some_and(|other| ours[*own].vendor() == theirs[other].vendor())
-    };
-    !are_shards(&[earlier, later])
-        && 2 * pairs.filter(alike).count() >= ours.len().min(theirs.len()).max(1)
+    if are_shards(&[earlier, later]) {
+        return false;
+    }
+    let ours = cells_of(earlier);
+    let theirs = cells_of(later);
+
+    let mut shared = 0;
+    for (cell, partner) in ours.iter().zip(pairing::pair(&ours, &theirs)) {
+        if partner.is_some_and(|partner| theirs[partner].vendor() == cell.vendor()) {
+            shared += 1;
+        }
+    }
+    shared > 0 && 2 * shared >= ours.len().min(theirs.len())
 }
 
 /// A short name for each run: the fewest last parts of its path that tell it from the others.
 pub fn labels(runs: &[&Run]) -> Vec<String> {
-    let tail = |run: &Run, parts: usize| {
-        let kept = run
-            .name
-            .split('/')
-            .filter(|part| !["", ".", "..", record::HEADER].contains(part));
-        Some(kept.tail(parts).join("/"))
-            .filter(|name| !name.is_empty())
-            .unwrap_or(run.header.name.clone())
-    };
-    let mut attempts = (1..=4).map(|parts| runs.iter().map(|run| tail(run, parts)).collect_vec());
-    attempts
-        .find(|names| names.iter().all_unique())
-        .unwrap_or_else(|| {
-            runs.iter()
-                .enumerate()
-                .map(|(index, run)| format!("{} ({})", tail(run, 1), index + 1))
-                .collect()
-        })
+    for parts in 1..=4 {
+        let labels = runs.iter().map(|run| path_tail(run, parts)).collect_vec();
+        if labels.iter().all_unique() {
+            return labels;
+        }
+    }
+    runs.iter()
+        .zip(1..)
+        .map(|(run, number)| format!("{} ({number})", path_tail(run, 1)))
+        .collect()
+}
+
+/// The last parts of the run's path, or the name of its matrix if the path has none that tell.
+fn path_tail(run: &Run, parts: usize) -> String {
+    let is_telling = |part: &&str| !["", ".", "..", record::HEADER].contains(part);
+    let tail = run.name.split('/').filter(is_telling).tail(parts).join("/");
+    if tail.is_empty() {
+        run.header.name.clone()
+    } else {
+        tail
+    }
 }

@@ -31,7 +31,7 @@ pub fn order(overview: &Overview) -> Vec<(usize, usize)> {
             .find(|comparison| comparison.index == number);
         let mut seen = std::collections::HashSet::new();
         for (index, recorded) in run.cells.iter().enumerate() {
-            let news = comparison.and_then(|comparison| comparison.news[index]);
+            let news = comparison.and_then(|comparison| comparison.categories[index]);
             let signature = recorded
                 .result()
                 .filter(|result| result.outcome.is_tested())

@@ -132,7 +132,7 @@ pub fn of<'r>(
                 ),
                 recorded.outcome(),
                 recorded.verdict(),
-                comparison.and_then(|comparison| comparison.news[index]),
+                comparison.and_then(|comparison| comparison.categories[index]),
                 result.and_then(|result| findings.get_index_of(result.signature()?)),
                 result.map_or((0, 0), |result| {
                     (

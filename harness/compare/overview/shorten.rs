@@ -1,0 +1,52 @@
+//! Keeping lines and lists short enough for a summary.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::base::text;
+
+/// The length to which a name or a line of output is clipped.
+pub const LINE_BYTES: usize = 240;
+const MAX_NAMES: usize = 6;
+
+/// The text without control characters, cut to about `limit` bytes.
+pub fn clip(words: &str, limit: usize) -> String {
+    let words = text::plain(words);
+    if words.len() <= limit {
+        return words.into_owned();
+    }
+    format!("{}…", &words[..words.floor_char_boundary(limit)])
+}
+
+/// The first few items of a list, and how many more it has.
+#[derive(Serialize)]
+pub struct Few {
+    pub shown: Vec<String>,
+    pub more: usize,
+}
+
+impl Few {
+    pub fn first(limit: usize, items: impl Iterator<Item = String>) -> Self {
+        let mut shown = items.collect_vec();
+        let more = shown.len().saturating_sub(limit);
+        shown.truncate(limit);
+        Self { shown, more }
+    }
+
+    /// The first few different names, clipped.
+    pub fn of(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let clipped = names
+            .into_iter()
+            .map(|name| clip(name.as_ref(), LINE_BYTES));
+        Self::first(MAX_NAMES, clipped.unique())
+    }
+
+    /// `a, b and 3 more`, with each item as `show` writes it.
+    pub fn join(&self, show: impl Fn(&str) -> String) -> String {
+        let listed = self.shown.iter().map(|item| show(item)).join(", ");
+        match self.more {
+            0 => listed,
+            more => format!("{listed} and {more} more"),
+        }
+    }
+}
