@@ -5,12 +5,24 @@ use itertools::Itertools;
 use super::signature;
 use crate::base::pattern;
 
-/// LLVM prints at most 256 frames; a trace that nears that is a runaway recursion.
-const DEEP: usize = 240;
-const KEPT: usize = 1024;
-const SHOWN: usize = 5;
+/// LLVM prints at most 256 frames. A trace that nears that is a runaway recursion.
+const OVERFLOW_DEPTH: usize = 240;
+/// A function that appears more often than this in such a trace is a part of the recursion.
+const MAX_CALLS_OUTSIDE_CYCLE: usize = 8;
+const MAX_FRAMES: usize = 1024;
+const FRAMES_SHOWN: usize = 5;
 /// More would make the signature depend on what each build inlined.
-const SIGNED: usize = 2;
+const FRAMES_SIGNED: usize = 2;
+
+/// Which lines count as frames.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FrameStyle {
+    /// Numbered lines with an address, as LLVM and the sanitizers print.
+    #[default]
+    Native,
+    /// Also `FUNCTION at FILE:LINE`. That looks like prose, so it counts only after Julia's banner.
+    Julia,
+}
 
 #[derive(Debug)]
 struct Frame {
@@ -20,7 +32,7 @@ struct Frame {
     /// The frame's library or source file.
     place: String,
     /// A part of a function that the optimiser split off, which no library exports.
-    clone: bool,
+    is_clone: bool,
 }
 
 #[derive(Debug, Default)]
@@ -29,13 +41,17 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// Takes the line if it is a frame. Julia's frames look like prose, so they count only after its banner.
-    pub fn push(&mut self, line: &str, julia: bool) -> bool {
-        let Some(frame) = native(line).or_else(|| julia.then(|| julia_frame(line)).flatten())
-        else {
+    /// Takes the line if it is a frame.
+    pub fn push(&mut self, line: &str, style: FrameStyle) -> bool {
+        let mut frame = parse_symbolized(line).or_else(|| parse_unsymbolized(line));
+        if frame.is_none() && style == FrameStyle::Julia {
+            frame = parse_julia(line);
+        }
+        let Some(frame) = frame else {
             return false;
         };
-        if self.frames.len() < KEPT {
+
+        if self.frames.len() < MAX_FRAMES {
             self.frames.push(frame);
         }
         true
@@ -46,7 +62,7 @@ impl Trace {
     }
 
     pub fn is_overflow(&self) -> bool {
-        self.frames.len() >= DEEP
+        self.frames.len() >= OVERFLOW_DEPTH
     }
 
     /// The top frames that belong to the compiler, for people.
@@ -54,107 +70,119 @@ impl Trace {
         let own = self.frames.iter().filter(|frame| frame.is_own());
         own.map(|frame| frame.name.clone())
             .dedup()
-            .take(SHOWN)
+            .take(FRAMES_SHOWN)
             .collect()
     }
 
-    /// The frames that a signature may use: those that have the same name with and without a symbolizer.
-    pub fn signed(&self) -> Vec<&str> {
-        // A symbolizer lists inlined functions at one address, and the real function last.
-        let real = self.frames.iter().enumerate().filter(|(index, frame)| {
-            frame.address.is_none()
-                || self
-                    .frames
-                    .get(index + 1)
-                    .is_none_or(|next| next.address != frame.address)
-        });
-        let own: Vec<_> = real
-            .map(|(_, frame)| frame)
-            .filter(|frame| frame.is_own())
-            .collect();
+    /// The frames for a signature: those that have the same name with and without a symbolizer.
+    pub fn stable_names(&self) -> Vec<&str> {
         let in_llvm = self
             .frames
             .iter()
             .any(|frame| frame.name.starts_with("llvm::"));
-        let names = own
-            .iter()
-            .filter(|frame| !in_llvm || frame.is_exported())
-            .map(|frame| frame.name.as_str());
-        if self.is_overflow() {
-            // Where the stack runs out is chance; the cycle is not.
-            let cycle = names.counts().into_iter().filter(|(_, count)| *count > 8);
-            return cycle.map(|(name, _)| name).sorted().take(SIGNED).collect();
+
+        let mut names = Vec::new();
+        for (index, frame) in self.frames.iter().enumerate() {
+            if !self.is_inlined(index) && frame.is_own() && (!in_llvm || frame.is_exported()) {
+                names.push(frame.name.as_str());
+            }
         }
-        names.dedup().take(SIGNED).collect()
+
+        // Where the stack runs out is chance, but the functions that recurse are not.
+        if self.is_overflow() {
+            let calls = names.iter().copied().counts();
+            names.retain(|name| calls[name] > MAX_CALLS_OUTSIDE_CYCLE);
+            names.sort_unstable();
+        }
+        names.dedup();
+        names.truncate(FRAMES_SIGNED);
+        names
+    }
+
+    /// A symbolizer lists inlined functions at one address, and the real function last.
+    fn is_inlined(&self, index: usize) -> bool {
+        let address = &self.frames[index].address;
+        let next = self.frames.get(index + 1);
+        address.is_some() && next.is_some_and(|next| next.address == *address)
     }
 }
 
 impl Frame {
-    /// Neither the machinery that reports a crash, nor the C and C++ runtimes.
+    fn new(address: Option<&str>, symbol: &str, place: &str) -> Self {
+        let symbol = demangle(symbol.trim());
+        Self {
+            address: address.map(str::to_owned),
+            name: without_parameters(&symbol),
+            place: place.to_owned(),
+            is_clone: symbol.contains("(.") || symbol.contains("[clone"),
+        }
+    }
+
+    /// Whether it is the compiler's own: not crash handling, and not the C or C++ runtime.
     fn is_own(&self) -> bool {
-        let machinery = pattern!(concat!(
-            r"^(?:llvm::sys::|llvm::report_|llvm::llvm_unreachable|llvm::CrashRecoveryContext|LLVMErrorHandler",
-            r"|(?:\(anonymous namespace\)::)?CrashRecovery|(?:PrintStackTrace)?SignalHandler|operator (?:new|delete)",
-            r"|__|_start$|main$|std::|(?:abort|raise|gsignal|pthread_kill|free|[cm]alloc|realloc|mem[a-z]+|str[a-z]+)$)"
+        let generic_function = pattern!(concat!(
+            r"^(?:llvm::sys::|llvm::report_|llvm::llvm_unreachable|llvm::CrashRecoveryContext",
+            r"|LLVMErrorHandler|(?:\(anonymous namespace\)::)?CrashRecovery",
+            r"|(?:PrintStackTrace)?SignalHandler|operator (?:new|delete)|__|_start$|main$|std::",
+            r"|(?:abort|raise|gsignal|pthread_kill|free|[cm]alloc|realloc|mem[a-z]+|str[a-z]+)$)"
         ));
-        let runtime = pattern!(
-            r"lib(?:c|m|pthread|stdc\+\+|gcc_s|[atl]san|ubsan)[.-]|libsupc\+\+|sysdeps/|^\./(?:malloc|nptl|signal|stdlib|assert|csu|string|libio)/"
-        );
-        !self.name.is_empty() && !machinery.is_match(&self.name) && !runtime.is_match(&self.place)
+        let runtime_file = pattern!(concat!(
+            r"lib(?:c|m|pthread|stdc\+\+|gcc_s|[atl]san|ubsan)[.-]|libsupc\+\+|sysdeps/",
+            r"|^\./(?:malloc|nptl|signal|stdlib|assert|csu|string|libio)/"
+        ));
+
+        !self.name.is_empty()
+            && !generic_function.is_match(&self.name)
+            && !runtime_file.is_match(&self.place)
     }
 
-    /// LLVM's libraries export its namespaces, except for the back ends; templates come and go with inlining.
+    /// Whether the frame has a name even without a symbolizer. LLVM's libraries export their
+    /// namespaces, except for the back ends. Templates come and go with inlining.
     fn is_exported(&self) -> bool {
-        let hidden = pattern!(
-            r"^llvm::(?:AMDGPU|SI[A-Z]|GCN|R600|NVPTX|NVVM|SPIRV|X86|AArch64|ARM|RISCV|PPC)|anonymous|lambda|[<$]"
-        );
-        let public = self.name.starts_with("llvm::") || self.name.starts_with("clang::");
-        public && !self.clone && !hidden.is_match(&self.name)
+        let hidden = pattern!(concat!(
+            r"^llvm::(?:AMDGPU|SI[A-Z]|GCN|R600|NVPTX|NVVM|SPIRV|X86|AArch64|ARM|RISCV|PPC)",
+            r"|anonymous|lambda|[<$]"
+        ));
+        let is_public = self.name.starts_with("llvm::") || self.name.starts_with("clang::");
+        is_public && !self.is_clone && !hidden.is_match(&self.name)
     }
 }
 
-fn native(line: &str) -> Option<Frame> {
-    if let Some(parts) = pattern!(r"^#[0-9]+ +(0x[0-9a-f]+) *(?:in )?(.*)$").captures(line) {
-        let rest = parts.get(2)?.as_str();
-        let place = pattern!(
-            r"(?:^| )(?:\(([^()]*\+0x[0-9a-f]+)\)(?: \(BuildId.*)?|([^ ]+:[0-9]+)|\(([/.].*)\))$"
-        );
-        let at = place.find(rest).map_or(rest.len(), |place| place.start());
-        return Some(frame(Some(&parts[1]), &rest[..at], rest[at..].trim()));
-    }
-    let parts =
-        pattern!(r"^[0-9]+ +([^ ]+) +(0x[0-9a-f]{8,})(?: (.*) \+ [0-9]+)?$").captures(line)?;
-    Some(frame(
-        Some(&parts[2]),
-        parts.get(3).map_or("", |name| name.as_str()),
-        &parts[1],
-    ))
+/// `#3 0x7f12 FUNCTION PLACE`, where the function, the place or both may be missing.
+fn parse_symbolized(line: &str) -> Option<Frame> {
+    let parts = pattern!(r"^#[0-9]+ +(0x[0-9a-f]+) *(?:in )?(.*)$").captures(line)?;
+    let rest = &parts[2];
+
+    let place = pattern!(
+        r"(?:^| )(?:\(([^()]*\+0x[0-9a-f]+)\)(?: \(BuildId.*)?|([^ ]+:[0-9]+)|\(([/.].*)\))$"
+    );
+    let place_start = place.find(rest).map_or(rest.len(), |found| found.start());
+    let (symbol, place) = rest.split_at(place_start);
+    Some(Frame::new(Some(&parts[1]), symbol, place.trim()))
 }
 
-fn julia_frame(line: &str) -> Option<Frame> {
+/// `3 LIBRARY 0x00007f12 FUNCTION + 42`, as LLVM prints when it finds no symbolizer.
+fn parse_unsymbolized(line: &str) -> Option<Frame> {
+    let frame = pattern!(r"^[0-9]+ +([^ ]+) +(0x[0-9a-f]{8,})(?: (.*) \+ [0-9]+)?$");
+    let parts = frame.captures(line)?;
+    let symbol = parts.get(3).map_or("", |symbol| symbol.as_str());
+    Some(Frame::new(Some(&parts[2]), symbol, &parts[1]))
+}
+
+/// `FUNCTION at FILE:LINE`. An inlined function is given no name.
+fn parse_julia(line: &str) -> Option<Frame> {
     if line.starts_with("unknown function (ip: ") {
-        return Some(frame(None, "", ""));
+        return Some(Frame::new(None, "", ""));
     }
-    let parts = pattern!(r"^(.+) at (.+?)(?::-?[0-9]+| \(unknown line\))( \[inlined\])?$")
-        .captures(line)?;
-    let name = if parts.get(3).is_some() {
-        ""
-    } else {
-        &parts[1]
-    };
-    let mut frame = frame(None, name, &parts[2]);
+
+    let frame = pattern!(r"^(.+) at (.+?)(?::-?[0-9]+| \(unknown line\))( \[inlined\])?$");
+    let parts = frame.captures(line)?;
+    let is_inlined = parts.get(3).is_some();
+    let symbol = if is_inlined { "" } else { &parts[1] };
+
+    let mut frame = Frame::new(None, symbol, &parts[2]);
     frame.name = signature::normalise(&frame.name);
     Some(frame)
-}
-
-fn frame(address: Option<&str>, symbol: &str, place: &str) -> Frame {
-    let symbol = demangle(symbol.trim());
-    Frame {
-        address: address.map(str::to_owned),
-        clone: symbol.contains("(.") || symbol.contains("[clone"),
-        name: without_parameters(&symbol),
-        place: place.to_owned(),
-    }
 }
 
 fn demangle(symbol: &str) -> String {
@@ -164,15 +192,19 @@ fn demangle(symbol: &str) -> String {
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
         return format!("{rust:#}");
     }
-    let cpp = cpp_demangle::Symbol::new(symbol)
-        .ok()
-        .and_then(|symbol| symbol.demangle().ok());
-    cpp.unwrap_or_else(|| symbol.to_owned())
+    if let Ok(cpp) = cpp_demangle::Symbol::new(symbol)
+        && let Ok(name) = cpp.demangle()
+    {
+        return name;
+    }
+    symbol.to_owned()
 }
 
 /// `llvm::Foo<int>::bar(int) const` becomes `llvm::Foo<>::bar`.
 fn without_parameters(symbol: &str) -> String {
+    // These parentheses start no parameter list, so a NUL stands in for them meanwhile.
     const ANONYMOUS: &str = "(anonymous namespace)";
+
     let mut name = String::new();
     let mut depth = 0usize;
     for c in symbol.replace(ANONYMOUS, "\0").chars() {

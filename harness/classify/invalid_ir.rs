@@ -1,23 +1,51 @@
-//! Boils the `Reason:` blocks of GPUCompiler's `InvalidIRError` down to the kernel lines that caused them.
+//! Traces the `Reason:` blocks of GPUCompiler's `InvalidIRError` to the kernel lines behind them.
+//!
+//! One line of a kernel can give hundreds of reasons, each with its own stack trace.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
+use regex::Regex;
 
 use super::signature::normalise;
 use crate::base::pattern;
 
 const MAX_REASONS: usize = 2000;
 const MAX_FRAMES: usize = 200;
-const CAUSES_SHOWN: usize = 6;
+const PLACES_SHOWN: usize = 6;
 const CALLS_SHOWN: usize = 4;
 
+/// The reasons of one error, gathered line by line.
 #[derive(Debug, Default)]
+pub struct InvalidIr {
+    reasons: Vec<Reason>,
+    /// The latest reason's `Stacktrace:` heading has been seen.
+    in_trace: bool,
+    /// The frames that follow belong to no reason that is kept, as in the host's own stack trace.
+    skip_frames: bool,
+}
+
+pub struct Explanation {
+    pub summary: String,
+    /// A line for each offending line of the kernel, then a hint for each cause.
+    pub details: Vec<String>,
+}
+
+#[derive(Debug)]
 struct Reason {
+    /// Such as "dynamic function invocation".
     kind: String,
     callee: Option<String>,
-    /// Function and place, innermost first.
-    frames: Vec<(String, String)>,
+    /// Innermost first.
+    frames: Vec<Frame>,
+}
+
+#[derive(Debug)]
+struct Frame {
+    /// With its parameters.
+    function: String,
+    /// `FILE:LINE`, perhaps after the name of a module.
+    location: String,
 }
 
 /// The usual ways in which a kernel reaches Julia's runtime, most telling first.
@@ -31,235 +59,261 @@ enum Cause {
     Runtime,
 }
 
-impl Cause {
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::ErrorString => (
-                "an error path that formats a string",
-                "assign element by element, or skip the check with @inbounds, so that no message is built",
-            ),
-            Self::Slice => (
-                "an allocating slice",
-                "take a view (@view or @views) instead of a copy",
-            ),
-            Self::String => (
-                "building a string",
-                "strings live on the host's heap; keep them out of the kernel",
-            ),
-            Self::Dynamic => (
-                "a dynamic call",
-                "make the types inferable: pass run-time values as arguments, not as Val or type parameters",
-            ),
-            Self::Allocation => (
-                "a heap allocation",
-                "use a tuple or a static array that does not escape",
-            ),
-            Self::Runtime => (
-                "a call into the runtime",
-                "the GPU has no Julia runtime; use a device function",
-            ),
-        }
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct InvalidIr {
-    reasons: Vec<Reason>,
-    /// The host's own stack trace has begun, and its frames belong to no reason.
-    ended: bool,
-    in_trace: bool,
+/// Ordered by its cause, so the least is the most telling.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Diagnosis<'a> {
+    cause: Cause,
+    /// The function that leads from the kernel to the cause.
+    through: Option<&'a str>,
 }
 
 impl InvalidIr {
     pub fn push(&mut self, line: &str) {
-        if let Some(parts) =
-            pattern!(r"^Reason: (?:unsupported )?(.*?)(?: \(call to (.*)\))?$").captures(line)
-        {
-            self.ended = self.reasons.len() >= MAX_REASONS;
+        if let Some(reason) = Reason::parse(line) {
             self.in_trace = false;
-            if !self.ended {
-                let callee = parts.get(2).map(|callee| name(callee.as_str()).to_owned());
-                self.reasons.push(Reason {
-                    kind: parts[1].to_owned(),
-                    callee,
-                    frames: Vec::new(),
-                });
+            self.skip_frames = self.reasons.len() >= MAX_REASONS;
+            if !self.skip_frames {
+                self.reasons.push(reason);
             }
-            return;
-        }
-        self.ended |= line.starts_with("Hint:") || (line == "Stacktrace:" && self.in_trace);
-        self.in_trace |= line == "Stacktrace:";
-        let Some(reason) = self.reasons.last_mut().filter(|_| !self.ended) else {
-            return;
-        };
-        if let Some(parts) = pattern!(r"^\[[0-9]+\] (.+?)(?: at (.+))?$").captures(line) {
-            if reason.frames.len() < MAX_FRAMES {
-                let place = parts.get(2).map_or("", |place| place.as_str());
-                reason.frames.push((parts[1].to_owned(), place.to_owned()));
-            }
-        } else if let (Some(place), Some(frame)) =
-            (line.strip_prefix("@ "), reason.frames.last_mut())
+        } else if line == "Stacktrace:" {
+            // A reason has one trace, so a second one is the host's.
+            self.skip_frames |= self.in_trace;
+            self.in_trace = true;
+        } else if line.starts_with("Hint:") {
+            self.skip_frames = true;
+        } else if !self.skip_frames
+            && let Some(reason) = self.reasons.last_mut()
         {
-            frame.1 = place.trim_end_matches(" [inlined]").to_owned();
+            reason.push_trace_line(line);
         }
     }
 
     /// What the kernel reached, in an order that does not depend on the compiler's.
-    pub fn signed(&self) -> String {
-        let reached = self
-            .reasons
+    pub fn signature_text(&self) -> String {
+        self.reasons
             .iter()
-            .map(|reason| reason.callee.as_ref().unwrap_or(&reason.kind));
-        reached
-            .map(|text| normalise(text))
+            .map(|reason| normalise(reason.reached()))
             .sorted()
             .dedup()
             .join(",")
     }
 
-    /// A summary, and a few lines: one per kernel line and cause, then the cures.
-    pub fn explain(&self) -> Option<(String, Vec<String>)> {
-        // Reasons whose trace does not reach the kernel repeat calls that the others lead to.
-        let traced = self.reasons.iter().any(Reason::is_traced);
-        let mut by_place: BTreeMap<String, Vec<&Reason>> = BTreeMap::new();
-        for reason in self
-            .reasons
-            .iter()
-            .filter(|reason| !traced || reason.is_traced())
-        {
-            by_place.entry(reason.place()).or_default().push(reason);
-        }
-        let (mut lines, mut causes, mut first) = (Vec::new(), BTreeSet::new(), None);
-        for (place, reasons) in by_place.iter().take(CAUSES_SHOWN) {
-            let (cause, through) = reasons.iter().map(|reason| reason.cause()).min()?;
-            let calls = reasons
-                .iter()
-                .map(|reason| reason.callee.as_ref().unwrap_or(&reason.kind));
-            // The runtime's own functions say the most.
-            let calls: Vec<_> = calls
-                .unique()
-                .sorted_by_key(|call| !call.contains("jl_"))
-                .collect();
-            let more = calls.len().saturating_sub(CALLS_SHOWN);
-            lines.push(format!(
-                "{place}: {}{} reaches {}{}",
-                cause.words().0,
-                through
-                    .map(|function| format!(" (through {function})"))
-                    .unwrap_or_default(),
-                calls.iter().take(CALLS_SHOWN).join(", "),
-                if more > 0 {
-                    format!(" and {more} more")
-                } else {
-                    String::new()
-                },
+    /// There is no explanation if the error gave no reason.
+    pub fn explain(&self) -> Option<Explanation> {
+        let by_place = self.reasons_by_place();
+
+        let mut headline = None;
+        let mut details = Vec::new();
+        let mut causes = BTreeSet::new();
+        for (place, reasons) in by_place.iter().take(PLACES_SHOWN) {
+            let diagnosis = reasons.iter().map(|reason| reason.diagnose()).min()?;
+            let what = diagnosis.cause.description();
+            let through = match diagnosis.through {
+                Some(function) => format!(" (through {function})"),
+                None => String::new(),
+            };
+
+            headline.get_or_insert_with(|| format!("{what} at {place}"));
+            details.push(format!(
+                "{place}: {what}{through} reaches {}",
+                list_calls(reasons)
             ));
-            first.get_or_insert_with(|| format!("{} at {place}", cause.words().0));
-            causes.insert(cause);
+            causes.insert(diagnosis.cause);
         }
-        if by_place.len() > CAUSES_SHOWN {
-            lines.push(format!(
-                "and {} more lines of the kernel",
-                by_place.len() - CAUSES_SHOWN
-            ));
+
+        if by_place.len() > PLACES_SHOWN {
+            let hidden = by_place.len() - PLACES_SHOWN;
+            details.push(format!("and {hidden} more lines of the kernel"));
         }
-        lines.extend(
-            causes
-                .iter()
-                .map(|cause| format!("hint: {}", cause.words().1)),
-        );
+        for cause in causes {
+            details.push(format!("hint: {}", cause.hint()));
+        }
+
         let count = self.reasons.len();
         let plural = if count == 1 { "" } else { "s" };
-        Some((
-            format!("InvalidIRError: {} ({count} reason{plural})", first?),
-            lines,
-        ))
+        let summary = format!("InvalidIRError: {} ({count} reason{plural})", headline?);
+        Some(Explanation { summary, details })
+    }
+
+    fn reasons_by_place(&self) -> BTreeMap<String, Vec<&Reason>> {
+        // Reasons whose trace stops short of the kernel only repeat calls that the others lead to.
+        let any_is_traced = self.reasons.iter().any(Reason::is_traced);
+
+        let mut by_place: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for reason in &self.reasons {
+            if reason.is_traced() || !any_is_traced {
+                by_place.entry(reason.place()).or_default().push(reason);
+            }
+        }
+        by_place
+    }
+}
+
+/// The first few things that the reasons reach. The runtime's functions say most, and come first.
+fn list_calls(reasons: &[&Reason]) -> String {
+    let mut calls: Vec<_> = reasons
+        .iter()
+        .map(|reason| reason.reached())
+        .unique()
+        .collect();
+    calls.sort_by_key(|call| !call.contains("jl_"));
+
+    let shown = calls.iter().take(CALLS_SHOWN).join(", ");
+    if calls.len() > CALLS_SHOWN {
+        format!("{shown} and {} more", calls.len() - CALLS_SHOWN)
+    } else {
+        shown
     }
 }
 
 impl Reason {
+    fn parse(line: &str) -> Option<Self> {
+        let heading = pattern!(r"^Reason: (?:unsupported )?(.*?)(?: \(call to (.*)\))?$");
+        let parts = heading.captures(line)?;
+        let callee = parts.get(2).map(|call| function_name(call.as_str()));
+        Some(Self {
+            kind: parts[1].to_owned(),
+            callee: callee.map(str::to_owned),
+            frames: Vec::new(),
+        })
+    }
+
+    /// A frame is `[1] f at FILE:LINE`, or `[1] f` with `@ FILE:LINE` on the next line.
+    fn push_trace_line(&mut self, line: &str) {
+        if let Some(parts) = pattern!(r"^\[[0-9]+\] (.+?)(?: at (.+))?$").captures(line) {
+            if self.frames.len() < MAX_FRAMES {
+                self.frames.push(Frame {
+                    function: parts[1].to_owned(),
+                    location: parts.get(2).map_or("", |found| found.as_str()).to_owned(),
+                });
+            }
+        } else if let Some(location) = line.strip_prefix("@ ")
+            && let Some(frame) = self.frames.last_mut()
+        {
+            frame.location = location.trim_end_matches(" [inlined]").to_owned();
+        }
+    }
+
+    /// The function that cannot run on a GPU, or else the kind of thing that cannot.
+    fn reached(&self) -> &str {
+        self.callee.as_ref().unwrap_or(&self.kind)
+    }
+
     /// GPUCompiler ends a trace early at a function that is called from several places.
     fn is_traced(&self) -> bool {
-        self.frames
-            .last()
-            .is_some_and(|(function, _)| function != "multiple call sites")
+        let outermost = self.frames.last();
+        outermost.is_some_and(|frame| frame.function != "multiple call sites")
     }
 
-    /// The innermost frame in the kernel's own file, which is the file of the outermost frame that is
-    /// neither in Base nor in a package.
-    fn own_frame(&self) -> Option<usize> {
-        let file = |index: usize| {
-            self.frames[index]
-                .1
-                .rsplit_once(':')
-                .map_or("", |(file, _)| file)
-        };
-        let library = pattern!(r"^(?:[A-Za-z.]+ )?\./|/packages/|/stdlib/|^(?:none)?$");
-        let indices = 0..self.frames.len();
-        let outermost = indices
-            .clone()
-            .rfind(|&index| !library.is_match(file(index)));
-        let outermost = outermost.or(self.frames.len().checked_sub(1))?;
-        // Stop at the first call out of that file: callbacks from a library into it are not the kernel's lines.
-        (0..=outermost)
-            .rev()
-            .take_while(|&index| file(index) == file(outermost))
-            .last()
+    /// The index of the innermost frame in the kernel's own file. That is the file of the outermost
+    /// frame which is neither in Base nor in a package.
+    fn kernel_frame(&self) -> Option<usize> {
+        let last = self.frames.len().checked_sub(1)?;
+        let outermost = self.frames.iter().rposition(|frame| !frame.is_in_library());
+        let mut index = outermost.unwrap_or(last);
+
+        // Stop at the first call out of the file. A library's callback into it is not the kernel.
+        while index > 0 && self.frames[index - 1].file() == self.frames[index].file() {
+            index -= 1;
+        }
+        Some(index)
     }
 
+    /// The kernel's line, such as `probe.jl:10 in kernel`.
     fn place(&self) -> String {
-        let Some((function, place)) = self.own_frame().map(|index| &self.frames[index]) else {
+        let Some(index) = self.kernel_frame() else {
             return "an unknown line".to_owned();
         };
-        format!(
-            "{} in {}",
-            place.rsplit(['/', ' ']).next().unwrap_or(place),
-            name(function)
-        )
+        let frame = &self.frames[index];
+        let file_and_line = frame.location.rsplit(['/', ' ']).next().unwrap_or_default();
+        format!("{file_and_line} in {}", function_name(&frame.function))
     }
 
-    fn cause(&self) -> (Cause, Option<&str>) {
-        let inside = &self.frames[..self.own_frame().unwrap_or(0)];
-        let outermost = |wanted: &regex::Regex| {
-            inside
-                .iter()
-                .rev()
-                .map(|(function, _)| name(function))
-                .find(|function| wanted.is_match(function))
-        };
-        let callee = self.callee.as_deref().unwrap_or("");
-        let entry = inside.last().map(|(function, _)| name(function));
-        let stringy = pattern!(r"string|sprint|^print|^show|^repr$");
-        let formats = outermost(stringy).is_some() || stringy.is_match(callee);
-        let thrower = outermost(pattern!(r"throw|error|Error|Mismatch|check"));
-        let allocates = pattern!(r"alloc|genericmemory|new_|box").is_match(callee);
-        if formats && thrower.is_some() {
-            (Cause::ErrorString, outermost(pattern!("throw")).or(thrower))
-        } else if outermost(pattern!("^similar$")).is_some()
-            && outermost(pattern!("getindex")).is_some()
-        {
-            (Cause::Slice, entry)
-        } else if formats {
-            (Cause::String, entry)
+    fn diagnose(&self) -> Diagnosis<'_> {
+        // The functions that the kernel's line leads to, outermost first.
+        let called: Vec<_> = self.frames[..self.kernel_frame().unwrap_or(0)]
+            .iter()
+            .rev()
+            .map(|frame| function_name(&frame.function))
+            .collect();
+        let find = |wanted: &Regex| called.iter().copied().find(|name| wanted.is_match(name));
+        let callee = self.callee.as_deref().unwrap_or_default();
+
+        let string_function = pattern!(r"string|sprint|^print|^show|^repr$");
+        let builds_string = find(string_function).is_some() || string_function.is_match(callee);
+        let thrower = find(pattern!("throw")).or(find(pattern!("error|Error|Mismatch|check")));
+        if builds_string && thrower.is_some() {
+            return Diagnosis {
+                cause: Cause::ErrorString,
+                through: thrower,
+            };
+        }
+
+        let cause = if called.contains(&"similar") && find(pattern!("getindex")).is_some() {
+            Cause::Slice
+        } else if builds_string {
+            Cause::String
         } else if self.kind.contains("dynamic") || callee.contains("apply_generic") {
-            (Cause::Dynamic, entry)
+            Cause::Dynamic
+        } else if pattern!(r"alloc|genericmemory|new_|box").is_match(callee) {
+            Cause::Allocation
         } else {
-            (
-                if allocates {
-                    Cause::Allocation
-                } else {
-                    Cause::Runtime
-                },
-                entry,
-            )
+            Cause::Runtime
+        };
+        Diagnosis {
+            cause,
+            through: called.first().copied(),
         }
     }
 }
 
-/// A function without its parameters and its place.
-fn name(function: &str) -> &str {
-    function.split_once('(').map_or(
-        function,
-        |(name, _)| if name.is_empty() { function } else { name },
-    )
+impl Frame {
+    fn file(&self) -> &str {
+        self.location
+            .rsplit_once(':')
+            .map_or("", |(file, _line)| file)
+    }
+
+    /// Whether its file is in Base, in a package or in the standard library, or is unknown.
+    fn is_in_library(&self) -> bool {
+        pattern!(r"^(?:[A-Za-z.]+ )?\./|/packages/|/stdlib/|^(?:none)?$").is_match(self.file())
+    }
+}
+
+impl Cause {
+    fn description(self) -> &'static str {
+        match self {
+            Self::ErrorString => "an error path that formats a string",
+            Self::Slice => "an allocating slice",
+            Self::String => "building a string",
+            Self::Dynamic => "a dynamic call",
+            Self::Allocation => "a heap allocation",
+            Self::Runtime => "a call into the runtime",
+        }
+    }
+
+    fn hint(self) -> &'static str {
+        match self {
+            Self::ErrorString => {
+                "assign element by element, or skip the check with @inbounds, \
+                 so that no message is built"
+            }
+            Self::Slice => "take a view (@view or @views) instead of a copy",
+            Self::String => "strings live on the host's heap; keep them out of the kernel",
+            Self::Dynamic => {
+                "make the types inferable: pass run-time values as arguments, \
+                 not as Val or type parameters"
+            }
+            Self::Allocation => "use a tuple or a static array that does not escape",
+            Self::Runtime => "the GPU has no Julia runtime; use a device function",
+        }
+    }
+}
+
+/// A function without its parameters and what follows them.
+fn function_name(function: &str) -> &str {
+    match function.split_once('(') {
+        Some((name, _)) if !name.is_empty() => name,
+        _ => function,
+    }
 }

@@ -1,4 +1,4 @@
-//! Takes off a line what CI systems, test runners and issue trackers put around a compiler's text.
+//! Strips what CI systems, test runners and issue trackers put around a compiler's lines.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -7,14 +7,25 @@ use regex::Regex;
 
 use crate::base::pattern;
 
+/// A line of a log, after [`clean`].
+pub(super) struct Line {
+    /// Counted from 1. The parts of a line that carriage returns divide share its number.
+    pub number: usize,
+    pub text: String,
+}
+
 static PREFIXES: LazyLock<Regex> = LazyLock::new(|| {
     let prefixes = [
+        // Indentation.
         r"[ \t\u{a0}\u{feff}]+",
-        // `gh run view --log` puts the job and the step before the timestamp.
+        // A date and time. `gh run view --log` puts the job and the step before them.
         r"(?:[^\t]+\t[^\t]+\t\u{feff}?)?\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]{8,}(?:Z| UTC|[+-][0-9:]{4,5})?\]?",
+        // A time alone.
         r"\[?[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?\]?(?: |$)",
+        // Julia's workers and its logger.
         r"From worker [0-9]+:",
         r"[│┌└]",
+        // GitHub Actions.
         r"##\[(?:error|warning)\]",
         // Markdown quotes, lit, pytest, docker build and `srun --label`.
         r">(?: |$)",
@@ -26,7 +37,7 @@ static PREFIXES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("^(?:{})+", prefixes.join("|"))).expect("a valid built-in pattern")
 });
 
-/// The line as the compiler wrote it, less its indentation.
+/// The line as the compiler wrote it, without its indentation.
 pub fn clean(raw: &str) -> String {
     let plain = if raw.contains(['\x1b', '\0']) {
         // NULs, colours, Buildkite's timestamps and terminal hyperlinks.
@@ -35,6 +46,7 @@ pub fn clean(raw: &str) -> String {
     } else {
         Cow::Borrowed(raw)
     };
+
     let start = PREFIXES.find(&plain).map_or(0, |prefix| prefix.end());
     plain[start..].trim_end().to_owned()
 }

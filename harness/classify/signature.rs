@@ -3,54 +3,57 @@
 use itertools::Itertools;
 
 use crate::base::pattern;
-use crate::model::Finding;
-use crate::model::Outcome;
+use crate::model::{Finding, Outcome};
 
-pub fn sign(outcome: Outcome, parts: &[&str], weak: bool) -> String {
+/// How many hexadecimal digits of the hash a signature has.
+const DIGITS: usize = 10;
+
+fn sign(outcome: Outcome, parts: &[&str], weak: bool) -> String {
     let digest = blake3::hash(parts.join("\n").as_bytes()).to_hex();
-    format!(
-        "{outcome}-{}{}",
-        if weak { "weak-" } else { "" },
-        &digest[..10]
-    )
+    let marker = if weak { "weak-" } else { "" };
+    format!("{outcome}-{marker}{}", &digest[..DIGITS])
 }
 
 /// Drops paths, addresses, counters and the name of the user's function.
 pub fn normalise(text: &str) -> String {
-    let steps = [
-        (
-            pattern!(r"^(?:<[a-z ]+>:[0-9]+:[0-9]+: )?(?:in function [^ ]+ .*?\): )?"),
-            "",
-        ),
-        (pattern!(r" \(?in function:? ['@]?[^ ]+"), ""),
-        (
-            pattern!(
-                r#"'[^']*/[^']*'|"[^"]*/[^"]*"|(?:^|[ (=])(?:\.{0,2}|~)/[^ :,)]+(?: [^ :,)/]+/[^ :,)]+)*"#
-            ),
-            " FILE",
-        ),
-        (
-            pattern!(
-                r#"['"]?[^ '"(]+\.(?:ll|bc|mir|cu|ptx|hip|cl|jl|py|sh|o|s|cubin)(?-u:\b)(?:['"]|[ :,)]|$)"#
-            ),
-            " FILE ",
-        ),
-        (pattern!(r"0x[0-9a-fA-F]+"), "N"),
-        (pattern!(r"(?-u:\b)ijl_"), "jl_"),
-        (
-            pattern!(r"(?-u:\b)((?:julia|japi[0-9]|jfptr|j|_j_[a-z]+)_[^ ]*?)_[0-9]+(?-u:\b)"),
-            "$1",
-        ),
-        (pattern!(r"(?-u:\b)t?[0-9]+(?:\.[0-9]+)*(?-u:\b)"), "N"),
-    ];
+    let leading_location =
+        pattern!(r"^(?:<[a-z ]+>:[0-9]+:[0-9]+: )?(?:in function [^ ]+ .*?\): )?");
+    let function = pattern!(r" \(?in function:? ['@]?[^ ]+");
+    let path = pattern!(
+        r#"'[^']*/[^']*'|"[^"]*/[^"]*"|(?:^|[ (=])(?:\.{0,2}|~)/[^ :,)]+(?: [^ :,)/]+/[^ :,)]+)*"#
+    );
+    let file_name = pattern!(
+        r#"['"]?[^ '"(]+\.(?:ll|bc|mir|cu|ptx|hip|cl|jl|py|sh|o|s|cubin)(?-u:\b)(?:['"]|[ :,)]|$)"#
+    );
+    let address = pattern!(r"0x[0-9a-fA-F]+");
+    let julia_internal_prefix = pattern!(r"(?-u:\b)ijl_");
+    let numbered_julia_symbol =
+        pattern!(r"(?-u:\b)((?:julia|japi[0-9]|jfptr|j|_j_[a-z]+)_[^ ]*?)_[0-9]+(?-u:\b)");
+    let number = pattern!(r"(?-u:\b)t?[0-9]+(?:\.[0-9]+)*(?-u:\b)");
+
     let mut text = text.to_owned();
-    for (pattern, replacement) in steps {
+    for (pattern, replacement) in [
+        (leading_location, ""),
+        (function, ""),
+        (path, " FILE"),
+        (file_name, " FILE "),
+        (address, "N"),
+        (julia_internal_prefix, "jl_"),
+        (numbered_julia_symbol, "$1"),
+        (number, "N"),
+    ] {
         text = pattern.replace_all(&text, replacement).into_owned();
     }
+
     text.split_whitespace()
         .map(|word| word.trim_end_matches(':'))
         .filter(|word| !word.is_empty())
         .join(" ")
+}
+
+/// Drops the location that LLVM prints when it has no debug info.
+pub fn without_unknown_location(message: &str) -> String {
+    message.trim_start_matches("<unknown>:0:0: ").to_owned()
 }
 
 /// The operation that instruction selection gave up on, without its operands.
@@ -59,14 +62,14 @@ pub fn selection(message: &str) -> String {
     let Some(node) = node.captures(message) else {
         return message.to_owned();
     };
-    let traits = pattern!(
-        r"trunc to [a-z0-9]+|[a-z]+ext from [a-z0-9]+|seq_cst|acq_rel|acquire|release|monotonic|addrspace [0-9]+"
-    );
-    let traits = traits
-        .find_iter(message)
-        .map(|found| format!(", {}", found.as_str()))
-        .join("");
-    format!("Cannot select: {}{traits}", &node[1])
+
+    let qualifier = pattern!(concat!(
+        r"trunc to [a-z0-9]+|[a-z]+ext from [a-z0-9]+",
+        r"|seq_cst|acq_rel|acquire|release|monotonic|addrspace [0-9]+"
+    ));
+    let mut parts = vec![&node[1]];
+    parts.extend(qualifier.find_iter(message).map(|found| found.as_str()));
+    format!("Cannot select: {}", parts.join(", "))
 }
 
 /// The generic opcode that GlobalISel gave up on, without its registers.
@@ -80,10 +83,9 @@ pub fn legalisation(message: &str) -> String {
 
 /// The function that an offending call names, without the types that an intrinsic's name ends in.
 pub fn callee(instruction: &str) -> Option<String> {
-    let name = pattern!(r"call [^@]*@([A-Za-z0-9_.$]+)\(").captures(instruction)?;
-    Some(normalise(
-        &pattern!(r"(?:\.(?:[pvif]|bf)[0-9][a-z0-9]*)+$").replace(&name[1], ""),
-    ))
+    let call = pattern!(r"call [^@]*@([A-Za-z0-9_.$]+)\(").captures(instruction)?;
+    let type_suffixes = pattern!(r"(?:\.(?:[pvif]|bf)[0-9][a-z0-9]*)+$");
+    Some(normalise(&type_suffixes.replace(&call[1], "")))
 }
 
 impl Finding {
@@ -98,6 +100,8 @@ impl Finding {
         Self::signed(outcome, &[tool], true, summary.into())
     }
 
+    /// A failure whose signature is the hash of `parts`. `weak` means that they say too little to
+    /// tell it from another.
     pub fn signed(outcome: Outcome, parts: &[&str], weak: bool, summary: String) -> Self {
         Self {
             outcome,

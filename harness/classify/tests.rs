@@ -10,8 +10,9 @@ use serde::Deserialize;
 
 use super::rules::CustomRule;
 use super::*;
+use crate::model::Outcome::{Crash, FatalError, Rejected, VerifierAbort};
 use crate::model::{Finding, Outcome, ProcessStatus};
-use crate::plan::tests;
+use crate::plan::tests::seeded;
 
 static RULES: LazyLock<Rules> = LazyLock::new(Rules::default);
 
@@ -23,6 +24,7 @@ static CORPUS: LazyLock<Vec<Row>> = LazyLock::new(|| {
         .collect()
 });
 
+/// One run of a real compiler, with the outcome that it is labelled with.
 #[derive(Deserialize)]
 struct Row {
     case: String,
@@ -42,11 +44,10 @@ impl Row {
     }
 
     fn finding(&self) -> Option<Finding> {
-        let status = self
-            .signal
-            .map(ProcessStatus::Signal)
-            .or(self.exit.map(ProcessStatus::Exit))
-            .unwrap();
+        let status = match self.signal {
+            Some(signal) => ProcessStatus::Signal(signal),
+            None => ProcessStatus::Exit(self.exit.unwrap()),
+        };
         classify(&RULES, &self.output, status, &self.tool)
     }
 }
@@ -73,8 +74,19 @@ fn signatures(cases: &[&str], outcome: Outcome, tool: &str) -> BTreeSet<String> 
 
 fn read(log: &str, status: Option<ProcessStatus>) -> log::Reading {
     let mut reader = Log::new(&RULES, status, "");
-    log.lines().for_each(|line| reader.push(line));
+    for line in log.lines() {
+        reader.push(line);
+    }
     reader.finish()
+}
+
+fn first_finding(case: &str, outcome: Outcome) -> Finding {
+    first(case, outcome).finding().unwrap()
+}
+
+/// What a log shows of a process that exited with 1.
+fn failure_in(log: &str) -> Finding {
+    read(log, Some(ProcessStatus::Exit(1))).gravest.unwrap()
 }
 
 fn outcome(log: &str, status: ProcessStatus) -> Outcome {
@@ -84,48 +96,46 @@ fn outcome(log: &str, status: ProcessStatus) -> Outcome {
 #[test]
 fn every_decidable_row_gets_its_outcome() {
     let decidable = CORPUS.iter().filter(|row| row.decidable).collect_vec();
-    let got = |row: &Row| {
-        row.finding()
-            .map_or(Outcome::Pass, |finding| finding.outcome)
-    };
-    let wrong = decidable.iter().filter(|row| got(row) != row.outcome);
-    let wrong = wrong.map(|row| {
-        format!(
-            "{} {}: {} for {}",
-            row.case,
-            row.toolchain,
-            got(row),
-            row.outcome
-        )
-    });
-    assert_eq!(wrong.collect_vec(), [""; 0]);
+
+    let mut wrong = Vec::new();
+    for row in &decidable {
+        let got = row
+            .finding()
+            .map_or(Outcome::Pass, |finding| finding.outcome);
+        if got != row.outcome {
+            wrong.push(format!(
+                "{} {}: {got} for {}",
+                row.case, row.toolchain, row.outcome
+            ));
+        }
+    }
+
+    assert_eq!(wrong, [""; 0]);
     assert!(decidable.len() > 1100);
 }
 
 #[test]
 fn every_rule_has_a_log_that_it_matches() {
-    for (id, outcome) in RULES.ids() {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join(format!("harness/classify/fixtures/{id}.log"));
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/classify/fixtures");
+    for rule in RULES.iter() {
+        let id = rule.id;
+        let path = fixtures.join(format!("{id}.log"));
         let log = std::fs::read_to_string(path).unwrap_or_else(|_| panic!("{id} has no fixture"));
-        assert!(
-            log.lines().any(|raw| RULES
-                .hit(&line::clean(raw))
-                .is_some_and(|hit| hit.rule.id == id)),
-            "{id}"
-        );
-        let outcomes = read(&log, None)
-            .groups
-            .into_iter()
+
+        let mut hits = log.lines().filter_map(|raw| RULES.hit(&line::clean(raw)));
+        assert!(hits.any(|hit| hit.rule.id == id), "{id}");
+
+        let groups = read(&log, None).groups;
+        let outcomes = groups
+            .iter()
             .map(|group| group.finding.outcome)
             .collect_vec();
-        assert!(outcomes.contains(&outcome), "{id} gives {outcomes:?}");
+        assert!(outcomes.contains(&rule.outcome), "{id} gives {outcomes:?}");
     }
 }
 
 #[test]
 fn one_failure_has_one_signature() {
-    use crate::model::Outcome::*;
     for (cases, outcome, tool) in [
         // Over patch releases and majors, with and without a symbolizer.
         (
@@ -171,26 +181,20 @@ fn one_failure_has_one_signature() {
 #[test]
 fn patch_releases_never_split_a_signature() {
     let mut seen: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for row in CORPUS
-        .iter()
-        .filter(|row| row.is_steady() && row.tool == "llc" && row.outcome != Outcome::Pass)
-    {
-        let series = row.toolchain.split('.').next().unwrap();
-        seen.entry((&row.case, series, row.outcome))
-            .or_default()
-            .insert(row.finding().unwrap().signature);
+    for row in CORPUS.iter() {
+        if row.is_steady() && row.tool == "llc" && row.outcome != Outcome::Pass {
+            let series = row.toolchain.split('.').next().unwrap();
+            let signatures = seen.entry((&row.case, series, row.outcome)).or_default();
+            signatures.insert(row.finding().unwrap().signature);
+        }
     }
-    assert_eq!(
-        seen.iter()
-            .filter(|(_, signatures)| signatures.len() > 1)
-            .collect_vec(),
-        []
-    );
+
+    let split = seen.iter().filter(|(_, signatures)| signatures.len() > 1);
+    assert_eq!(split.collect_vec(), []);
 }
 
 #[test]
 fn different_failures_differ() {
-    use crate::model::Outcome::*;
     let cases = [
         ("nvptx-v2i8-add", Crash),
         ("amdgpu-cache-invalidate-gfx1036", Crash),
@@ -211,7 +215,7 @@ fn different_failures_differ() {
         ("julia-gcn-dynamic-val", Rejected),
         ("julia-gcn-slice-search", Rejected),
     ];
-    let signatures = cases.map(|(case, outcome)| first(case, outcome).finding().unwrap().signature);
+    let signatures = cases.map(|(case, outcome)| first_finding(case, outcome).signature);
     assert_eq!(signatures.iter().duplicates().collect_vec(), [&""; 0]);
 }
 
@@ -221,31 +225,21 @@ fn a_silent_crash_is_weak_and_signed_by_its_tool() {
     assert!(silent(11, "ptxas").weak && silent(11, "ptxas").signature.contains("weak"));
     assert_eq!(silent(11, "ptxas").signature, silent(7, "ptxas").signature);
     assert_ne!(silent(11, "ptxas").signature, silent(11, "nvrtc").signature);
-    let dash = classify(
-        &RULES,
-        "Segmentation fault\n",
-        ProcessStatus::Exit(139),
-        "nvcc",
-    )
-    .unwrap();
-    let bash = classify(
-        &RULES,
+
+    let nvcc = |log, code| classify(&RULES, log, ProcessStatus::Exit(code), "nvcc").unwrap();
+    let dash = nvcc("Segmentation fault\n", 139);
+    let bash = nvcc(
         "nvcc error   : 'cicc' died due to signal 11 (Invalid memory reference)\n",
-        ProcessStatus::Exit(11),
-        "nvcc",
+        11,
     );
-    assert_eq!(dash.signature, bash.unwrap().signature);
-    assert!(
-        !first("nvptx-v2i8-add", Outcome::Crash)
-            .finding()
-            .unwrap()
-            .weak
-    );
+    assert_eq!(dash.signature, bash.signature);
+
+    assert!(!first_finding("nvptx-v2i8-add", Crash).weak);
 }
 
 #[test]
 fn a_failure_is_understood() {
-    let crash = first("nvptx-v2i8-add", Outcome::Crash).finding().unwrap();
+    let crash = first_finding("nvptx-v2i8-add", Crash);
     assert_eq!(
         crash.summary,
         "SIGSEGV in llvm::NVPTXTargetLowering::LowerReturn"
@@ -254,13 +248,11 @@ fn a_failure_is_understood() {
         crash.stage.unwrap(),
         "NVPTX DAG->DAG Pattern Instruction Selection"
     );
-    let julia = first("julia-preserve-union", Outcome::Crash)
-        .finding()
-        .unwrap();
+
+    let julia = first_finding("julia-preserve-union", Crash);
     assert_eq!(julia.frames[0], "llvm::LazyCallGraph::Node::populateSlow");
-    let abort = first("verifier-abort-llc", Outcome::VerifierAbort)
-        .finding()
-        .unwrap();
+
+    let abort = first_finding("verifier-abort-llc", VerifierAbort);
     assert_eq!(
         abort.complaint.unwrap(),
         "Call parameter type does not match function signature!"
@@ -269,7 +261,8 @@ fn a_failure_is_understood() {
 
 #[test]
 fn a_kernel_error_is_one_finding_that_is_named_for_its_reason() {
-    let log = "ERROR: GPU compilation of MethodInstance for k(::Vector{Int64}) failed\nKernelError: passing non-bitstype argument\n";
+    let log = "ERROR: GPU compilation of MethodInstance for k(::Vector{Int64}) failed\n\
+        KernelError: passing non-bitstype argument\n";
     let reading = read(log, Some(ProcessStatus::Exit(1)));
     assert_eq!(reading.groups.len(), 1);
     assert_eq!(
@@ -282,19 +275,32 @@ fn a_kernel_error_is_one_finding_that_is_named_for_its_reason() {
 fn a_reason_that_follows_its_heading_is_in_the_summary() {
     for (log, summary) in [
         (
-            "llvm-as: assembly parsed, but does not verify as correct!\nOnly PHI nodes may reference their own value!\n  %x = add i32 %x, 1\n",
-            "assembly parsed, but does not verify as correct: Only PHI nodes may reference their own value!",
+            "llvm-as: assembly parsed, but does not verify as correct!\n\
+             Only PHI nodes may reference their own value!\n  \
+             %x = add i32 %x, 1\n",
+            "assembly parsed, but does not verify as correct: \
+             Only PHI nodes may reference their own value!",
         ),
         (
-            "ERROR: LoadError: ParseError:\n# Error @ a.jl:1:12\nx = [1 2; 3)\n#          └ ── Expected `]`\n",
+            "ERROR: LoadError: ParseError:\n\
+             # Error @ a.jl:1:12\n\
+             x = [1 2; 3)\n\
+             #          └ ── Expected `]`\n",
             "ParseError: Expected `]`",
         ),
         (
-            "ERROR: LoadError: Failed to parse LLVM assembly: \n<string>:2:5: error: expected type\nret %q\n    ^\n",
+            "ERROR: LoadError: Failed to parse LLVM assembly: \n\
+             <string>:2:5: error: expected type\n\
+             ret %q\n    \
+             ^\n",
             "Failed to parse LLVM assembly: expected type",
         ),
         (
-            "ERROR: LoadError: TaskFailedException\nStacktrace:\n [1] wait\n   @ ./task.jl:360 [inlined]\n\n    nested task error: DomainError with -1.0:\n",
+            "ERROR: LoadError: TaskFailedException\n\
+             Stacktrace:\n \
+             [1] wait\n   \
+             @ ./task.jl:360 [inlined]\n\n    \
+             nested task error: DomainError with -1.0:\n",
             "TaskFailedException: DomainError with -1.0:",
         ),
         (
@@ -302,7 +308,7 @@ fn a_reason_that_follows_its_heading_is_in_the_summary() {
             "Unknown command line argument '-bogus-flag'",
         ),
     ] {
-        let finding = read(log, Some(ProcessStatus::Exit(1))).gravest.unwrap();
+        let finding = failure_in(log);
         assert_eq!((&*finding.summary, finding.weak), (summary, false));
     }
 }
@@ -311,26 +317,24 @@ fn a_reason_that_follows_its_heading_is_in_the_summary() {
 fn a_crash_at_julias_top_level_has_a_weak_signature_for_its_signal() {
     let frames = "top-level scope at a.jl:1\njl_toplevel_eval_flex at toplevel.c:1024\n";
     let crash = |number, name| {
-        read(
-            &format!("[1] signal {number} (1): {name}\n{frames}"),
-            Some(ProcessStatus::Signal(number)),
-        )
-        .gravest
-        .unwrap()
+        let log = format!("[1] signal {number} (1): {name}\n{frames}");
+        read(&log, Some(ProcessStatus::Signal(number)))
+            .gravest
+            .unwrap()
     };
-    let (abort, fault) = (crash(6, "Aborted"), crash(11, "Segmentation fault"));
+
+    let abort = crash(6, "Aborted");
+    let fault = crash(11, "Segmentation fault");
     assert!(abort.weak && fault.weak && abort.signature != fault.signature);
 }
 
 #[test]
 fn libnvvms_reason_is_the_summary() {
-    let log = "error: Error: :  Function `k' Basic Block `':\n  context:   %y = call float @llvm.pow.f32(float %x)\n  \
+    let log = "error: Error: :  Function `k' Basic Block `':\n  \
+        context:   %y = call float @llvm.pow.f32(float %x)\n  \
         Unsupported intrinsic: llvm.pow.f32\ncrossprobe: rejected: NVVM_ERROR_INVALID_IR\n";
     assert_eq!(
-        read(log, Some(ProcessStatus::Exit(1)))
-            .gravest
-            .unwrap()
-            .summary,
+        failure_in(log).summary,
         "Unsupported intrinsic: llvm.pow.f32"
     );
 }
@@ -354,7 +358,7 @@ fn an_invalid_ir_error_comes_down_to_its_causes() {
             "inferable",
         ),
     ] {
-        let details = first(case, Outcome::Rejected).finding().unwrap().details;
+        let details = first_finding(case, Rejected).details;
         let text = details.join("\n");
         assert!(
             details.len() <= 4 && text.len() < 500 && text.contains(cause) && text.contains(cure),
@@ -368,28 +372,29 @@ fn a_users_own_text_never_counts() {
     for log in [
         "a.hip:1:2: error: LLVM ERROR: Broken module found, compilation aborted!\n",
         "a.hip:1:2: error: internal compiler error: Segmentation fault\n",
-        "llc: error: llc: a.ll:1:1: error: expected top-level entity\nLLVM ERROR: Broken module found, compilation aborted!\n^\n",
+        "llc: error: llc: a.ll:1:1: error: expected top-level entity\n\
+         LLVM ERROR: Broken module found, compilation aborted!\n\
+         ^\n",
         "a.cu(1): error: expected a declaration\n  Segmentation fault\n  ^\n",
-        "ERROR: LoadError: LLVM error: Broken module found, compilation aborted!\nStacktrace:\n [1] error(s::String)\n",
+        "ERROR: LoadError: LLVM error: Broken module found, compilation aborted!\n\
+         Stacktrace:\n \
+         [1] error(s::String)\n",
         "ERROR: LoadError: no\nLLVM ERROR: out of memory\nStacktrace:\n [1] error(s::String)\n",
-        "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\n    go()\nValueError: no\nSegmentation fault\n",
+        "Traceback (most recent call last):\n  \
+         File \"a.py\", line 1, in <module>\n    \
+         go()\n\
+         ValueError: no\n\
+         Segmentation fault\n",
     ] {
-        assert_eq!(
-            outcome(log, ProcessStatus::Exit(1)),
-            Outcome::Rejected,
-            "{log}"
-        );
+        assert_eq!(outcome(log, ProcessStatus::Exit(1)), Rejected, "{log}");
     }
 }
 
 #[test]
 fn the_status_has_its_say() {
-    assert_eq!(outcome("", ProcessStatus::Exit(139)), Outcome::Crash);
-    assert_eq!(outcome("", ProcessStatus::Exit(255)), Outcome::Rejected);
-    assert_eq!(
-        outcome("error: no\n", ProcessStatus::Signal(11)),
-        Outcome::Crash
-    );
+    assert_eq!(outcome("", ProcessStatus::Exit(139)), Crash);
+    assert_eq!(outcome("", ProcessStatus::Exit(255)), Rejected);
+    assert_eq!(outcome("error: no\n", ProcessStatus::Signal(11)), Crash);
     assert_eq!(
         outcome("error: no\n", ProcessStatus::Exit(0)),
         Outcome::Pass
@@ -400,7 +405,7 @@ fn the_status_has_its_say() {
     );
     assert_eq!(
         outcome("sh: 1: llc: not found\nerror: no\n", ProcessStatus::Exit(1)),
-        Outcome::Rejected
+        Rejected
     );
 }
 
@@ -408,24 +413,20 @@ fn the_status_has_its_say() {
 fn a_matrix_rule_comes_first() {
     let rule = CustomRule {
         pattern: "mycc gave up: (?<message>.+)".to_owned(),
-        outcome: Outcome::FatalError,
+        outcome: FatalError,
     };
-    let finding = classify(
-        &Rules::with(&[rule]).unwrap(),
-        "error: mycc gave up: at 0x12\n",
-        ProcessStatus::Exit(1),
-        "",
-    )
-    .unwrap();
+    let rules = Rules::with(&[rule]).unwrap();
+
+    let log = "error: mycc gave up: at 0x12\n";
+    let finding = classify(&rules, log, ProcessStatus::Exit(1), "").unwrap();
     assert_eq!(
         (finding.outcome, finding.summary.as_str()),
-        (Outcome::FatalError, "at 0x12")
+        (FatalError, "at 0x12")
     );
 }
 
 #[test]
 fn a_ci_log_gives_each_failure_with_its_line() {
-    use crate::model::Outcome::*;
     let failures = [
         first("amdgpu-dynamic-alloca", Rejected),
         first("julia-gcn-slice-search", Rejected),
@@ -446,16 +447,22 @@ fn a_ci_log_gives_each_failure_with_its_line() {
         "probe (llvm)\tRun\t2026-03-01T02:03:04.1234567Z ",
     ];
     for prefix in prefixes {
-        let (mut log, mut expected) = (String::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut log = String::new();
+        let mut expected: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for row in failures {
             log += "Running the next test\n";
             let finding = row.finding().unwrap();
+            let line_in_log = log.lines().count() + finding.line.unwrap();
             expected
                 .entry(finding.signature)
                 .or_default()
-                .push(log.lines().count() + finding.line.unwrap());
-            log.extend(row.output.lines().map(|line| format!("{prefix}{line}\r\n")));
+                .push(line_in_log);
+
+            for line in row.output.lines() {
+                log += &format!("{prefix}{line}\r\n");
+            }
         }
+
         let reading = read(&log, None);
         assert_eq!(reading.gravest.unwrap().outcome, VerifierAbort);
         let found: BTreeMap<_, _> = reading
@@ -467,22 +474,42 @@ fn a_ci_log_gives_each_failure_with_its_line() {
     }
 }
 
-proptest! {
-    #![proptest_config(tests::seeded(128))]
+/// The start of a real line from the corpus, with noise after it.
+fn damaged_line() -> impl Strategy<Value = String> {
+    let choices = (
+        any::<prop::sample::Index>(),
+        0..40usize,
+        0..200usize,
+        ".{0,12}",
+    );
+    choices.prop_map(|(row, index, length, noise)| {
+        let output = &row.get(&CORPUS).output;
+        let line = output.lines().cycle().nth(index).unwrap_or_default();
+        let start: String = line.chars().take(length).collect();
+        format!("{start}{noise}\n")
+    })
+}
 
-    /// Real lines in any order, cut anywhere, and mixed with noise.
+fn failing_status() -> impl Strategy<Value = ProcessStatus> {
+    prop_oneof![
+        (1..=255).prop_map(ProcessStatus::Exit),
+        (1..=31).prop_map(ProcessStatus::Signal),
+    ]
+}
+
+proptest! {
+    #![proptest_config(seeded(128))]
+
     #[test]
     fn any_log_is_read_and_a_failing_status_is_never_a_pass(
-        pieces in prop::collection::vec((any::<prop::sample::Index>(), 0..40usize, 0..200usize, ".{0,12}"), 0..40),
-        status in prop_oneof![(1..=255).prop_map(ProcessStatus::Exit), (1..=31).prop_map(ProcessStatus::Signal)],
+        lines in prop::collection::vec(damaged_line(), 0..40),
+        status in failing_status(),
     ) {
-        let line = |(row, skip, keep, noise): &(prop::sample::Index, usize, usize, String)| {
-            let lines = row.get(&CORPUS).output.lines().cycle();
-            format!("{}{noise}\n", lines.clone().nth(*skip).unwrap_or_default().chars().take(*keep).collect::<String>())
-        };
-        let log: String = pieces.iter().map(line).collect();
+        let log = lines.concat();
         let finding = read(&log, Some(status)).gravest.unwrap();
-        prop_assert!(finding.outcome != Outcome::Pass && finding.line.is_none_or(|line| line <= log.lines().count()));
-        prop_assert!(matches!(status, ProcessStatus::Exit(_)) || finding.outcome != Outcome::Rejected);
+
+        prop_assert!(finding.outcome != Outcome::Pass);
+        prop_assert!(finding.line.is_none_or(|line| line <= log.lines().count()));
+        prop_assert!(matches!(status, ProcessStatus::Exit(_)) || finding.outcome != Rejected);
     }
 }

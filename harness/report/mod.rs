@@ -1,5 +1,6 @@
 //! Everything that is printed or written for people and for scripts.
 
+pub mod classify;
 pub mod html;
 pub mod hunt;
 pub mod json;

@@ -1,0 +1,102 @@
+//! The lines around the one that is being judged, and what they show about it.
+//!
+//! Compilers quote source code and exceptions carry any text, so a line that reads like a failure
+//! may be a user's own words. Only its neighbours can tell.
+
+use std::collections::VecDeque;
+
+use super::line::Line;
+use crate::base::text;
+
+/// How many unmatched lines are remembered, to find a verifier's complaint among them.
+const LINES_BEHIND: usize = 48;
+/// How many lines after an exception's first may still be its message.
+const LINES_AHEAD: usize = 16;
+/// How many lines before a Python exception the last frame of its traceback may be.
+const MAX_LINES_FROM_FRAME: usize = 4;
+/// How many lines at the very end of a log may be the rest of a Python exception's message.
+const MAX_TRAILING_LINES: usize = 4;
+
+#[derive(Default)]
+pub struct Window {
+    /// The unmatched lines since the last one that a rule matched.
+    pub behind: VecDeque<Line>,
+    /// The lines that are not judged yet.
+    pub ahead: VecDeque<Line>,
+}
+
+impl Window {
+    /// Whether enough lines follow the next one for it to be judged.
+    pub fn is_full(&self) -> bool {
+        self.ahead.len() > LINES_AHEAD
+    }
+
+    pub fn remember(&mut self, unmatched: Line) {
+        if self.behind.len() == LINES_BEHIND {
+            self.behind.pop_front();
+        }
+        self.behind.push_back(unmatched);
+    }
+
+    /// The line just before this one, if no rule matched it.
+    pub fn previous(&self, line: &Line) -> Option<&str> {
+        let last = self.behind.back()?;
+        (last.number + 1 == line.number).then_some(&last.text)
+    }
+
+    /// Whether the next line points at this one with a `^`, as compilers do under quoted source.
+    pub fn caret_follows(&self) -> bool {
+        let next = self.ahead.front();
+        next.is_some_and(|next| text::is_caret(&next.text))
+    }
+
+    /// Whether the line is source code that a Python traceback quotes.
+    pub fn is_traceback_source(&self, line: &Line) -> bool {
+        self.previous(line).is_some_and(is_python_frame)
+    }
+
+    pub fn follows_python_traceback(&self) -> bool {
+        let mut nearest = self.behind.iter().rev().take(MAX_LINES_FROM_FRAME);
+        nearest.any(|line| is_python_frame(&line.text))
+    }
+
+    /// Whether a Julia test set has just announced an exception.
+    pub fn follows_julia_test(&self) -> bool {
+        let Some(last) = self.behind.back() else {
+            return false;
+        };
+        last.text.starts_with("Got exception outside") || last.text.starts_with("Expression: ")
+    }
+
+    /// The number of the log's last line, if only a few are left.
+    pub fn nearby_end_of_log(&self) -> Option<usize> {
+        if self.ahead.len() > MAX_TRAILING_LINES {
+            return None;
+        }
+        Some(self.ahead.back()?.number)
+    }
+
+    /// The number of the line that Rust prints after a panic's message.
+    pub fn end_of_panic(&self) -> Option<usize> {
+        let is_end = |text: &str| text.starts_with("note: run with") || text == "stack backtrace:";
+        let end = self.ahead.iter().find(|line| is_end(&line.text))?;
+        Some(end.number)
+    }
+
+    /// The number of the line after a Julia exception's message, if `error("...")` threw it.
+    pub fn end_of_julia_error_call(&self) -> Option<usize> {
+        let mut exception = self
+            .ahead
+            .iter()
+            .take_while(|line| !line.text.starts_with("ERROR: "));
+        let heading = exception.find(|line| line.text == "Stacktrace:")?;
+        let top_frame = exception.next()?;
+
+        let is_error_call = top_frame.text.starts_with("[1] error(");
+        is_error_call.then_some(heading.number)
+    }
+}
+
+fn is_python_frame(line: &str) -> bool {
+    line.starts_with("File \"")
+}
