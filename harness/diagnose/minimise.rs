@@ -2,57 +2,94 @@
 
 use anyhow::Result;
 
-/// Shrinks `0..count`, which has the effect, until no member can be dropped. The empty set is taken not to
-/// have it.
+/// Shrinks `0..count`, which has the effect, until no member can be dropped. The empty set is
+/// assumed not to have it.
 ///
-/// Halving finds the shortest start of the candidates that has the effect together with the members found so
-/// far. Its last item is then needed, and all after it are not. So each member costs log2(count) + 1 tests,
-/// members that act only together are all found, and earlier items are preferred.
+/// A binary search finds the shortest prefix of the candidates that has the effect together with
+/// the members found so far. Its last item is then needed, and all after it are not. So each member
+/// costs log2(count) + 1 tests, members that act only together are all found, and earlier items are
+/// preferred.
 ///
-/// `test` is given up to `width` sets at once, each in ascending order, and says which have the effect. It may
-/// be asked about one set twice. The result is always a set that it said yes to, or the whole.
+/// `test` is given up to `width` sets at once, each in ascending order, and says which have the
+/// effect. It may be asked about one set twice. The result is always a set that it said yes to, or
+/// the whole.
 pub async fn minimise(
     count: usize,
     width: usize,
     mut test: impl AsyncFnMut(Vec<Vec<usize>>) -> Result<Vec<bool>>,
 ) -> Result<Vec<usize>> {
     let mut needed = Vec::new();
-    // `0..candidates` together with `needed` has the effect.
+    // `0..candidates` together with `needed` always has the effect.
     let mut candidates = count;
-    while candidates > 0 && (needed.is_empty() || test(vec![needed.clone()]).await? != [true]) {
-        let mut too_short = 0;
-        while candidates - too_short > 1 {
-            let parts = (width + 1).min(candidates - too_short);
-            let cuts: Vec<_> = (1..parts)
-                .map(|part| too_short + (candidates - too_short) * part / parts)
-                .collect();
-            let answers = test(
-                cuts.iter()
-                    .map(|cut| (0..*cut).chain(needed.clone()).collect())
-                    .collect(),
-            )
-            .await?;
-            let first = answers.iter().position(|yes| *yes);
-            too_short = cuts[..first.unwrap_or(cuts.len())]
-                .last()
-                .copied()
-                .unwrap_or(too_short);
-            candidates = first.map_or(candidates, |index| cuts[index]);
+    while candidates > 0 {
+        if !needed.is_empty() && test(vec![needed.clone()]).await? == [true] {
+            break;
         }
-        candidates -= 1;
-        needed.insert(0, candidates);
+        let last = shortest_prefix(candidates, &needed, width, &mut test).await? - 1;
+        needed.insert(0, last);
+        candidates = last;
     }
-    // Where more of the set can undo the effect, halving may keep a member that is not needed after all.
-    let mut index = 0;
-    while index < needed.len() && needed.len() > 1 {
-        let without = |index: usize| [&needed[..index], &needed[index + 1..]].concat();
-        let batch: Vec<_> = (index..needed.len()).take(width).map(without).collect();
-        match test(batch.clone()).await?.iter().position(|yes| *yes) {
-            Some(smaller) => (needed, index) = (batch[smaller].clone(), 0),
-            None => index += batch.len(),
+
+    drop_unneeded(needed, width, &mut test).await
+}
+
+/// The least length for which `0..length` and `needed` together have the effect. They are known to
+/// have it at `long_enough`, and not to have it at zero.
+async fn shortest_prefix(
+    mut long_enough: usize,
+    needed: &[usize],
+    width: usize,
+    test: &mut impl AsyncFnMut(Vec<Vec<usize>>) -> Result<Vec<bool>>,
+) -> Result<usize> {
+    let mut too_short = 0;
+    while long_enough - too_short > 1 {
+        let span = long_enough - too_short;
+        let parts = span.min(width + 1);
+        let lengths: Vec<_> = (1..parts)
+            .map(|part| too_short + span * part / parts)
+            .collect();
+
+        let with_needed = |length: &usize| (0..*length).chain(needed.iter().copied()).collect();
+        let answers = test(lengths.iter().map(with_needed).collect()).await?;
+
+        for (index, length) in lengths.into_iter().enumerate() {
+            if answers.get(index) == Some(&true) {
+                long_enough = length;
+                break;
+            }
+            too_short = length;
         }
     }
-    Ok(needed)
+    Ok(long_enough)
+}
+
+/// Tries the set without each member in turn. If one member can undo the effect of others, the
+/// binary search may have kept some that are not needed.
+async fn drop_unneeded(
+    mut set: Vec<usize>,
+    width: usize,
+    test: &mut impl AsyncFnMut(Vec<Vec<usize>>) -> Result<Vec<bool>>,
+) -> Result<Vec<usize>> {
+    let mut next = 0;
+    while next < set.len() && set.len() > 1 {
+        let batch: Vec<_> = (next..set.len())
+            .take(width)
+            .map(|index| without(&set, index))
+            .collect();
+        let answers = test(batch.clone()).await?;
+
+        if let Some(smaller) = answers.iter().position(|has_effect| *has_effect) {
+            set = batch[smaller].clone();
+            next = 0;
+        } else {
+            next += batch.len();
+        }
+    }
+    Ok(set)
+}
+
+fn without(set: &[usize], index: usize) -> Vec<usize> {
+    [&set[..index], &set[index + 1..]].concat()
 }
 
 #[cfg(test)]
@@ -62,7 +99,9 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::plan::tests::seeded;
 
+    /// Returns the result, and how many different sets were tested.
     fn search(
         count: usize,
         width: usize,
@@ -77,23 +116,35 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::plan::tests::seeded(256))]
+        #![proptest_config(seeded(256))]
 
         #[test]
-        fn finds_members_that_act_only_together(causes in prop::collection::btree_set(0..102usize, 1..4), width in 1..5usize) {
-            let (found, tests) = search(102, width, |set| causes.iter().all(|cause| set.contains(cause)));
+        fn finds_members_that_act_only_together(
+            causes in prop::collection::btree_set(0..102usize, 1..4),
+            width in 1..5usize,
+        ) {
+            let effect = |set: &[usize]| causes.iter().all(|cause| set.contains(cause));
+            let (found, tests) = search(102, width, effect);
+
             prop_assert_eq!(found, causes.iter().copied().collect::<Vec<_>>());
             prop_assert!(width > 1 || tests <= 9 * causes.len());
         }
 
         #[test]
-        fn no_member_of_the_result_can_be_dropped(count in 1..40usize, seed: u8, width in 1..4usize) {
-            let noisy = |set: &[usize]| blake3::hash(format!("{seed} {set:?}").as_bytes()).as_bytes()[0] < 80;
-            let effect = |set: &[usize]| set.len() == count || !set.is_empty() && noisy(set);
+        fn no_member_of_the_result_can_be_dropped(
+            count in 1..40usize,
+            seed: u8,
+            width in 1..4usize,
+        ) {
+            let effect = |set: &[usize]| {
+                let luck = blake3::hash(format!("{seed} {set:?}").as_bytes()).as_bytes()[0];
+                set.len() == count || (!set.is_empty() && luck < 80)
+            };
             let (found, _) = search(count, width, effect);
+
             prop_assert!(effect(&found));
             for index in 0..found.len() {
-                prop_assert!(!effect(&[&found[..index], &found[index + 1..]].concat()));
+                prop_assert!(!effect(&without(&found, index)));
             }
         }
     }

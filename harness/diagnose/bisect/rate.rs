@@ -2,10 +2,12 @@
 
 use super::Sample;
 
-/// Failures that fix a rate well enough: of one that has always shown, and of a flaky one.
+/// How many failures establish the rate of one that has shown in every attempt.
 const STEADY_HITS: usize = 4;
+/// How many establish the rate of a flaky one.
 const FLAKY_HITS: usize = 8;
 
+/// The attempts that showed a failure, and those that did not, on versions that have it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rate {
     pub hits: usize,
@@ -13,48 +15,54 @@ pub struct Rate {
 }
 
 impl Rate {
-    /// The rate over all versions that fail as this one does. Each one's first failure is left out: it is why
-    /// the version was counted, and would make a rare failure look common.
+    /// The rate over all versions that fail as `history[failing]` does.
+    ///
+    /// Each version's first failure is left out. It is why the version is counted at all, and would
+    /// make a rare failure look common.
     pub fn among(history: &[Sample], failing: usize) -> Self {
-        let alike = history
-            .iter()
-            .filter(|sample| sample.is_like(&history[failing]));
-        alike.fold(Self::default(), |rate, sample| Self {
-            hits: rate.hits + sample.hits().saturating_sub(1),
-            misses: rate.misses + sample.ends.len() - sample.hits(),
-        })
-    }
-
-    pub fn is_known(self) -> bool {
-        self.hits
-            >= if self.misses == 0 {
-                STEADY_HITS
-            } else {
-                FLAKY_HITS
+        let mut rate = Self::default();
+        for sample in history {
+            if sample.is_like(&history[failing]) {
+                rate.hits += sample.hits().saturating_sub(1);
+                rate.misses += sample.ends.len() - sample.hits();
             }
+        }
+        rate
     }
 
-    /// The chance that a version with this failure passes so many attempts in a row. The rate is itself only
-    /// an estimate, so this is Laplace's rule of succession, applied once per attempt.
-    pub fn chance_of_missing(self, attempts: usize) -> f64 {
-        self.chances().nth(attempts).unwrap_or_default()
-    }
-
-    /// That chance for no attempt, for one, and so on.
-    fn chances(self) -> impl Iterator<Item = f64> {
-        let next = move |done| {
-            (self.misses + done + 1) as f64 / (self.hits + self.misses + done + 2) as f64
+    /// Whether there are enough attempts to rely on the rate.
+    pub fn is_known(self) -> bool {
+        let needed = if self.misses == 0 {
+            STEADY_HITS
+        } else {
+            FLAKY_HITS
         };
-        (0..).scan(1.0, move |chance, done| {
-            Some(std::mem::replace(chance, *chance * next(done)))
-        })
+        self.hits >= needed
     }
 
-    /// The fewest attempts, up to `most`, that bring that chance down to `risk`.
+    /// The chance that a version with this failure passes so many attempts in a row.
+    pub fn chance_of_missing(self, attempts: usize) -> f64 {
+        (0..attempts)
+            .map(|passed| self.chance_of_passing_after(passed))
+            .product()
+    }
+
+    /// The fewest attempts, up to `most`, that bring the chance of missing down to `risk`.
     pub fn attempts_for(self, risk: f64, most: usize) -> usize {
-        self.chances()
-            .take(most)
-            .position(|chance| chance <= risk)
-            .unwrap_or(most)
+        let mut chance = 1.0;
+        for attempts in 0..most {
+            if chance <= risk {
+                return attempts;
+            }
+            chance *= self.chance_of_passing_after(attempts);
+        }
+        most
+    }
+
+    /// The chance of one more pass, after so many. The rate is only an estimate, so this is
+    /// Laplace's rule of succession.
+    fn chance_of_passing_after(self, passed: usize) -> f64 {
+        let misses = self.misses + passed;
+        (misses + 1) as f64 / (self.hits + misses + 2) as f64
     }
 }

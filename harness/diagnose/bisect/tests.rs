@@ -1,7 +1,9 @@
+//! The search, on made-up versions whose behaviour is known.
+
 use proptest::prelude::*;
 
 use super::*;
-use crate::plan::tests;
+use crate::plan::tests::seeded;
 
 /// How a made-up version behaves.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,21 +28,24 @@ fn search(count: usize, series_length: usize, every: bool) -> Search {
     }
 }
 
-/// Goes on from a history for at most `steps` attempts. An attempt's luck depends only on its place.
+/// Continues a search for at most `steps` attempts. An attempt's luck depends only on the seed, the
+/// version and how many attempts that version has had.
 fn advance(search: &Search, truth: &[Truth], seed: u32, history: &mut [Sample], steps: usize) {
     for _ in 0..steps {
         let Some(index) = search.next(history) else {
             return;
         };
         let sample = &mut history[index];
-        let luck =
-            blake3::hash(format!("{seed} {index} {}", sample.ends.len()).as_bytes()).as_bytes()[0];
+        let attempt = format!("{seed} {index} {}", sample.ends.len());
+        let luck = blake3::hash(attempt.as_bytes()).as_bytes()[0];
+
         let crash = |place: u8| Some(Finding::silent(Outcome::Crash, &place.to_string(), "crash"));
         match truth[index] {
             Truth::Broken => sample.obstacle = Some("broken".to_owned()),
             Truth::Passes => sample.ends.push(None),
             Truth::Fails(place) => sample.ends.push(crash(place)),
-            Truth::Flakes(rate) => sample.ends.push(crash(0).filter(|_| luck < rate)),
+            Truth::Flakes(rate) if luck < rate => sample.ends.push(crash(0)),
+            Truth::Flakes(_) => sample.ends.push(None),
             Truth::Wanders => sample.ends.push(crash(luck % 4)),
         }
     }
@@ -53,7 +58,8 @@ fn finished(search: &Search, truth: &[Truth], seed: u32) -> Vec<Sample> {
     history
 }
 
-fn step(count: usize, at: usize, before: Truth, after: Truth) -> Vec<Truth> {
+/// `count` versions, whose behaviour changes at the index `at`.
+fn one_change(count: usize, at: usize, before: Truth, after: Truth) -> Vec<Truth> {
     (0..count)
         .map(|index| if index < at { before } else { after })
         .collect()
@@ -69,6 +75,7 @@ fn true_boundaries(truth: &[Truth]) -> Vec<Boundary> {
         .collect()
 }
 
+/// A few stretches of versions, each with one steady behaviour.
 fn any_history() -> impl Strategy<Value = Vec<Truth>> {
     let truth = prop::sample::select(vec![
         Truth::Broken,
@@ -84,15 +91,25 @@ fn any_history() -> impl Strategy<Value = Vec<Truth>> {
 }
 
 proptest! {
-    #![proptest_config(tests::seeded(200))]
+    #![proptest_config(seeded(200))]
 
     #[test]
-    fn one_boundary_takes_at_most_log_n_plus_three_versions(count in 2..150usize, at: usize, is_fix: bool) {
+    fn one_boundary_takes_at_most_log_n_plus_three_versions(
+        count in 2..150usize,
+        at: usize,
+        is_fix: bool,
+    ) {
         let at = 1 + at % (count - 1);
-        let (before, after) = if is_fix { (Truth::Fails(1), Truth::Passes) } else { (Truth::Passes, Truth::Fails(1)) };
+        let truth = if is_fix {
+            one_change(count, at, Truth::Fails(1), Truth::Passes)
+        } else {
+            one_change(count, at, Truth::Passes, Truth::Fails(1))
+        };
+
         let search = search(count, 3, false);
-        let history = finished(&search, &step(count, at, before, after), 0);
+        let history = finished(&search, &truth, 0);
         prop_assert_eq!(boundaries(&history), [Boundary { before: at - 1, after: at }]);
+
         let used = tested(&history).count();
         prop_assert!(used as f64 <= (count as f64).log2() + 3.0);
         prop_assert!(used <= search.steps_left(&vec![Sample::default(); count]));
@@ -100,12 +117,21 @@ proptest! {
     }
 
     #[test]
-    fn every_boundary_is_a_true_one_and_as_narrow_as_the_skips_allow(truth in any_history(), length in 1..5usize) {
-        let found = boundaries(&finished(&search(truth.len(), length, false), &truth, 0));
+    fn every_boundary_is_a_true_one_and_as_narrow_as_the_skips_allow(
+        truth in any_history(),
+        series_length in 1..5usize,
+    ) {
+        let history = finished(&search(truth.len(), series_length, false), &truth, 0);
+        let found = boundaries(&history);
         let all = true_boundaries(&truth);
         prop_assert!(found.iter().all(|boundary| all.contains(boundary)));
-        let differ = all.first().zip(all.last()).is_some_and(|(first, last)| truth[first.before] != truth[last.after]);
-        prop_assert!(!differ || !found.is_empty());
+
+        // If the two ends differ, some boundary must be found.
+        if let (Some(first), Some(last)) = (all.first(), all.last())
+            && truth[first.before] != truth[last.after]
+        {
+            prop_assert!(!found.is_empty());
+        }
     }
 
     #[test]
@@ -115,37 +141,55 @@ proptest! {
     }
 
     #[test]
-    fn a_bug_that_came_and_went_is_found_if_it_ends_a_series(start in 1..20usize, length in 4..15usize) {
+    fn a_bug_that_came_and_went_is_found_if_it_ends_a_series(
+        start in 1..20usize,
+        length in 4..15usize,
+    ) {
         let mut truth = vec![Truth::Passes; 40];
         truth[start..start + length].fill(Truth::Fails(1));
-        prop_assert_eq!(boundaries(&finished(&search(40, 4, false), &truth, 0)), true_boundaries(&truth));
+
+        let history = finished(&search(40, 4, false), &truth, 0);
+        prop_assert_eq!(boundaries(&history), true_boundaries(&truth));
     }
 
     #[test]
-    fn a_search_that_is_saved_and_resumed_gives_the_same_answer(truth in any_history(), steps in 0..30usize) {
+    fn a_search_that_is_saved_and_resumed_gives_the_same_answer(
+        truth in any_history(),
+        steps in 0..30usize,
+    ) {
         let search = search(truth.len(), 2, false);
         let mut history = vec![Sample::default(); truth.len()];
         advance(&search, &truth, 0, &mut history, steps);
-        let mut history: Vec<Sample> = serde_json::from_value(serde_json::to_value(&history).unwrap()).unwrap();
-        advance(&search, &truth, 0, &mut history, 20_000);
-        prop_assert_eq!(boundaries(&history), boundaries(&finished(&search, &truth, 0)));
+
+        let saved = serde_json::to_value(&history).unwrap();
+        let mut resumed: Vec<Sample> = serde_json::from_value(saved).unwrap();
+        advance(&search, &truth, 0, &mut resumed, 20_000);
+
+        let uninterrupted = finished(&search, &truth, 0);
+        prop_assert_eq!(boundaries(&resumed), boundaries(&uninterrupted));
     }
 }
 
+/// How many of 100 searches miss the version at which passing turns into `after`.
 fn wrong_answers(after: Truth) -> usize {
-    let is_wrong = |seed: &u32| {
-        let truth = step(12, 1 + *seed as usize % 11, Truth::Passes, after);
-        let history = finished(&search(12, 3, false), &truth, *seed);
+    let mut wrong = 0;
+    for seed in 0..100 {
+        let truth = one_change(12, 1 + seed as usize % 11, Truth::Passes, after);
+        let history = finished(&search(12, 3, false), &truth, seed);
         let found = boundaries(&history);
-        assert!(
-            found
-                .iter()
-                .filter_map(|found| found.confidence(&history))
-                .all(|sure| sure >= 0.99)
-        );
-        found != true_boundaries(&truth)
-    };
-    (0..100).filter(is_wrong).count()
+
+        for boundary in &found {
+            assert!(
+                boundary
+                    .confidence(&history)
+                    .is_none_or(|confidence| confidence >= 0.99)
+            );
+        }
+        if found != true_boundaries(&truth) {
+            wrong += 1;
+        }
+    }
+    wrong
 }
 
 #[test]

@@ -1,19 +1,26 @@
-//! The parts of a text that may be deleted whole. It knows brackets and indentation, and no language: a wrong
-//! guess costs a test, never a wrong result.
+//! Divides a text into the parts that may be deleted whole.
+//!
+//! It goes by brackets and indentation, and knows no language. A wrong guess costs a test, and
+//! never gives a wrong result.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use crate::base::pattern;
 
-/// Lines that choose the target. A command line may make up for them, but the next reader's will not.
+/// Lines that start like this choose the target, and always stay. Our command line may make up for
+/// them, but the next reader's will not.
 const PINNED: [&str; 2] = ["target triple", ".target"];
+/// A line that starts with one of these words continues the block above it at its own indentation.
+const CONTINUATIONS: [&str; 10] = [
+    "{", "end", "else", "elseif", "elif", "catch", "except", "fi", "done", "esac",
+];
 /// Deeper nesting is deleted only together with what holds it.
 const MAX_DEPTH: usize = 32;
 
 /// Ranges of bytes that go or stay together.
 pub type Piece = Vec<Range<usize>>;
 
+/// A way to divide a text.
 #[derive(Clone, Copy)]
 pub enum Cut {
     /// A line, with all that it opens.
@@ -30,165 +37,234 @@ impl Cut {
 
     /// The pieces at one depth of nesting, or `None` if the text is not that deep.
     pub fn pieces(self, text: &str, depth: usize) -> Option<Vec<Piece>> {
+        if depth > MAX_DEPTH {
+            return None;
+        }
+
         let lines = lines(text);
-        let bytes = |block: &Range<usize>| lines[block.start].at.start..lines[block.end - 1].at.end;
-        let blocks = || Some(blocks_at(&lines, depth)).filter(|blocks| !blocks.is_empty());
-        let pieces: Vec<Piece> = match self {
-            _ if depth > MAX_DEPTH => return None,
-            Self::Blocks => blocks()?.iter().map(|block| vec![bytes(block)]).collect(),
-            Self::Wrappers => blocks()?
-                .iter()
-                .filter(|block| block.len() > 1)
-                .map(|block| {
-                    vec![
-                        lines[block.start].at.clone(),
-                        lines[block.end - 1].at.clone(),
-                    ]
-                })
+        let mut pieces: Vec<Piece> = match self {
+            Self::Blocks => blocks_at(&lines, depth)?.into_iter().map(whole).collect(),
+            Self::Wrappers => blocks_at(&lines, depth)?
+                .into_iter()
+                .filter_map(wrapper)
                 .collect(),
-            Self::Lines if depth == 0 => lines.iter().map(|line| vec![line.at.clone()]).collect(),
-            Self::Lines => return None,
+            Self::Lines if depth > 0 => return None,
+            Self::Lines => lines.iter().map(|line| vec![line.bytes.clone()]).collect(),
             Self::Items => items(text, depth + 1)?
                 .into_iter()
                 .map(|item| vec![item])
                 .collect(),
         };
-        let is_pinned = |range: &Range<usize>| {
-            PINNED
-                .iter()
-                .any(|start| text[range.clone()].starts_with(start))
-        };
-        Some(
-            pieces
-                .into_iter()
-                .filter(|piece| !piece.iter().any(is_pinned))
-                .collect(),
-        )
+
+        pieces.retain(|piece| !piece.iter().any(|range| is_pinned(&text[range.clone()])));
+        Some(pieces)
     }
 }
 
-/// The text with only those of the pieces that `kept` lists, in ascending order.
+fn is_pinned(text: &str) -> bool {
+    PINNED.iter().any(|start| text.starts_with(start))
+}
+
+/// The text with only those of the pieces whose indices are in `kept`, which is in ascending order.
 pub fn keeping(text: &str, pieces: &[Piece], kept: &[usize]) -> String {
-    let gone = pieces
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| kept.binary_search(index).is_err());
-    let (mut result, mut from) = (String::new(), 0);
-    for range in gone.flat_map(|(_, piece)| piece) {
-        result.push_str(&text[from..range.start]);
-        from = range.end;
+    let mut result = String::new();
+    let mut position = 0;
+    for (index, piece) in pieces.iter().enumerate() {
+        if kept.binary_search(&index).is_ok() {
+            continue;
+        }
+        for deleted in piece {
+            result.push_str(&text[position..deleted.start]);
+            position = deleted.end;
+        }
     }
-    result + &text[from..]
+    result + &text[position..]
 }
 
-/// The brackets and separators that are outside strings and `//` comments, with their places.
-fn punctuation(text: &str) -> impl Iterator<Item = (usize, u8)> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|//.*|[(){}\[\];,]"#)
-            .expect("a valid pattern")
-    });
-    TOKEN
-        .find_iter(text)
-        .filter(|token| token.len() == 1)
-        .map(|token| (token.start(), text.as_bytes()[token.start()]))
+#[derive(Clone, Copy, PartialEq)]
+enum Mark {
+    Open,
+    Close,
+    Semicolon,
+    Comma,
+}
+
+/// The brackets and separators outside strings and `//` comments, each with its offset.
+fn punctuation(text: &str) -> impl Iterator<Item = (usize, Mark)> {
+    let token = pattern!(r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|//.*|[(){}\[\];,]"#);
+    token.find_iter(text).filter_map(|token| {
+        let mark = match token.as_str() {
+            "(" | "{" | "[" => Mark::Open,
+            ")" | "}" | "]" => Mark::Close,
+            ";" => Mark::Semicolon,
+            "," => Mark::Comma,
+            _ => return None,
+        };
+        Some((token.start(), mark))
+    })
 }
 
 struct TextLine<'t> {
-    at: Range<usize>,
-    words: &'t str,
+    /// Where it is in the text, with its newline.
+    bytes: Range<usize>,
+    trimmed: &'t str,
     indent: usize,
     /// Brackets opened, less brackets closed.
     opens: isize,
 }
 
+impl TextLine<'_> {
+    fn is_blank(&self) -> bool {
+        self.trimmed.is_empty()
+    }
+
+    /// Whether its indentation puts it in the block that starts with `first`.
+    fn is_under(&self, first: &Self) -> bool {
+        let word = self
+            .trimmed
+            .split([' ', ':', ';'])
+            .next()
+            .unwrap_or_default();
+        let continues = self.indent == first.indent && CONTINUATIONS.contains(&word);
+        self.is_blank() || self.indent > first.indent || continues
+    }
+}
+
 fn lines(text: &str) -> Vec<TextLine<'_>> {
-    let step =
-        |(_, mark)| isize::from(b"({[".contains(&mark)) - isize::from(b")}]".contains(&mark));
-    let mut end = 0;
-    text.split_inclusive('\n')
-        .map(|line| {
-            end += line.len();
-            let (indent, opens) = (
-                line.len() - line.trim_start().len(),
-                punctuation(line).map(step).sum(),
-            );
-            TextLine {
-                at: end - line.len()..end,
-                words: line.trim(),
-                indent,
-                opens,
+    let mut lines = Vec::new();
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
+        let mut opens = 0;
+        for (_, mark) in punctuation(line) {
+            match mark {
+                Mark::Open => opens += 1,
+                Mark::Close => opens -= 1,
+                Mark::Semicolon | Mark::Comma => {}
             }
-        })
-        .collect()
-}
-
-/// Blocks as ranges of line numbers.
-fn blocks_at(lines: &[TextLine], depth: usize) -> Vec<Range<usize>> {
-    let inside = |block: Range<usize>| {
-        let own_brace = usize::from(block.len() > 1 && lines[block.start + 1].words == "{");
-        let last = &lines[block.end - 1];
-        let closed = usize::from(last.opens < 0 || last.indent <= lines[block.start].indent);
-        split(lines, block.start + 1 + own_brace..block.end - closed)
-    };
-    (0..depth).fold(split(lines, 0..lines.len()), |blocks, _| {
-        blocks.into_iter().flat_map(inside).collect()
-    })
-}
-
-fn split(lines: &[TextLine], within: Range<usize>) -> Vec<Range<usize>> {
-    let (mut blocks, mut start) = (Vec::new(), within.start);
-    while start < within.end {
-        let (first, mut end) = (&lines[start], start + 1);
-        let mut open = first.opens;
-        while end < within.end && !first.words.is_empty() {
-            let line = &lines[end];
-            let word = line.words.split([' ', ':', ';']).next().unwrap_or_default();
-            let continues = [
-                "{", "end", "else", "elseif", "elif", "catch", "except", "fi", "done", "esac",
-            ];
-            let belongs = open > 0
-                || line.words.is_empty()
-                || line.indent > first.indent
-                || line.indent == first.indent && continues.contains(&word);
-            if !belongs {
-                break;
-            }
-            (open, end) = (open + line.opens, end + 1);
         }
-        // A bracket that nothing closes opens no block, and blank lines at the end are not its last line.
-        let last = (start..end)
-            .rfind(|index| !lines[*index].words.is_empty())
-            .filter(|_| open <= 0);
-        end = last.unwrap_or(start) + 1;
-        blocks.push(start..end);
-        start = end;
+
+        lines.push(TextLine {
+            bytes: start..start + line.len(),
+            trimmed: line.trim(),
+            indent: line.len() - line.trim_start().len(),
+            opens,
+        });
+        start += line.len();
+    }
+    lines
+}
+
+/// A line, and the lines that it opens. It is never empty.
+type Block<'a> = &'a [TextLine<'a>];
+
+fn whole(block: Block) -> Piece {
+    let bytes = block[0].bytes.start..block[block.len() - 1].bytes.end;
+    vec![bytes]
+}
+
+fn wrapper(block: Block) -> Option<Piece> {
+    let [first, .., last] = block else {
+        return None;
+    };
+    Some(vec![first.bytes.clone(), last.bytes.clone()])
+}
+
+/// The blocks that are nested `depth` deep, or `None` if there are none.
+fn blocks_at<'a>(lines: &'a [TextLine<'a>], depth: usize) -> Option<Vec<Block<'a>>> {
+    let mut blocks = split_into_blocks(lines);
+    for _ in 0..depth {
+        blocks = blocks
+            .into_iter()
+            .map(body)
+            .flat_map(split_into_blocks)
+            .collect();
+    }
+    if blocks.is_empty() {
+        None
+    } else {
+        Some(blocks)
+    }
+}
+
+/// The lines of a block without those that open and close it.
+fn body(block: Block<'_>) -> &[TextLine<'_>] {
+    let [first, .., last] = block else {
+        return &[];
+    };
+    let brace_has_own_line = block[1].trimmed == "{";
+    let last_line_closes = last.opens < 0 || last.indent <= first.indent;
+
+    let start = if brace_has_own_line { 2 } else { 1 };
+    let end = block.len() - usize::from(last_line_closes);
+    block.get(start..end).unwrap_or_default()
+}
+
+fn split_into_blocks<'a>(mut lines: &'a [TextLine<'a>]) -> Vec<Block<'a>> {
+    let mut blocks = Vec::new();
+    while !lines.is_empty() {
+        let (block, rest) = lines.split_at(first_block_length(lines));
+        blocks.push(block);
+        lines = rest;
     }
     blocks
 }
 
-/// What lies between separators inside brackets that are `depth` deep, or `None` if there are no such brackets.
-fn items(text: &str, depth: usize) -> Option<Vec<Range<usize>>> {
-    let (mut items, mut level, mut start, mut is_reached) = (Vec::new(), 0usize, 0, false);
-    for (at, mark) in punctuation(text) {
-        match mark {
-            b'(' | b'{' | b'[' => {
-                level += 1;
-                if level == depth {
-                    (start, is_reached) = (at + 1, true);
-                }
-            }
-            // A semicolon goes with what it ends, and a comma with what it starts.
-            b';' | b',' if level == depth => {
-                let end = at + usize::from(mark == b';');
-                items.push(std::mem::replace(&mut start, end)..end);
-            }
-            b';' | b',' => {}
-            _ => {
-                items.extend((level == depth).then_some(start..at));
-                level = level.saturating_sub(1);
-            }
+fn first_block_length(lines: &[TextLine]) -> usize {
+    let first = &lines[0];
+    if first.is_blank() {
+        return 1;
+    }
+
+    let mut length = 1;
+    let mut open_brackets = first.opens;
+    for (index, line) in lines.iter().enumerate().skip(1) {
+        if open_brackets <= 0 && !line.is_under(first) {
+            break;
+        }
+        open_brackets += line.opens;
+        // Blank lines at the end are not a part of the block.
+        if !line.is_blank() {
+            length = index + 1;
         }
     }
+
+    // A bracket that nothing closes opens no block.
+    if open_brackets > 0 { 1 } else { length }
+}
+
+/// What lies between the separators inside brackets that are `depth` deep, or `None` if there are
+/// no such brackets.
+fn items(text: &str, depth: usize) -> Option<Vec<Range<usize>>> {
+    let mut items = Vec::new();
+    let mut level = 0usize;
+    let mut item_start = 0;
+    let mut is_deep_enough = false;
+
+    for (offset, mark) in punctuation(text) {
+        if mark == Mark::Open {
+            level += 1;
+            if level == depth {
+                item_start = offset + 1;
+                is_deep_enough = true;
+            }
+            continue;
+        }
+
+        if level == depth {
+            // A semicolon goes with the item that it ends, and a comma with the one that it starts.
+            let item_end = if mark == Mark::Semicolon {
+                offset + 1
+            } else {
+                offset
+            };
+            items.push(item_start..item_end);
+            item_start = item_end;
+        }
+        if mark == Mark::Close {
+            level = level.saturating_sub(1);
+        }
+    }
+
     items.retain(|item| !text[item.clone()].trim().is_empty());
-    is_reached.then_some(items)
+    is_deep_enough.then_some(items)
 }
