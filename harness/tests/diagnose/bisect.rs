@@ -1,22 +1,28 @@
+//! `bisect` over versions, folders and recorded runs.
+
 use serde_json::{Value, json};
 
-use super::{ADD, fake_llvm, interrupt_at};
+use super::{ADD, FAILED_ASSERTION, fake_llvm, interrupt_at};
 use crate::support::{Ran, Sandbox};
 
 const CRASH: &str = "kill -SEGV $$";
 
+/// Each boundary as "VERSION OUTCOME VERSION OUTCOME".
 fn boundaries(ran: &Ran) -> Vec<String> {
-    let describe = |boundary: &Value| {
-        ["before", "from", "after", "to"]
-            .map(|field| boundary[field].as_str().unwrap())
-            .join(" ")
-    };
-    ran.json()["boundaries"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(describe)
-        .collect()
+    let mut described = Vec::new();
+    for boundary in ran.json()["boundaries"].as_array().unwrap() {
+        let fields = ["before", "from", "after", "to"];
+        described.push(
+            fields
+                .map(|field| boundary[field].as_str().unwrap())
+                .join(" "),
+        );
+    }
+    described
+}
+
+fn versions(ran: &Ran) -> Vec<Value> {
+    ran.json()["versions"].as_array().unwrap().clone()
 }
 
 fn bisect(case: &str, arguments: &str) -> Ran {
@@ -25,18 +31,14 @@ fn bisect(case: &str, arguments: &str) -> Ran {
         .exits(0)
 }
 
-/// Folders `v0`, `v1` and so on, as the value of `--on`.
+/// Writes a fake LLVM for each behaviour, in `v0`, `v1` and so on. Returns the value for `--on`.
 fn folders(sandbox: &Sandbox, behaviours: &[&str]) -> String {
-    let folder = |(index, behaviour): (usize, &&str)| {
+    let mut specs = Vec::new();
+    for (index, behaviour) in behaviours.iter().enumerate() {
         fake_llvm(sandbox, &format!("v{index}"), "", behaviour);
-        format!("llvm@./v{index}")
-    };
-    behaviours
-        .iter()
-        .enumerate()
-        .map(folder)
-        .collect::<Vec<_>>()
-        .join(",")
+        specs.push(format!("llvm@./v{index}"));
+    }
+    specs.join(",")
 }
 
 #[test]
@@ -45,6 +47,7 @@ fn a_crash_that_came_and_went_in_llvm_is_found_whatever_the_header_says() {
     let header =
         "; probe: toolchains: [llvm@20]\n; probe: known: [{ on: llvm@17.., outcome: crash }]\n";
     sandbox.write(ADD, format!("{header}{}", sandbox.read(ADD)));
+
     let ran = sandbox
         .run(&format!(
             "bisect {ADD} --on llvm@17..22 --target sm_70 --json"
@@ -58,17 +61,14 @@ fn a_crash_that_came_and_went_in_llvm_is_found_whatever_the_header_says() {
             "llvm@19.1.2 crash llvm@19.1.7 pass"
         ]
     );
-    let outcomes: Vec<_> = ran.json()["versions"]
-        .as_array()
-        .unwrap()
+
+    let versions = versions(&ran);
+    let tested = versions
         .iter()
-        .map(|one| one["outcome"].is_null())
-        .collect();
-    assert!(outcomes.contains(&true));
-    assert_eq!(
-        ran.json()["tested"],
-        outcomes.iter().filter(|skipped| !**skipped).count()
-    );
+        .filter(|version| !version["outcome"].is_null())
+        .count();
+    assert!(tested < versions.len());
+    assert_eq!(ran.json()["tested"], tested);
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn one_boundary_in_rocm_takes_few_installs() {
         boundaries(&ran),
         ["rocm@7.1.1 fatal-error rocm@7.2.0 rejected"]
     );
-    let versions = ran.json()["versions"].as_array().unwrap().len() as f64;
+    let versions = versions(&ran).len() as f64;
     assert!(ran.json()["tested"].as_f64().unwrap() <= versions.log2() + 3.0);
 }
 
@@ -144,8 +144,10 @@ fn a_cell_of_a_run_is_bisected_without_its_checkout() {
         .run("bisect night --cell llvm@18")
         .exits(2)
         .says("--yes");
+
     let ran = sandbox.run("bisect night --yes --json").exits(0);
     assert_eq!(boundaries(&ran), ["llvm@17.0.6 pass llvm@18.1.4 crash"]);
+
     let ran = sandbox
         .run("bisect --run night --cell llvm@18 --on llvm@18.1.8,llvm@20.1.8 --yes --json")
         .exits(0);
@@ -157,6 +159,7 @@ fn a_companion_can_be_the_axis() {
     let sandbox = Sandbox::with(&[ADD]);
     let command =
         "--on host --with llvm@17.0.6..18.1.4 --json -- llc -mtriple=nvptx64 {file} -o {out}";
+
     let ran = sandbox.run(&format!("bisect {ADD} {command}")).exits(0);
     assert_eq!(boundaries(&ran), ["llvm@17.0.6 pass llvm@18.1.4 crash"]);
 }
@@ -168,6 +171,7 @@ fn a_broken_version_is_untested_and_never_bad() {
     for broken in ["v2", "v4"] {
         sandbox.write(&format!("{broken}/bin/llc"), "#!/bin/sh\nkill -SEGV $$\n");
     }
+
     let ran = sandbox
         .run(&format!("bisect {ADD} --target sm_70 --json --on {on}"))
         .exits(0);
@@ -191,14 +195,10 @@ fn every_finds_what_halving_passes_over_and_signatures_count() {
     let [one, other] = ["one", "other"].map(|what| format!("echo 'LLVM ERROR: {what}'; exit 1"));
     let on = folders(&sandbox, &["", CRASH, "", "", "", &one, &other]);
     let search = |more| {
-        boundaries(
-            &sandbox
-                .run(&format!(
-                    "bisect {ADD} --target sm_70 --json --on {on} {more}"
-                ))
-                .exits(0),
-        )
+        let arguments = format!("bisect {ADD} --target sm_70 --json --on {on} {more}");
+        boundaries(&sandbox.run(&arguments).exits(0))
     };
+
     assert_eq!(
         search("")[1..],
         ["llvm@19.0.0=./v5 fatal-error llvm@19.0.0=./v6 fatal-error"]
@@ -211,6 +211,7 @@ fn a_flaky_failure_is_repeated_and_the_confidence_is_stated() {
     let sandbox = Sandbox::with(&[ADD]);
     let flaky = format!("echo >>\"$0.count\"; [ $(($(wc -l <\"$0.count\") % 3)) != 0 ] || {CRASH}");
     let on = folders(&sandbox, &["", "", &flaky, &flaky, &flaky]);
+
     let ran = sandbox
         .run(&format!("bisect {ADD} --target sm_70 --json --on {on}"))
         .exits(0)
@@ -219,8 +220,10 @@ fn a_flaky_failure_is_repeated_and_the_confidence_is_stated() {
         boundaries(&ran),
         ["llvm@19.0.0=./v1 pass llvm@19.0.0=./v2 crash"]
     );
+
     // A failure that shows one time in three survives n attempts with a chance of (2/3)^n.
-    assert!((2.0f64 / 3.0).powf(ran.json()["versions"][1]["attempts"].as_f64().unwrap()) < 0.01);
+    let attempts = ran.json()["versions"][1]["attempts"].as_f64().unwrap();
+    assert!((2.0f64 / 3.0).powf(attempts) < 0.01);
     assert!(ran.json()["boundaries"][0]["confidence"].as_f64().unwrap() >= 0.99);
 }
 
@@ -230,13 +233,11 @@ fn an_interrupted_search_resumes_but_forgets_a_folder_that_was_rebuilt() {
     let hangs_once = "[ -e \"$0.begun\" ] || { touch \"$0.begun\"; sleep 50; }";
     let on = folders(&sandbox, &["", hangs_once, CRASH]);
     let arguments = format!("bisect {ADD} --target sm_70 --json --on {on}");
-    assert_eq!(
-        interrupt_at(&sandbox, &arguments, "v1/bin/llc.begun")
-            .status
-            .code(),
-        Some(130)
-    );
+    let interrupted = interrupt_at(&sandbox, &arguments, "v1/bin/llc.begun");
+    assert_eq!(interrupted.status.code(), Some(130));
+
     fake_llvm(&sandbox, "v2", "", "echo 'LLVM ERROR: rebuilt'; exit 1");
+
     let ran = sandbox
         .run(&arguments)
         .exits(0)
@@ -252,12 +253,7 @@ fn an_interrupted_search_resumes_but_forgets_a_folder_that_was_rebuilt() {
 fn builds_that_differ_in_assertions_are_warned_of() {
     let sandbox = Sandbox::with(&[ADD]);
     fake_llvm(&sandbox, "old", "", "");
-    fake_llvm(
-        &sandbox,
-        "new",
-        " with assertions",
-        "echo \"llc: A.cpp:1: void f(): Assertion 'x' failed.\"; kill -ABRT $$",
-    );
+    fake_llvm(&sandbox, "new", " with assertions", FAILED_ASSERTION);
     let arguments = format!("bisect {ADD} --target sm_70 --on llvm@./old llvm@./new");
     sandbox
         .run(&arguments)
@@ -292,12 +288,10 @@ fn recorded_runs_give_the_boundary_and_the_facts_that_moved() {
     let sandbox = Sandbox::with(&[]);
     sandbox.write("p.sh", format!("[ \"$CUDA_LEVEL\" -lt 3 ] || {CRASH}\n"));
     for level in [1, 3, 2, 4] {
-        Ran::of(
-            sandbox
-                .command(&format!("try p.sh --out r{level}"))
-                .env("CUDA_LEVEL", level.to_string()),
-        );
+        let mut command = sandbox.command(&format!("try p.sh --out r{level}"));
+        Ran::of(command.env("CUDA_LEVEL", level.to_string()));
     }
+
     let ran = sandbox
         .run("bisect --runs r1 r2 r3 r4 --json")
         .exits(0)
@@ -307,14 +301,13 @@ fn recorded_runs_give_the_boundary_and_the_facts_that_moved() {
         ran.json()["boundaries"][0]["facts"][0],
         json!({ "kind": "env", "name": "CUDA_LEVEL", "values": ["2", "3"] })
     );
-    assert_eq!(
-        boundaries(&sandbox.run("bisect --runs r4 r2 r1 r3 --by CUDA_LEVEL --json")),
-        ["r2 pass r3 crash"]
-    );
-    assert_eq!(
-        boundaries(&sandbox.run("bisect --runs r1 r2 r3 r4 --by time --json")).len(),
-        3
-    );
+
+    let by_level = sandbox.run("bisect --runs r4 r2 r1 r3 --by CUDA_LEVEL --json");
+    assert_eq!(boundaries(&by_level), ["r2 pass r3 crash"]);
+
+    let by_time = sandbox.run("bisect --runs r1 r2 r3 r4 --by time --json");
+    assert_eq!(boundaries(&by_time).len(), 3);
+
     sandbox
         .run("bisect --runs r1 r2")
         .exits(1)

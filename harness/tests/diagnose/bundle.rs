@@ -1,9 +1,12 @@
+//! `bundle`, and the script that it writes.
+
 use serde_json::json;
 
 use super::ADD;
 use crate::support::{Ran, Sandbox, store};
 
-/// Moves the bundle, and runs its script as a maintainer would: with a toolchain, and no crossprobe.
+/// Checks that the bundle `b` names no path of this machine. Then moves it, and runs its script as
+/// a maintainer would: with a toolchain, and without crossprobe.
 fn reproduce(sandbox: &Sandbox, variable: &str, spec: &str) -> Ran {
     for file in ["report.md", "reproduce.sh", "output.txt"] {
         let text = sandbox.read(&format!("b/{file}"));
@@ -14,8 +17,12 @@ fn reproduce(sandbox: &Sandbox, variable: &str, spec: &str) -> Ran {
             );
         }
     }
+
     let toolchain = format!("{variable}=\"$(crossprobe toolchains path {spec})\"");
-    sandbox.shell(&format!("mv b \"it's moved\" && env -i PATH=/usr/bin:/bin TMPDIR=\"$PWD\" {toolchain} \"./it's moved/reproduce.sh\""))
+    sandbox.shell(&format!(
+        r#"mv b "it's moved" &&
+        env -i PATH=/usr/bin:/bin TMPDIR="$PWD" {toolchain} "./it's moved/reproduce.sh""#
+    ))
 }
 
 #[test]
@@ -37,6 +44,7 @@ fn a_reduced_crash_becomes_a_report_with_its_boundary_and_a_script() {
         sandbox.read(&format!("b/input/{ADD}")),
         sandbox.read("small.ll")
     );
+
     let report = sandbox.read("b/report.md");
     for part in [
         "pass → crash after 17.0.6, by 18.1.8",
@@ -47,6 +55,7 @@ fn a_reduced_crash_becomes_a_report_with_its_boundary_and_a_script() {
     ] {
         assert!(report.contains(part), "no {part:?} in\n{report}");
     }
+
     reproduce(&sandbox, "LLVM_ROOT", "llvm@18.1.8")
         .exits(139)
         .says("LowerReturn");
@@ -78,6 +87,7 @@ fn the_c_program_of_each_library_fails_as_crossprobe_does() {
             .json();
         assert_eq!(bundled["reproduces"], "exactly", "{case} on {on}");
     }
+
     let sandbox = Sandbox::with(&["nvvm-ok.ll"]);
     sandbox.write(
         "bad.ll",
@@ -95,27 +105,26 @@ fn the_script_sets_the_inherited_variable_that_matters_and_holds_no_secret() {
     let sandbox = Sandbox::with(&[]);
     sandbox.write(
         "p.sh",
-        "echo hunter2-sentinel\n[ \"$SWITCH\" = on ] || exit 0\necho 'LLVM ERROR: ``` <b>'; exit 1\n",
+        "echo hunter2-sentinel\n\
+         [ \"$SWITCH\" = on ] || exit 0\n\
+         echo 'LLVM ERROR: ``` <b>'; exit 1\n",
     );
     let mut command = sandbox.command("bundle p.sh --out b --json");
-    let ran = Ran::of(
-        command
-            .env("SWITCH", "on")
-            .env("IDLE", "1")
-            .env("MY_TOKEN", "hunter2-sentinel"),
-    )
-    .exits(0);
+    command
+        .env("SWITCH", "on")
+        .env("IDLE", "1")
+        .env("MY_TOKEN", "hunter2-sentinel");
+
+    let ran = Ran::of(&mut command).exits(0);
     assert_eq!(ran.json()["variables"], json!(["SWITCH"]));
     sandbox.shell("grep -r -e hunter2 -e IDLE b").exits(1);
     sandbox
         .shell("env -i PATH=/usr/bin:/bin TMPDIR=. b/reproduce.sh")
         .exits(1)
         .says("LLVM ERROR");
-    assert!(
-        sandbox
-            .read("b/report.md")
-            .contains("````text\nLLVM ERROR: ``` <b>\n````")
-    );
+
+    let report = sandbox.read("b/report.md");
+    assert!(report.contains("````text\nLLVM ERROR: ``` <b>\n````"));
 }
 
 #[test]
@@ -130,6 +139,7 @@ fn includes_come_along_and_a_passing_probe_makes_no_bundle() {
         .exits(1)
         .says("the probe passes");
     assert!(!sandbox.path("b").exists());
+
     sandbox
         .run("bundle src/k.cu --on cuda@12.9.86 --flags=-Iinclude --out b")
         .exits(0);

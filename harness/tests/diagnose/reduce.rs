@@ -1,24 +1,35 @@
+//! `reduce` on LLVM IR and on scripts.
+
 use serde_json::json;
 
 use super::{ADD, interrupt_at};
 use crate::support::Sandbox;
 
-/// The case's functions, in the middle of so many healthy ones.
+/// A sandbox whose `big.ll` has the case's functions in the middle of `count` healthy ones.
 fn buried(case: &str, count: usize) -> Sandbox {
     let sandbox = Sandbox::with(&[case]);
-    let healthy = |index| {
-        format!(
-            "define i32 @f{index}(i32 %a) {{\n  %b = mul i32 %a, {index}\n  %c = add i32 %b, 7\n  ret i32 %c\n}}\n\n"
-        )
-    };
-    let [before, after] =
-        [0..count / 2, count / 2..count].map(|range| range.map(healthy).collect::<String>());
-    let own = sandbox.read(case);
-    let (top, functions) = own.split_at(own.find("define").unwrap());
+    let source = sandbox.read(case);
+    let (top, functions) = source.split_at(source.find("define").unwrap());
+
+    let before: String = (0..count / 2).map(healthy_function).collect();
+    let after: String = (count / 2..count).map(healthy_function).collect();
     sandbox.write("big.ll", format!("{top}{before}{functions}{after}"));
     sandbox
 }
 
+fn healthy_function(index: usize) -> String {
+    format!(
+        "define i32 @f{index}(i32 %a) {{
+  %b = mul i32 %a, {index}
+  %c = add i32 %b, 7
+  ret i32 %c
+}}
+
+"
+    )
+}
+
+/// Lines of shell that do nothing.
 fn filler(count: usize) -> String {
     (0..count)
         .map(|index| format!(": filler {index}\n"))
@@ -30,28 +41,23 @@ fn a_crash_among_200_functions_comes_down_to_a_few_lines() {
     let sandbox = buried(ADD, 200);
     let input = sandbox.read("big.ll");
     let on = "--on llvm@19.1.2 --target sm_70 --json";
+
     let reduced = sandbox
         .run(&format!("reduce big.ll {on} --out small.ll"))
         .exits(0)
         .json();
+
     let small = sandbox.read("small.ll");
     assert!(small.lines().count() < 15, "{small}");
     assert_eq!(sandbox.read("big.ll"), input);
-    assert_eq!(
-        [&reduced["bytes_before"], &reduced["bytes_after"]],
-        [input.len(), small.len()]
-    );
-    assert_eq!(
-        [&reduced["reducers"][0], &reduced["warnings"]],
-        [&json!("llvm-reduce"), &json!([])]
-    );
+    assert_eq!(reduced["bytes_before"], input.len());
+    assert_eq!(reduced["bytes_after"], small.len());
+    assert_eq!(reduced["reducers"][0], json!("llvm-reduce"));
+    assert_eq!(reduced["warnings"], json!([]));
+
     let signature = reduced["signature"].as_str().unwrap();
-    assert_eq!(
-        sandbox
-            .run(&format!("try big.ll small.ll {on}"))
-            .column("signature"),
-        [signature; 2]
-    );
+    let both = sandbox.run(&format!("try big.ll small.ll {on}"));
+    assert_eq!(both.column("signature"), [signature; 2]);
 }
 
 #[test]
@@ -62,14 +68,14 @@ fn a_rocm_failure_gets_an_llvm_reduce_and_keeps_its_header() {
         "big.ll",
         format!("\u{feff}{header}{}", sandbox.read("big.ll")).replace('\n', "\r\n"),
     );
+
     let reduced = sandbox
         .run("reduce big.ll --on rocm@6.4.4 --json")
         .exits(0)
         .json();
-    assert_eq!(
-        [&reduced["reducers"][0], &reduced["warnings"]],
-        [&json!("llvm-reduce of llvm@19.1.7"), &json!([])]
-    );
+    assert_eq!(reduced["reducers"][0], json!("llvm-reduce of llvm@19.1.7"));
+    assert_eq!(reduced["warnings"], json!([]));
+
     let small = sandbox.read("big.reduced.ll");
     assert!(
         small.starts_with(header) && small.contains("alloca") && !small.contains("@f"),
@@ -84,6 +90,7 @@ fn a_rocm_failure_gets_an_llvm_reduce_and_keeps_its_header() {
 fn it_keeps_passing_on_another_version_and_drops_idle_flags() {
     let sandbox = buried(ADD, 4);
     let arguments = "reduce big.ll --on llvm@18.1.8 --target sm_70 --reducer text --json";
+
     let reduced = sandbox
         .run(&format!(
             "{arguments} --passes-on llvm@17.0.6 '--flags=-O1 -verify-machineinstrs'"
@@ -111,6 +118,7 @@ fn it_slides_into_no_other_bug_and_keeps_the_flag_that_matters() {
         "echo \"LLVM ERROR: $what bug\"; exit 1\n",
     ];
     sandbox.write("p.sh", lines.join(&filler(20)));
+
     let reduced = sandbox
         .run("reduce p.sh '--flags=-a -x -b 1' --out small.sh --json")
         .exits(0)
@@ -132,7 +140,7 @@ fn a_flaky_failure_is_reduced_all_the_same() {
     assert!(!sandbox.read("small.sh").contains("filler"));
 }
 
-/// A script whose candidates hang once they have lost `: guard`, and then leave a mark.
+/// A sandbox with a crashing script. Without its first line, it creates `stalled` and hangs.
 fn stalling() -> Sandbox {
     let sandbox = Sandbox::with(&[]);
     let mark = sandbox.path("stalled").display().to_string();
@@ -157,10 +165,8 @@ fn the_budget_ends_it_with_a_checked_result() {
         .run("reduce p.sh --budget 2s -j1 --json")
         .exits(0)
         .json();
-    assert_eq!(
-        [&reduced["ending"], &reduced["verified"]],
-        [&json!("out-of-time"), &json!(true)]
-    );
+    assert_eq!(reduced["ending"], json!("out-of-time"));
+    assert_eq!(reduced["verified"], json!(true));
 }
 
 #[test]
@@ -206,6 +212,7 @@ fn cvise_shrinks_what_lines_and_brackets_cannot() {
     sandbox
         .run("reduce p.cpp --on host --reducer cvise --out small.cpp -- g++ -fsyntax-only {file}")
         .exits(0);
+
     let small = sandbox.read("small.cpp");
     assert!(
         small.contains("missing") && !small.contains("typedef") && !small.contains('*'),
@@ -218,14 +225,17 @@ fn an_undefined_value_is_not_traded_for_one_that_the_reduction_made() {
     let sandbox = Sandbox::with(&[]);
     sandbox.write(
         "a.ll",
-        "define i32 @k(i32 %0) {\n  %2 = add i32 %0, 1\n  %3 = add i32 %2, %77\n  ret i32 %3\n}\n",
+        "define i32 @k(i32 %0) {
+  %2 = add i32 %0, 1
+  %3 = add i32 %2, %77
+  ret i32 %3
+}
+",
     );
     sandbox
         .run("reduce a.ll --on llvm@19.1.7 --target sm_70 --reducer text --out b.ll")
         .exits(0);
-    assert!(
-        sandbox.read("b.ll").contains("%77"),
-        "{}",
-        sandbox.read("b.ll")
-    );
+
+    let small = sandbox.read("b.ll");
+    assert!(small.contains("%77"), "{small}");
 }

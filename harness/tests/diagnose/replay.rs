@@ -1,5 +1,31 @@
+//! `replay`, and the consent that any command needs to execute a recorded run.
+
+use std::fs::File;
+
+use walkdir::WalkDir;
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+
 use super::ADD;
 use crate::support::Sandbox;
+
+/// Packs a folder of the sandbox into `FOLDER.zip`.
+fn zip_folder(sandbox: &Sandbox, folder: &str) {
+    let archive = File::create(sandbox.path(&format!("{folder}.zip"))).unwrap();
+    let mut zip = ZipWriter::new(archive);
+
+    for entry in WalkDir::new(sandbox.path(folder)) {
+        let path = entry.unwrap().into_path();
+        if !path.is_file() {
+            continue;
+        }
+        let name = path.strip_prefix(sandbox.path("")).unwrap();
+        zip.start_file(name.to_str().unwrap(), SimpleFileOptions::default())
+            .unwrap();
+        std::io::copy(&mut File::open(&path).unwrap(), &mut zip).unwrap();
+    }
+    zip.finish().unwrap();
+}
 
 #[test]
 fn a_zipped_run_replays_on_its_own_build_after_the_checkout_is_gone() {
@@ -14,34 +40,16 @@ fn a_zipped_run_replays_on_its_own_build_after_the_checkout_is_gone() {
         .ends(&["pass", "crash"])
         .column("signature");
 
-    let mut zip = zip::ZipWriter::new(std::fs::File::create(sandbox.path("night.zip")).unwrap());
-    for entry in walkdir::WalkDir::new(sandbox.path("night"))
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.path().is_file())
-    {
-        let name = entry
-            .path()
-            .strip_prefix(sandbox.path(""))
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .to_owned();
-        zip.start_file(name, zip::write::SimpleFileOptions::default())
-            .unwrap();
-        std::io::copy(&mut std::fs::File::open(entry.path()).unwrap(), &mut zip).unwrap();
-    }
-    zip.finish().unwrap();
+    zip_folder(&sandbox, "night");
     sandbox.shell("rm -r checkout night").exits(0);
 
     let again = sandbox
         .run("replay night.zip --cell llvm@18 --yes --json")
         .exits(1)
         .says("it ended as it was recorded");
-    assert_eq!(
-        (again.column("toolchain"), &again.column("signature")[..]),
-        (vec!["llvm@18.1.8".to_owned()], &signatures[1..])
-    );
+    assert_eq!(again.column("toolchain"), ["llvm@18.1.8"]);
+    assert_eq!(again.column("signature"), signatures[1..]);
+
     sandbox
         .run("replay night.zip --cell llvm@17 --yes --json")
         .exits(0)
@@ -61,6 +69,7 @@ fn nothing_of_a_run_is_executed_without_a_yes() {
     );
     sandbox.run("try p.sh --out night").exits(1);
     std::fs::remove_file(sandbox.path("ran")).unwrap();
+
     for command in [
         "replay night",
         "reduce night",
@@ -74,6 +83,7 @@ fn nothing_of_a_run_is_executed_without_a_yes() {
             .says("--yes");
         assert!(!sandbox.path("ran").exists(), "{command}");
     }
+
     sandbox.run("replay night --yes").exits(1);
     assert!(sandbox.path("ran").exists());
 }
