@@ -4,16 +4,20 @@ pub mod archive;
 pub mod baseline;
 pub mod blobs;
 mod header;
+mod journal;
 mod merge;
+mod open;
 pub mod pairing;
-mod read;
+mod reclassify;
 mod repeat;
+mod resolved;
+mod run;
 pub mod write;
 
 pub use header::{Header, RunFile, RunOptions};
 pub use merge::Merger;
-pub use read::{CellResult, Machine, Run};
 pub use repeat::RepeatCommand;
+pub use run::{CellResult, Machine, Run};
 pub use write::Writer;
 
 /// The version of the format. A run of this or any earlier version opens.

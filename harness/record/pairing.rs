@@ -1,122 +1,217 @@
 //! Finding the same cell in two runs, although versions, targets or folders differ.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
-use crate::model::{Cell, Pick, Probe, Toolchain};
+use crate::model::{Cell, Pick, Probe, Target, Toolchain, Vendor, Version};
 
 /// For each of `cells`, the index of its counterpart among `others`.
 ///
-/// Cells are paired by ever looser likeness. A loose likeness counts only where it leaves one candidate on
-/// each side, and only along an axis on which the runs share no value: with `llvm@18` in both runs, a lone
-/// `llvm@17` and a lone `llvm@19` are a dropped cell and a new one.
+/// Cells with the same id are paired first, and the rest by ever looser rules. A rule pairs two
+/// cells only if neither has another candidate. It ignores an axis only if the runs share no value
+/// on it: with `llvm@18` in both runs, `llvm@17` and `llvm@19` are a dropped cell and a new one.
 pub fn pair(cells: &[&Cell], others: &[&Cell]) -> Vec<Option<usize>> {
     let mut pairing = Pairing {
-        sides: [cells, others],
+        cells,
+        others,
         partners: vec![None; cells.len()],
         taken: vec![false; others.len()],
     };
-    pairing.by(|cell| Some(cell.id.as_str()));
+    pairing.pair_by(|cell| Some(cell.id.as_str()));
     if pairing.is_done() {
         return pairing.partners;
     }
-    let names = probe_names(cells, others);
-    let probe = |cell: &Cell| {
-        names
-            .get(cell.probe.name.as_str())
-            .map_or_else(|| cell.probe.name.clone(), |name| (*name).to_owned())
-    };
-    let each = |cell: &Cell, describe: fn(&Toolchain) -> String| {
-        cell.toolchains()
-            .map(|toolchain| describe(toolchain))
-            .join("+")
-    };
-    let column = |cell: &Cell, looseness: usize| match looseness {
-        0 => cell.column(),
-        1 => each(cell, |toolchain| {
-            format!(
-                "{} {:?}",
-                toolchain.family,
-                toolchain.version.as_ref().map(ToString::to_string)
-            )
-        }),
-        // The newest of a series moves on; `cuda@system` is another version on another machine.
-        2 => each(cell, |toolchain| {
-            let series = toolchain.version.as_ref().map(|version| {
-                version
-                    .truncated(if toolchain.family == "llvm" { 1 } else { 2 })
-                    .to_string()
-            });
-            format!("{} {series:?}", toolchain.family)
-        }),
-        3 => each(cell, |toolchain| {
-            if matches!(toolchain.spec.pick, Pick::Range(_)) {
-                toolchain.label.clone()
-            } else {
-                toolchain.spec.to_string()
-            }
-        }),
-        _ => cell.toolchain.family.clone(),
-    };
-    let lone = |axis: &dyn Fn(&Cell) -> (String, String)| {
-        let values = |side: &[&Cell]| side.iter().map(|cell| axis(cell)).unique().into_group_map();
-        let (ours, theirs) = (values(cells), values(others));
-        let disjoint = |(group, own): &(&String, &Vec<String>)| {
-            theirs
-                .get(*group)
-                .is_some_and(|other| own.iter().all(|value| !other.contains(value)))
-        };
-        ours.iter()
-            .filter(disjoint)
-            .map(|(group, _)| group.clone())
-            .collect::<std::collections::HashSet<_>>()
-    };
-    let vendor = |cell: &Cell| format!("{} {:?}", probe(cell), cell.vendor());
-    let family = |cell: &Cell| format!("{} {}", probe(cell), cell.toolchain.family);
-    let target = |cell: &Cell| {
-        cell.target
-            .as_ref()
-            .map(ToString::to_string)
-            .unwrap_or_default()
-    };
-    let other_versions = lone(&|cell| (family(cell), cell.column()));
-    let other_tools = lone(&|cell| (family(cell), cell.tool.to_string()));
-    let other_targets = lone(&|cell| (vendor(cell), target(cell)));
-    let other_vendors = lone(&|cell| (probe(cell), target(cell)));
 
-    for (any_target, any_tool, looseness) in itertools::iproduct!(0..3, [false, true], 0..5) {
-        pairing.by(|cell| {
-            let target = match any_target {
-                0 => target(cell),
-                1 => other_targets
-                    .contains(&vendor(cell))
-                    .then(|| vendor(cell))?,
-                _ => other_vendors.contains(&probe(cell)).then(String::new)?,
-            };
-            // A default tool also differs between an installed ROCm and a downloaded one.
-            let tool = if any_tool {
-                other_tools.contains(&family(cell)).then(|| "".into())?
-            } else {
-                cell.tool.clone()
-            };
-            let column = (looseness < 4 || other_versions.contains(&family(cell)))
-                .then(|| column(cell, looseness))?;
-            Some((
-                probe(cell),
-                column,
-                tool,
-                target,
-                cell.variant_name().cloned(),
-            ))
-        });
+    let differences = Differences::between(cells, others);
+    for (target, tool, toolchain) in iproduct!(TARGET_RULES, TOOL_RULES, TOOLCHAIN_RULES) {
+        pairing.pair_by(|cell| differences.key(cell, target, tool, toolchain));
     }
     pairing.partners
 }
 
+/// The part of a toolchain's version that stays when a newer build of it comes out.
+pub fn series(toolchain: &Toolchain) -> Option<Version> {
+    let numbers = if toolchain.family == "llvm" { 1 } else { 2 };
+    Some(toolchain.version.as_ref()?.truncated(numbers))
+}
+
+#[derive(Clone, Copy)]
+enum TargetRule {
+    Same,
+    SameVendor,
+    Any,
+}
+
+#[derive(Clone, Copy)]
+enum ToolRule {
+    Same,
+    /// The default tool differs between an installed ROCm and a downloaded one.
+    Any,
+}
+
+#[derive(Clone, Copy)]
+enum ToolchainRule {
+    SameLabel,
+    SameVersion,
+    SameSeries,
+    /// `cuda@system` is another version on another machine.
+    SameSpec,
+    SameFamily,
+}
+
+// Each list goes from the strictest rule to the loosest.
+const TARGET_RULES: [TargetRule; 3] = [TargetRule::Same, TargetRule::SameVendor, TargetRule::Any];
+const TOOL_RULES: [ToolRule; 2] = [ToolRule::Same, ToolRule::Any];
+const TOOLCHAIN_RULES: [ToolchainRule; 5] = [
+    ToolchainRule::SameLabel,
+    ToolchainRule::SameVersion,
+    ToolchainRule::SameSeries,
+    ToolchainRule::SameSpec,
+    ToolchainRule::SameFamily,
+];
+
+/// What two cells must share to be paired. The parts that the rules ignore are empty.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct PairingKey<'c> {
+    probe: &'c str,
+    toolchains: String,
+    tool: Option<&'c str>,
+    target: Option<&'c str>,
+    vendor: Option<Vendor>,
+    variant: Option<&'c String>,
+}
+
+/// How two runs differ as a whole. Each set says where an axis has no value in common.
+struct Differences<'c> {
+    renamed_probes: RenamedProbes<'c>,
+    /// By probe and family.
+    other_versions: HashSet<(&'c str, &'c str)>,
+    /// By probe and family.
+    other_tools: HashSet<(&'c str, &'c str)>,
+    /// By probe and vendor.
+    other_targets_of_vendor: HashSet<(&'c str, Option<Vendor>)>,
+    /// By probe.
+    other_targets: HashSet<&'c str>,
+}
+
+impl<'c> Differences<'c> {
+    fn between(cells: &[&'c Cell], others: &[&'c Cell]) -> Self {
+        let renamed_probes = RenamedProbes::between(cells, others);
+        let probe = |cell: &'c Cell| renamed_probes.name_of(cell);
+        let family = |cell: &'c Cell| (probe(cell), cell.toolchain.family.as_str());
+        let vendor = |cell: &'c Cell| (probe(cell), cell.vendor());
+
+        Self {
+            other_versions: disjoint_groups(cells, others, family, |cell| cell.column()),
+            other_tools: disjoint_groups(cells, others, family, |cell| &*cell.tool),
+            other_targets_of_vendor: disjoint_groups(cells, others, vendor, target_name),
+            other_targets: disjoint_groups(cells, others, probe, target_name),
+            renamed_probes,
+        }
+    }
+
+    /// None if the rules would ignore an axis on which the runs have a value in common.
+    fn key(
+        &self,
+        cell: &'c Cell,
+        target: TargetRule,
+        tool: ToolRule,
+        toolchain: ToolchainRule,
+    ) -> Option<PairingKey<'c>> {
+        let probe = self.renamed_probes.name_of(cell);
+        let family = (probe, cell.toolchain.family.as_str());
+        let vendor = (probe, cell.vendor());
+        let mut key = PairingKey {
+            probe,
+            variant: cell.variant_name(),
+            ..PairingKey::default()
+        };
+
+        match target {
+            TargetRule::Same => key.target = target_name(cell),
+            TargetRule::SameVendor if self.other_targets_of_vendor.contains(&vendor) => {
+                key.vendor = cell.vendor();
+            }
+            TargetRule::Any if self.other_targets.contains(probe) => {}
+            _ => return None,
+        }
+        match tool {
+            ToolRule::Same => key.tool = Some(&cell.tool),
+            ToolRule::Any if self.other_tools.contains(&family) => {}
+            ToolRule::Any => return None,
+        }
+        key.toolchains = match toolchain {
+            ToolchainRule::SameLabel => cell.column(),
+            ToolchainRule::SameVersion => join_toolchains(cell, |own| at(own, own.version.clone())),
+            ToolchainRule::SameSeries => join_toolchains(cell, |own| at(own, series(own))),
+            ToolchainRule::SameSpec => join_toolchains(cell, spec_or_label),
+            ToolchainRule::SameFamily if self.other_versions.contains(&family) => {
+                cell.toolchain.family.clone()
+            }
+            ToolchainRule::SameFamily => return None,
+        };
+        Some(key)
+    }
+}
+
+fn target_name(cell: &Cell) -> Option<&str> {
+    cell.target.as_ref().map(Target::name)
+}
+
+fn join_toolchains(cell: &Cell, name: fn(&Toolchain) -> String) -> String {
+    cell.toolchains().map(|toolchain| name(toolchain)).join("+")
+}
+
+/// The toolchain's family at this version.
+fn at(toolchain: &Toolchain, version: Option<Version>) -> String {
+    match version {
+        Some(version) => format!("{}@{version}", toolchain.family),
+        None => toolchain.family.clone(),
+    }
+}
+
+/// A range stands for many toolchains, so only the label tells them apart.
+fn spec_or_label(toolchain: &Toolchain) -> String {
+    match toolchain.spec.pick {
+        Pick::Range(_) => toolchain.label.clone(),
+        _ => toolchain.spec.to_string(),
+    }
+}
+
+/// The groups of cells that both runs have, and in which they have no `value` in common.
+fn disjoint_groups<'c, G: Hash + Eq, V: Hash + Eq>(
+    cells: &[&'c Cell],
+    others: &[&'c Cell],
+    group: impl Fn(&'c Cell) -> G,
+    value: impl Fn(&'c Cell) -> V,
+) -> HashSet<G> {
+    let values_by_group = |cells: &[&'c Cell]| {
+        let mut values: HashMap<G, HashSet<V>> = HashMap::new();
+        for &cell in cells {
+            values.entry(group(cell)).or_default().insert(value(cell));
+        }
+        values
+    };
+
+    let theirs = values_by_group(others);
+    let mut disjoint = HashSet::new();
+    for (group, ours) in values_by_group(cells) {
+        if theirs.get(&group).is_some_and(|own| own.is_disjoint(&ours)) {
+            disjoint.insert(group);
+        }
+    }
+    disjoint
+}
+
+/// The pairs found so far.
 struct Pairing<'a> {
-    sides: [&'a [&'a Cell]; 2],
+    cells: &'a [&'a Cell],
+    others: &'a [&'a Cell],
+    /// For each of `cells`, an index into `others`.
     partners: Vec<Option<usize>>,
+    /// For each of `others`, whether it has a partner.
     taken: Vec<bool>,
 }
 
@@ -125,81 +220,121 @@ impl<'a> Pairing<'a> {
         self.partners.iter().all(Option::is_some) || self.taken.iter().all(|taken| *taken)
     }
 
-    /// Pairs the cells still single whose key is theirs alone on both sides.
-    fn by<K: std::hash::Hash + Eq>(&mut self, key: impl Fn(&'a Cell) -> Option<K>) {
+    /// Pairs the cells without a partner that are the only ones with their key on each side.
+    fn pair_by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Cell) -> Option<K>) {
         if self.is_done() {
             return;
         }
-        let mut groups: HashMap<K, [(usize, usize); 2]> = HashMap::new();
-        for (side, cells) in self.sides.into_iter().enumerate() {
-            let single = |index: &usize| {
-                if side == 0 {
-                    self.partners[*index].is_none()
-                } else {
-                    !self.taken[*index]
-                }
-            };
-            for (index, key) in (0..cells.len())
-                .filter(single)
-                .filter_map(|index| Some((index, key(cells[index])?)))
-            {
-                let (count, last) = &mut groups.entry(key).or_default()[side];
-                (*count, *last) = (*count + 1, index);
-            }
-        }
-        for group in groups.into_values() {
-            if let [(1, one), (1, other)] = group {
-                (self.partners[one], self.taken[other]) = (Some(other), true);
-            }
+
+        let ours = self.partners.iter().positions(Option::is_none);
+        let theirs = self.taken.iter().positions(|taken| !taken);
+        let pairs = unique_matches(
+            ours.filter_map(|index| Some((key(self.cells[index])?, index))),
+            theirs.filter_map(|index| Some((key(self.others[index])?, index))),
+        );
+        for (ours, theirs) in pairs {
+            self.partners[ours] = Some(theirs);
+            self.taken[theirs] = true;
         }
     }
 }
 
-/// For a probe that only `others` have, the name that it has among `cells`: found by the longest shared end
-/// of its path, or else by its content.
-fn probe_names<'c>(cells: &[&'c Cell], others: &[&'c Cell]) -> HashMap<&'c str, &'c str> {
-    let probes = |side: &[&'c Cell]| {
-        side.iter()
-            .map(|cell| (cell.probe.name.as_str(), &cell.probe))
-            .collect::<HashMap<_, _>>()
-    };
-    let (mut ours, mut theirs) = (probes(cells), probes(others));
-    let shared: Vec<_> = ours
-        .keys()
-        .copied()
-        .filter(|name| theirs.contains_key(name))
-        .collect();
-    let moved = shared.is_empty();
-    for name in shared {
-        ours.remove(name);
-        theirs.remove(name);
-    }
-    let mut names = HashMap::new();
-    for kept in [4, 3, 2, 1, 0] {
-        let key = |probe: &Probe| {
-            if kept == 0 {
-                probe.digest()
-            } else {
-                probe.name.split('/').tail(kept).join("/")
-            }
-        };
-        let by_key = |side: &HashMap<&'c str, &std::sync::Arc<Probe>>| {
-            side.iter()
-                .map(|(name, probe)| (key(probe), *name))
-                .into_group_map()
-        };
-        let theirs_by_key = by_key(&theirs);
-        for (key, own) in by_key(&ours) {
-            if let ([own], Some([other])) = (&own[..], theirs_by_key.get(&key).map(Vec::as_slice)) {
-                // Two suites can each have a `probe.ll`; a file name alone counts only if the whole checkout moved.
-                let alike = kept != 1 || ours[own].digest() == theirs[other].digest() || moved;
-                if alike {
-                    names.insert(*other, *own);
-                    ours.remove(own);
-                    theirs.remove(other);
-                }
-            }
+/// The pairs of items whose key occurs exactly once on each side.
+fn unique_matches<K: Hash + Eq, T: Copy>(
+    ours: impl Iterator<Item = (K, T)>,
+    theirs: impl Iterator<Item = (K, T)>,
+) -> Vec<(T, T)> {
+    let theirs = only_item_by_key(theirs);
+    let mut pairs = Vec::new();
+    for (key, item) in only_item_by_key(ours) {
+        if let (Some(item), Some(&Some(other))) = (item, theirs.get(&key)) {
+            pairs.push((item, other));
         }
     }
-    names
+    pairs
+}
+
+/// A key that several items share maps to None.
+fn only_item_by_key<K: Hash + Eq, T>(items: impl Iterator<Item = (K, T)>) -> HashMap<K, Option<T>> {
+    let mut by_key = HashMap::new();
+    for (key, item) in items {
+        by_key
+            .entry(key)
+            .and_modify(|only| *only = None)
+            .or_insert(Some(item));
+    }
+    by_key
+}
+
+/// For a probe that only the other run has, the name that it has in this one.
+struct RenamedProbes<'c>(HashMap<&'c str, &'c str>);
+
+/// A way to recognise a probe under another name.
+#[derive(Clone, Copy, PartialEq)]
+enum Likeness {
+    /// This many parts at the end of its path are the same.
+    PathEnd(usize),
+    Content,
+}
+
+impl Likeness {
+    const STRICTEST_FIRST: [Self; 5] = [
+        Self::PathEnd(4),
+        Self::PathEnd(3),
+        Self::PathEnd(2),
+        Self::PathEnd(1),
+        Self::Content,
+    ];
+
+    fn key(self, probe: &Probe) -> String {
+        match self {
+            Self::PathEnd(parts) => probe.name.split('/').tail(parts).join("/"),
+            Self::Content => probe.digest(),
+        }
+    }
+}
+
+impl<'c> RenamedProbes<'c> {
+    fn between(cells: &[&'c Cell], others: &[&'c Cell]) -> Self {
+        let mut ours = probes_by_name(cells);
+        let mut theirs = probes_by_name(others);
+        let shared_names = ours.keys().filter(|name| theirs.contains_key(*name));
+        let shared_names = shared_names.copied().collect_vec();
+        let checkout_moved = shared_names.is_empty();
+        for name in shared_names {
+            ours.remove(name);
+            theirs.remove(name);
+        }
+
+        let mut names = HashMap::new();
+        for likeness in Likeness::STRICTEST_FIRST {
+            let with_key = |probe: &&'c Probe| (likeness.key(probe), *probe);
+            let pairs = unique_matches(ours.values().map(with_key), theirs.values().map(with_key));
+            for (probe, other) in pairs {
+                // Two suites can each have a `probe.ll`, so a file name alone proves little.
+                let only_name_is_shared =
+                    likeness == Likeness::PathEnd(1) && probe.digest() != other.digest();
+                if only_name_is_shared && !checkout_moved {
+                    continue;
+                }
+                names.insert(other.name.as_str(), probe.name.as_str());
+                ours.remove(probe.name.as_str());
+                theirs.remove(other.name.as_str());
+            }
+        }
+        Self(names)
+    }
+
+    /// The name of the cell's probe in this run.
+    fn name_of(&self, cell: &'c Cell) -> &'c str {
+        let name = cell.probe.name.as_str();
+        self.0.get(name).copied().unwrap_or(name)
+    }
+}
+
+fn probes_by_name<'c>(cells: &[&'c Cell]) -> HashMap<&'c str, &'c Probe> {
+    cells
+        .iter()
+        .map(|&cell| (cell.probe.name.as_str(), &*cell.probe))
+        .collect()
 }

@@ -1,10 +1,13 @@
-//! A run is somebody's data. Nothing in it is executed, resolved or installed until the user agrees.
+//! Asking before anything in another person's run is executed, resolved or installed.
 
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use itertools::Itertools;
+use serde::de::IgnoredAny;
 
+use super::run::LAST;
 use crate::base::{digest, quote};
 use crate::model::{Cell, FactKind, Origin, Step};
 use crate::record::{HEADER, Run};
@@ -13,9 +16,9 @@ use crate::toolchain::Store;
 /// Shows the user what would be run, and fails unless they agree.
 pub type Confirm<'a> = &'a dyn Fn(&str) -> Result<()>;
 
-/// What running these cells would do. `more` are further lines about what will be done with them.
+/// What running these cells would do. `more` are further lines to show.
 ///
-/// The command lines in a run's journal could say anything, so this is written from what is really used.
+/// The commands in a run's journal could say anything, so this describes the cells themselves.
 pub fn describe(run: &Run, cells: &[&Cell], more: &[String]) -> String {
     let mut lines = cells
         .iter()
@@ -83,9 +86,20 @@ fn describe_step(step: &Step) -> String {
 }
 
 /// Notes in the store that this user made the run in this folder.
-pub fn mark_as_own(store: &Store, folder: &std::path::Path) {
-    if let Some(note) = note_for(folder) {
+pub fn mark_as_own(store: &Store, folder: &Path) {
+    if let Some(note) = ownership_note(folder) {
         store.save(note, &true);
+    }
+}
+
+/// Notes in the store whose run this is, if that is not noted yet.
+///
+/// Call it before `last` comes to name the run, which would make it look like one's own.
+pub(super) fn remember_owner(store: &Store, run: &Run) {
+    if let Some(note) = ownership_note(&run.folder)
+        && !store.path(&note).exists()
+    {
+        store.save(note, &is_unmarked_own_run(store, run));
     }
 }
 
@@ -103,30 +117,65 @@ pub fn is_own(store: &Store, run: &Run) -> bool {
         return false;
     }
 
-    let is_marked = note_for(&run.folder).is_some_and(|note| store.path(note).exists());
-    is_marked || is_unmarked_own_run(store, run)
+    let marked = ownership_note(&run.folder).and_then(|note| store.load(note));
+    marked.unwrap_or_else(|| is_unmarked_own_run(store, run))
 }
 
-/// The note is named for the run's header, so a copy of the run is recognised and an edited one is not.
-fn note_for(folder: &std::path::Path) -> Option<String> {
+/// The note is named for the header, so a copy of the run is recognised and an edited one is not.
+fn ownership_note(folder: &Path) -> Option<String> {
     let header = std::fs::read(folder.join(HEADER)).ok()?;
     Some(format!("own-runs/{}", digest(&header)))
 }
 
-/// Version 0.1.0 marked no runs. It kept them in `runs/`, and noted each matrix's latest in `recent/`.
+/// Release 0.1 marked no runs. It kept them in `runs/` by default, and noted the latest in `last`
+/// and each matrix's latest in `recent/`.
 fn is_unmarked_own_run(store: &Store, run: &Run) -> bool {
-    let Ok(folder) = std::path::absolute(&run.folder) else {
+    let Ok(folder) = run.folder.canonicalize() else {
         return false;
     };
-    if folder.parent() == Some(&store.path("runs")) {
+    let leads_to = |path: &Path, target: &Path| path.canonicalize().is_ok_and(|own| own == target);
+    if folder
+        .parent()
+        .is_some_and(|parent| leads_to(&store.path("runs"), parent))
+    {
         return true;
     }
 
-    let notes = std::fs::read_dir(store.path("recent"))
-        .into_iter()
-        .flatten();
-    notes.flatten().any(|note| {
-        let latest: Option<(PathBuf, serde::de::IgnoredAny)> = store.load(note.path());
-        latest.is_some_and(|(latest, _)| latest == folder)
-    })
+    // A header that is newer than the note has been edited, or belongs to another run.
+    let header = folder.join(HEADER);
+    noted_runs(store)
+        .iter()
+        .any(|noted| leads_to(&noted.folder, &folder) && !changed_after(&header, &noted.note))
+}
+
+/// A run's folder, and the file in the store that names it.
+struct NotedRun {
+    folder: PathBuf,
+    note: PathBuf,
+}
+
+fn noted_runs(store: &Store) -> Vec<NotedRun> {
+    let mut runs = Vec::new();
+    if let Some(folder) = store.load(LAST) {
+        let note = store.path(LAST);
+        runs.push(NotedRun { folder, note });
+    }
+
+    let Ok(entries) = std::fs::read_dir(store.path("recent")) else {
+        return runs;
+    };
+    for note in entries.flatten().map(|entry| entry.path()) {
+        if let Some((folder, IgnoredAny)) = store.load(&note) {
+            runs.push(NotedRun { folder, note });
+        }
+    }
+    runs
+}
+
+/// It goes by the time of the inode's last change, which an archive cannot set.
+fn changed_after(file: &Path, other: &Path) -> bool {
+    let (Ok(file), Ok(other)) = (file.metadata(), other.metadata()) else {
+        return true;
+    };
+    (file.ctime(), file.ctime_nsec()) > (other.ctime(), other.ctime_nsec())
 }

@@ -6,7 +6,7 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use futures::stream::{FuturesUnordered, StreamExt};
+use futures::stream::{self, FuturesUnordered, StreamExt};
 use indexmap::IndexMap;
 
 use super::reuse::{PreviousRun, ReuseKeys};
@@ -19,6 +19,9 @@ use crate::record::{Run, RunOptions, Writer, baseline};
 /// Set-ups that are in progress at once; most of them only wait for an install.
 const PARALLEL_SET_UPS: usize = 64;
 
+const CANNOT_WRITE: &str =
+    "cannot write the run; the cells finished so far are kept, and --resume does the rest";
+
 /// All that decides how cells are run and judged, beyond the cells themselves.
 pub struct Schedule<'a> {
     pub runner: &'a Runner,
@@ -26,150 +29,215 @@ pub struct Schedule<'a> {
     pub options: &'a RunOptions,
     pub blessed: &'a Blessed,
     pub baseline: Option<&'a Run>,
-    pub reuse: Option<PreviousRun>,
+    pub reuse: Option<&'a PreviousRun>,
     /// Seconds that cells took before, by id. The longest start first.
     pub times: &'a HashMap<String, f64>,
     /// The attempts that a resumed run already has, by id.
     pub done: HashMap<String, Vec<Attempt>>,
-    /// This machine's number in the run, and its facts.
-    pub machine: (usize, &'a Facts),
-    /// Hears of each finished cell: its deciding attempt, and its verdict.
+    /// This machine's number in the run.
+    pub machine: usize,
+    pub machine_facts: &'a Facts,
+    /// Called for each finished cell, with its worst attempt and its verdict.
     pub finished: &'a dyn Fn(&Attempt, Verdict),
 }
 
-struct State<'a> {
+/// What the running cells share.
+struct Shared<'a> {
     writer: RefCell<&'a mut Writer>,
-    reuse_keys: ReuseKeys,
-    before: Vec<Option<BaselineResult<'a>>>,
+    reuse_keys: ReuseKeys<'a>,
+    /// By the cell's index. Empty without a baseline.
+    baseline_results: Vec<Option<BaselineResult<'a>>>,
+}
+
+/// A cell whose set-up is done. The greatest starts first: the slowest, then the first in the plan.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ReadyCell {
+    expected_tenths_of_second: u64,
+    index: Reverse<usize>,
+    /// An index into the finished set-ups.
+    setup: usize,
+}
+
+/// The cells that wait for one kind of resource, and those that are running.
+struct Queue<F> {
+    waiting: BinaryHeap<ReadyCell>,
+    running: FuturesUnordered<F>,
+}
+
+impl<F> Queue<F> {
+    fn new() -> Self {
+        Self {
+            waiting: BinaryHeap::new(),
+            running: FuturesUnordered::new(),
+        }
+    }
+
+    /// Starts one cell more than there are slots, so that its folder is made while the others run.
+    fn fill(&mut self, slots: usize, start: impl Fn(ReadyCell) -> F) {
+        while self.running.len() <= slots
+            && let Some(cell) = self.waiting.pop()
+        {
+            self.running.push(start(cell));
+        }
+    }
 }
 
 impl<'a> Schedule<'a> {
     pub async fn run(&self, writer: &'a mut Writer) -> Result<()> {
-        let state = State {
+        let shared = Shared {
             writer: RefCell::new(writer),
-            reuse_keys: ReuseKeys::new(self.runner, self.machine.1),
-            before: self
-                .baseline
-                .map(|run| baseline::before(self.cells, run))
-                .unwrap_or_default(),
+            reuse_keys: ReuseKeys::new(self.runner, self.machine_facts),
+            baseline_results: match self.baseline {
+                Some(run) => baseline::before(self.cells, run),
+                None => Vec::new(),
+            },
         };
-        let mut groups: IndexMap<String, Vec<usize>> = IndexMap::new();
-        for (index, cell) in self.cells.iter().enumerate() {
-            if self
-                .done
-                .get(&cell.id)
-                .and_then(|attempts| attempts.last()?.last)
-                .is_none()
-            {
-                groups.entry(Setup::key(cell)).or_default().push(index);
-            }
-        }
-        let prepare = |group: Vec<usize>| async move {
-            (self.runner.setup(&self.cells[group[0]]).await, group)
-        };
-        let mut preparing = futures::stream::iter(groups.into_values().map(prepare))
+        let mut preparing = stream::iter(self.unfinished_cells_by_setup())
+            .map(|group| async move { (self.runner.setup(&self.cells[group[0]]).await, group) })
             .buffer_unordered(PARALLEL_SET_UPS)
             .fuse();
-        let (mut setups, mut recorded) = (Vec::<Rc<Setup>>::new(), HashSet::new());
+
+        let mut setups: Vec<Rc<Setup>> = Vec::new();
+        let mut written_facts = HashSet::new();
         // Cells that wait for a GPU have their own queue, so that compile cells go on meanwhile.
-        let mut ready = [BinaryHeap::new(), BinaryHeap::new()];
-        let [mut compiling, mut launching] = [FuturesUnordered::new(), FuturesUnordered::new()];
+        let mut compiles = Queue::new();
+        let mut launches = Queue::new();
         loop {
-            // One cell more than there are slots has its folder made while the others run.
-            for (queue, running) in ready.iter_mut().zip([&mut compiling, &mut launching]) {
-                while let Some((_, Reverse(index), setup)) = (running.len() <= self.runner.jobs)
-                    .then(|| queue.pop())
-                    .flatten()
-                {
-                    running.push(self.cell(index, Rc::clone(&setups[setup]), &state));
-                }
+            for queue in [&mut compiles, &mut launches] {
+                queue.fill(self.runner.jobs, |ready| {
+                    self.run_cell(ready.index.0, setups[ready.setup].clone(), &shared)
+                });
             }
+
             tokio::select! {
                 biased;
                 Some((setup, group)) = preparing.next() => {
-                    for line in setup.facts.iter().filter(|line| recorded.insert(format!("{line:?}"))) {
-                        state.writer.borrow_mut().facts(&FactsLine { machine: self.machine.0, ..line.clone() })?;
-                    }
+                    self.write_new_facts(&setup, &mut written_facts, &shared)?;
                     for index in group {
-                        let cell = &self.cells[index];
-                        let longest = self.times.get(&cell.id).map_or(0, |seconds| (seconds * 10.0) as u64);
-                        ready[usize::from(cell.needs_device())].push((longest, Reverse(index), setups.len()));
+                        let needs_device = self.cells[index].needs_device();
+                        let queue = if needs_device { &mut launches } else { &mut compiles };
+                        queue.waiting.push(self.ready_cell(index, setups.len()));
                     }
                     setups.push(setup);
                 }
-                Some(result) = compiling.next() => result?,
-                Some(result) = launching.next() => result?,
+                Some(result) = compiles.running.next() => result?,
+                Some(result) = launches.running.next() => result?,
                 else => return Ok(()),
             }
         }
     }
 
-    /// Attempts one cell until its verdict stands.
-    async fn cell(&self, index: usize, setup: Rc<Setup>, state: &State<'a>) -> Result<()> {
+    /// The indices of the cells that are left to run, in groups that share a set-up.
+    fn unfinished_cells_by_setup(&self) -> Vec<Vec<usize>> {
+        let mut groups: IndexMap<_, Vec<usize>> = IndexMap::new();
+        for (index, cell) in self.cells.iter().enumerate() {
+            let latest = self.earlier_attempts(cell).last();
+            if latest.is_none_or(|attempt| attempt.last.is_none()) {
+                groups.entry(Setup::key(cell)).or_default().push(index);
+            }
+        }
+        groups.into_values().collect()
+    }
+
+    fn earlier_attempts(&self, cell: &Cell) -> &[Attempt] {
+        self.done.get(&cell.id).map_or(&[], Vec::as_slice)
+    }
+
+    fn ready_cell(&self, index: usize, setup: usize) -> ReadyCell {
+        let seconds = self.times.get(&self.cells[index].id).unwrap_or(&0.0);
+        ReadyCell {
+            expected_tenths_of_second: (seconds * 10.0) as u64,
+            index: Reverse(index),
+            setup,
+        }
+    }
+
+    /// Set-ups with the same toolchain have many facts in common, which are written only once.
+    fn write_new_facts(
+        &self,
+        setup: &Setup,
+        written: &mut HashSet<String>,
+        shared: &Shared,
+    ) -> Result<()> {
+        for line in &setup.facts {
+            if written.insert(serde_json::to_string(line)?) {
+                shared.writer.borrow_mut().facts(&FactsLine {
+                    machine: self.machine,
+                    ..line.clone()
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Attempts one cell until it has its verdict.
+    async fn run_cell(&self, index: usize, setup: Rc<Setup>, shared: &Shared<'a>) -> Result<()> {
         let cell = &self.cells[index];
-        let earlier = self
-            .done
-            .get(&cell.id)
-            .into_iter()
-            .flatten()
-            .filter(|attempt| !attempt.discarded);
-        let mut history: Vec<_> = earlier
-            .map(|attempt| (attempt.outcome, attempt.verdict))
-            .collect();
-        let repeat = self.options.repeat.max(1) as usize;
-        let key = state.reuse_keys.key(cell, &setup);
-        let mut reused = self
-            .reuse
-            .as_ref()
-            .zip(key.as_ref())
-            .filter(|_| repeat == 1 && history.is_empty())
-            .and_then(|(earlier, key)| earlier.result(cell, key));
+        let mut history = Vec::new();
+        for attempt in self.earlier_attempts(cell) {
+            if !attempt.discarded {
+                history.push((attempt.outcome, attempt.verdict));
+            }
+        }
+
+        let key = shared.reuse_keys.key(cell, &setup);
+        let mut reused = match self.reuse {
+            Some(previous) if history.is_empty() => previous.result(cell, &key),
+            _ => None,
+        };
+
         let mut worst: Option<Attempt> = None;
         loop {
-            let AttemptWithOutput {
-                mut attempt,
-                output,
-                discarded,
-                ..
-            } = match reused.take() {
+            let mut tried = match reused.take() {
                 Some(tried) => tried,
                 None => self.runner.attempt_with(cell, &setup).await?,
             };
-            let mut standard = cell.expectations(self.blessed.of(cell), attempt.no_device);
-            standard.baseline = state.before.get(index).copied().flatten();
-            let judgement = standard.judge(&attempt.observation(&output));
-            history.push((attempt.outcome, judgement.verdict));
-            let stays_wrong = history.iter().all(|(_, verdict)| verdict.is_red());
-            let may_retry = stays_wrong && history.len() < repeat + self.options.retries as usize;
-            let is_last = setup.stop.is_some()
-                || attempt.outcome == Outcome::Unsupported && history.len() == 1
-                || history.len() >= repeat && !may_retry;
-            attempt = Attempt {
-                verdict: judgement.verdict,
-                by_baseline: judgement.by_baseline,
-                last: is_last.then(|| standard.overall(&history)),
-                machine: self.machine.0,
-                key: key.clone(),
-                ..attempt
+            let attempt = &mut tried.attempt;
+            attempt.key = key.clone().ok();
+
+            let mut expectations = cell.expectations(self.blessed.of(cell), attempt.no_device);
+            expectations.baseline = shared.baseline_results.get(index).copied().flatten();
+            let judgement = expectations.judge(&attempt.observation(&tried.output));
+            attempt.verdict = judgement.verdict;
+            attempt.by_baseline = judgement.by_baseline;
+
+            history.push((attempt.outcome, attempt.verdict));
+            let is_last = setup.stop.is_some() || !self.needs_another_attempt(&history);
+            let cell_verdict = is_last.then(|| expectations.overall(&history));
+            attempt.last = cell_verdict;
+            self.write(&mut tried, shared).context(CANNOT_WRITE)?;
+
+            let worst_so_far = match worst {
+                Some(earlier) if earlier.verdict <= tried.attempt.verdict => earlier,
+                _ => tried.attempt,
             };
-            let mut writer = state.writer.borrow_mut();
-            let cannot = "cannot write the run; the cells finished so far are kept, and --resume does the rest";
-            if let Some(mut starved) = discarded {
-                starved.attempt.machine = self.machine.0;
-                writer
-                    .attempt(&mut starved.attempt, &starved.output)
-                    .context(cannot)?;
-            }
-            writer.attempt(&mut attempt, &output).context(cannot)?;
-            let last = attempt.last;
-            let kept = worst
-                .take()
-                .filter(|worst| worst.verdict <= attempt.verdict);
-            let worst = worst.insert(kept.unwrap_or(attempt));
-            if let Some(verdict) = last {
-                (self.finished)(worst, verdict);
+            if let Some(verdict) = cell_verdict {
+                (self.finished)(&worst_so_far, verdict);
                 return Ok(());
             }
+            worst = Some(worst_so_far);
         }
+    }
+
+    fn needs_another_attempt(&self, history: &[(Outcome, Verdict)]) -> bool {
+        if let [(Outcome::Unsupported, _)] = history {
+            return false;
+        }
+
+        let mut wanted = self.options.repeat.max(1) as usize;
+        if history.iter().all(|(_, verdict)| verdict.is_red()) {
+            wanted += self.options.retries as usize;
+        }
+        history.len() < wanted
+    }
+
+    /// Writes an attempt, after the discarded one that it repeats, if there is one.
+    fn write(&self, tried: &mut AttemptWithOutput, shared: &Shared) -> Result<()> {
+        if let Some(discarded) = &mut tried.discarded {
+            self.write(discarded, shared)?;
+        }
+        tried.attempt.machine = self.machine;
+        let mut writer = shared.writer.borrow_mut();
+        writer.attempt(&mut tried.attempt, &tried.output)
     }
 }

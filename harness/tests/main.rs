@@ -13,6 +13,7 @@ mod paths;
 mod records;
 mod released;
 mod reports;
+mod resume;
 mod reuse;
 mod run_lines;
 mod store;

@@ -1,265 +1,189 @@
-//! The digest of all that a cell's result depends on. A cell whose inputs cannot all be seen has none.
+//! The digest of all that a cell's result depends on.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use serde::Serialize;
+use walkdir::WalkDir;
 
-use crate::base::files::{self, stamp};
+use super::NotReused;
+use super::inputs::Inputs;
+use crate::base::files::stamp;
 use crate::base::{digest, environment, secrets};
 use crate::classify::rules;
 use crate::model::facts::variables;
-use crate::model::{Cell, Facts, ProbeConfig};
-use crate::plan::includes::{self, Language};
-use crate::plan::mentions;
-use crate::record::Writer;
-use crate::runner::{Runner, Setup, command, own_environment};
+use crate::model::{Cell, Facts, ProbeConfig, ProbeFile, Variant};
+use crate::runner::{Runner, Setup, own_environment};
 
-/// A folder is watched if it holds no more files than this.
-const MAX_WATCHED: usize = 20_000;
-/// Variables that lead a language's compiler to more files.
-const SEARCHED: [(Language, &str); 3] = [
-    (
-        Language::C,
-        "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS HIPCC_COMPILE_FLAGS_APPEND",
-    ),
-    (Language::Python, "PYTHONPATH"),
-    (Language::Julia, "JULIA_LOAD_PATH JULIA_PROJECT"),
-];
-/// Where CUDA, ROCm and clang keep their headers, their device libraries and their inner compilers.
-const PARTS_FOR_C: [&str; 5] = ["include", "lib/clang", "nvvm", "amdgcn", "llvm/bin"];
+/// A larger folder takes too long to look through.
+const MAX_FOLDER_ENTRIES: usize = 20_000;
 
-/// What is watched of a folder.
+/// Which of a folder's files count.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Watched {
-    Files,
+    AllFiles,
     Programs,
 }
 
-pub struct ReuseKeys {
-    /// None, if nothing may be reused.
-    common: Option<String>,
-    /// The variables that differ from job to job, such as `GITHUB_SHA`. Each counts only for a probe that names it.
-    passing: Vec<(String, String)>,
-    on_path: OnceCell<HashMap<String, PathBuf>>,
-    watched: RefCell<HashMap<(PathBuf, Watched), Option<String>>>,
-    /// The digest of the latest keys, which the next cell mostly shares.
-    latest: RefCell<(usize, String)>,
+/// Makes the keys of one run's cells. Equal keys mean that a result can be reused.
+pub struct ReuseKeys<'a> {
+    runner: &'a Runner,
+    /// The digest of what all cells depend on.
+    common: String,
+    /// The variables that differ from job to job, such as `GITHUB_SHA`. They are left out of the
+    /// machine's fingerprint, and count for the cells whose commands or scripts name them.
+    job_variables: BTreeMap<String, String>,
+    path_digests: RefCell<HashMap<(PathBuf, Watched), Option<String>>>,
+    /// The latest probe's keys and their digest. The next probe mostly has the same.
+    latest_config: RefCell<Option<(Arc<ProbeConfig>, String)>>,
 }
 
-impl ReuseKeys {
-    pub fn new(runner: &Runner, machine: &Facts) -> Self {
-        let common = format!(
-            "{} {} {} {:?}",
+/// What a key is the digest of.
+#[derive(Serialize)]
+struct KeyParts<'a> {
+    common: &'a str,
+    cell: &'a str,
+    config: String,
+    variant: Option<&'a Variant>,
+    toolchains: &'a str,
+    files: &'a [ProbeFile],
+    paths: Vec<String>,
+    job_variables: BTreeMap<&'a String, &'a String>,
+}
+
+impl<'a> ReuseKeys<'a> {
+    pub fn new(runner: &'a Runner, machine: &Facts) -> Self {
+        let common = digest_of(&(
             env!("CARGO_PKG_VERSION"),
             rules::VERSION,
             machine.fingerprint(),
-            runner.settings
-        );
-        let passing = environment::variables().filter(|(name, value)| {
-            variables::is_noise(name)
-                && !["_", "PWD"].contains(&name.as_str())
-                && !secrets::is_secret(name, value)
-        });
+            &runner.settings,
+        ));
+        let job_variables = environment::variables()
+            .filter(|(name, value)| is_job_variable(name, value))
+            .collect();
+
         Self {
-            // No digest of a secret is ever recorded, so a change in one could not be seen.
-            common: runner
-                .settings
-                .secrets
-                .is_empty()
-                .then(|| digest(common.as_bytes())),
-            passing: passing.sorted().collect(),
-            on_path: OnceCell::new(),
-            watched: RefCell::default(),
-            latest: RefCell::default(),
+            runner,
+            common,
+            job_variables,
+            path_digests: RefCell::default(),
+            latest_config: RefCell::default(),
         }
     }
 
-    pub fn key(&self, cell: &Cell, setup: &Setup) -> Option<String> {
-        let (common, probe) = (self.common.as_ref()?, &cell.probe);
-        let own = own_environment(cell).set;
-        let spells_secret = own
+    /// Fails for a cell that can never be reused.
+    pub fn key(&self, cell: &Cell, setup: &Setup) -> Result<String, NotReused> {
+        if self.is_given_secret(cell) {
+            return Err(NotReused::Secret);
+        }
+        if cell.needs_device() {
+            return Err(NotReused::Device);
+        }
+        if setup.stop.is_some() {
+            return Err(NotReused::NotSetUp);
+        }
+        let inputs = Inputs::of(cell, setup, &self.runner.toolchains.families)?;
+
+        let mut paths = Vec::new();
+        for path in inputs.paths.into_iter().unique() {
+            paths.push(self.path_digest(path, Watched::AllFiles)?);
+        }
+        for folder in inputs.program_folders {
+            paths.push(self.path_digest(folder, Watched::Programs)?);
+        }
+
+        let is_named = |name: &str| inputs.code.iter().any(|text| text.contains(name));
+        let job_variables = self.job_variables.iter().filter(|(name, _)| is_named(name));
+
+        Ok(digest_of(&KeyParts {
+            common: &self.common,
+            cell: &cell.id,
+            config: self.config_digest(&cell.probe.config),
+            variant: cell.variant.as_deref(),
+            toolchains: &setup.fingerprint,
+            files: &cell.probe.files,
+            paths,
+            job_variables: job_variables.collect(),
+        }))
+    }
+
+    /// A run records no digest of a secret, so it cannot tell whether one has changed.
+    fn is_given_secret(&self, cell: &Cell) -> bool {
+        let sets_secret = own_environment(cell)
+            .set
             .iter()
             .any(|(name, value)| secrets::is_secret(name, value.as_deref().unwrap_or_default()));
-        if cell.needs_device() || setup.stop.is_some() || spells_secret {
-            return None;
-        }
-        let language = Language::of(&probe.path());
-        let mut words = command::typed_words(cell);
-        words.extend(probe.config.project.clone());
-        let searched = SEARCHED.iter().filter(|(own, _)| Some(*own) == language);
-        words.extend(
-            searched
-                .flat_map(|(_, names)| names.split(' '))
-                .filter_map(environment::variable),
-        );
-        let reads_options =
-            |word: &str| word.starts_with('@') || word.contains("-options-file") || word == "-optf";
-        if words
-            .iter()
-            .flat_map(|word| word.split(' '))
-            .any(reads_options)
+        sets_secret || !self.runner.settings.secrets.is_empty()
+    }
+
+    /// The digest of those of a probe's keys that can change how its cells end.
+    fn config_digest(&self, config: &Arc<ProbeConfig>) -> String {
+        if let Some((latest, digest)) = &*self.latest_config.borrow()
+            && Arc::ptr_eq(latest, config)
         {
-            return None;
+            return digest.clone();
         }
-        let (scripts, mut files) = sources(cell)?;
-        files.extend(mentions::paths(&words, &[&probe.root, &probe.folder()]));
-        files.extend(mentions::absolute(&words));
-        let code = || words.iter().chain(&scripts);
-        if !probe.config.run.is_empty() || !scripts.is_empty() {
-            files.extend(code().flat_map(|text| self.programs(text)).cloned());
-        }
-        // The store's toolchains are named by their hashes. Any other can change in place.
-        let local = || {
-            setup
-                .installs
-                .iter()
-                .map(|(_, install)| install)
-                .filter(|install| install.pin.is_none())
-        };
-        if language == Some(Language::C) {
-            files.extend(
-                local().flat_map(|install| PARTS_FOR_C.map(|part| install.root.join(part))),
-            );
-        }
-        let files = files.into_iter().map(|path| (path, Watched::Files));
-        let programs = local()
-            .flat_map(|install| &install.bin)
-            .map(|bin| (bin.clone(), Watched::Programs));
-        let stamps: Vec<_> = files
-            .chain(programs)
-            .unique()
-            .map(|place| self.watch(place))
-            .collect::<Option<_>>()?;
-        let read = self
-            .passing
-            .iter()
-            .filter(|(name, _)| code().any(|text| text.contains(name)))
-            .collect_vec();
-        let parts = [
-            common,
-            &cell.id,
-            &self.digest(&probe.config),
-            &setup.fingerprint,
-        ];
-        Some(digest(
-            format!(
-                "{parts:?} {:?} {:?} {stamps:?} {read:?}",
-                probe.files, cell.variant
-            )
-            .as_bytes(),
-        ))
-    }
 
-    fn digest(&self, keys: &Arc<ProbeConfig>) -> String {
-        let mut latest = self.latest.borrow_mut();
-        if latest.0 != Arc::as_ptr(keys).addr() {
-            // What is expected of a cell does not change how it ends, unless it lets later steps run.
-            let expect = keys.expect.clone().filter(|expect| expect.step.is_some());
-            let acting = ProbeConfig {
-                about: None,
-                expect,
-                known: Vec::new(),
-                require: Vec::new(),
-                ..(**keys).clone()
-            };
-            *latest = (
-                Arc::as_ptr(keys).addr(),
-                digest(format!("{acting:?}").as_bytes()),
-            );
-        }
-        latest.1.clone()
-    }
-
-    /// The programs on `PATH` that the text names.
-    fn programs<'k>(&'k self, text: &'k str) -> impl Iterator<Item = &'k PathBuf> {
-        let on_path = self.on_path.get_or_init(|| {
-            let folders =
-                std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect_vec();
-            let entries = folders
-                .into_iter()
-                .rev()
-                .flat_map(std::fs::read_dir)
-                .flatten()
-                .flatten();
-            entries
-                .map(|entry| {
-                    (
-                        entry.file_name().to_string_lossy().into_owned(),
-                        entry.path(),
-                    )
-                })
-                .collect()
+        let digest = digest_of(&ProbeConfig {
+            about: None,
+            // An expectation that names a step lets the steps after that one run.
+            expect: config.expect.clone().filter(|expect| expect.step.is_some()),
+            known: Vec::new(),
+            require: Vec::new(),
+            ..(**config).clone()
         });
-        text.split(|c: char| !c.is_alphanumeric() && !"-_+.".contains(c))
-            .filter_map(|word| on_path.get(word))
+        self.latest_config
+            .replace(Some((config.clone(), digest.clone())));
+        digest
     }
 
-    /// Changes when the file, or anything in the folder, does.
-    fn watch(&self, place: (PathBuf, Watched)) -> Option<String> {
-        let read = |(path, watched): &(PathBuf, Watched)| {
-            let walk = walkdir::WalkDir::new(path)
-                .follow_links(true)
-                .sort_by_file_name()
-                .into_iter();
-            let entries = walk
-                .filter_entry(|entry| entry.file_name() != ".git")
-                .flatten()
-                .take(MAX_WATCHED + 1)
-                .collect_vec();
-            let is_program = |path: &Path| {
-                path.metadata()
-                    .is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
-            };
-            let files = entries
-                .iter()
-                .filter(|entry| !entry.file_type().is_dir())
-                .map(walkdir::DirEntry::path);
-            let mut stamps = files
-                .filter(|path| *watched == Watched::Files || is_program(path))
-                .filter_map(stamp);
-            (entries.len() <= MAX_WATCHED).then(|| digest(stamps.join("\n").as_bytes()))
-        };
-        self.watched
-            .borrow_mut()
-            .entry(place)
-            .or_insert_with_key(read)
-            .clone()
+    fn path_digest(&self, path: PathBuf, watched: Watched) -> Result<String, NotReused> {
+        let mut digests = self.path_digests.borrow_mut();
+        let digest = digests
+            .entry((path, watched))
+            .or_insert_with_key(|(path, watched)| digest_of_stamps(path, *watched));
+        digest.clone().ok_or(NotReused::HiddenInputs)
     }
 }
 
-/// The text of the probe's scripts, and the folders of the Julia packages that it develops. None, if its
-/// files are not all known.
-fn sources(cell: &Cell) -> Option<(Vec<String>, Vec<PathBuf>)> {
-    let (probe, mut scripts, mut packages) = (&cell.probe, Vec::new(), Vec::new());
-    for file in &probe.files {
-        let path = probe.root.join(&file.path);
-        let read = || Some(files::decode(&Writer::from_disk(probe, file).ok()?).into_owned());
-        match Language::of(&path) {
-            Some(Language::Assembly) => {}
-            Some(language) => {
-                let source = read()?;
-                if includes::scan(&path, &source, &[probe.folder()]).has_more {
-                    return None;
-                }
-                scripts.extend(language.runs().then_some(source));
-            }
-            None if file.path.ends_with(".toml") => {
-                let source = read()?;
-                let named = source
-                    .split("path = \"")
-                    .skip(1)
-                    .filter_map(|rest| rest.split('"').next());
-                packages.extend(named.map(|folder| path.with_file_name("").join(folder)));
-            }
-            None if file.executable => {
-                scripts.extend(read().filter(|source| source.starts_with("#!")))
-            }
-            None => {}
+fn is_job_variable(name: &str, value: &str) -> bool {
+    // `_` is part of too many other words, and each worker gets its own `PWD`.
+    variables::is_noise(name) && !["_", "PWD"].contains(&name) && !secrets::is_secret(name, value)
+}
+
+fn digest_of(value: &impl Serialize) -> String {
+    digest(&serde_json::to_vec(value).expect("a key's parts are plain data"))
+}
+
+/// Changes when the file, or a file in the folder, does. None for a folder that is too large.
+fn digest_of_stamps(path: &Path, watched: Watched) -> Option<String> {
+    let entries = WalkDir::new(path)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != ".git");
+
+    let mut stamps = Vec::new();
+    for (index, entry) in entries.flatten().enumerate() {
+        if index == MAX_FOLDER_ENTRIES {
+            return None;
+        }
+        if entry.file_type().is_dir() {
+            continue;
+        }
+        if watched == Watched::AllFiles || is_executable(entry.path()) {
+            stamps.push(stamp(entry.path()));
         }
     }
-    Some((scripts, packages))
+    Some(digest_of(&stamps))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
 }

@@ -9,7 +9,7 @@ use crate::model::{Events, Outcome, Verdict};
 use crate::plan::bless::Blessed;
 use crate::record::{CellResult, Run};
 
-/// Writes the run's failures to its file of known ones. Returns whether the run would now be green.
+/// Writes the run's failures to its file of known ones. Returns whether it would now be green.
 pub fn bless(run: &Run, events: &Events) -> Result<bool> {
     let path = run.header.options.known.as_deref();
     let mut blessed = Blessed::read(path.context("the run names no file of known failures")?)?;
@@ -29,7 +29,8 @@ pub fn bless(run: &Run, events: &Events) -> Result<bool> {
     ));
     if still_red > 0 {
         events.say(format!(
-            "{} cannot be blessed: mend the broken toolchain, or the probe's own `expect` or `known`",
+            "{} cannot be blessed: mend the broken toolchain, or the probe's own `expect` or \
+             `known`",
             count(still_red, "cell")
         ));
     }

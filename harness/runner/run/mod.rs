@@ -66,7 +66,8 @@ pub struct RunRequest {
     #[arg(long, requires = "out", conflicts_with = "dry_run")]
     pub resume: bool,
     /// Take the results that cannot have changed from the matrix's latest run, or from --reuse=RUN
-    #[arg(long, value_name = "RUN", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    #[arg(long, value_name = "RUN", num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "")]
     pub reuse: Option<String>,
     /// Also pack the run into this new file
     #[arg(long, value_name = "FILE")]
@@ -84,8 +85,8 @@ pub struct Planned {
 }
 
 impl RunRequest {
-    /// The folder of the run to finish. With no run there yet, `--resume` starts one, so that a CI job
-    /// can always pass the flag.
+    /// The folder of the run to finish. With no run there yet, `--resume` starts one, so that a CI
+    /// job can always pass the flag.
     pub fn run_to_resume(&self) -> Option<&Path> {
         let folder = self.out.as_deref()?;
         (self.resume && folder.join(HEADER).exists()).then_some(folder)
@@ -113,7 +114,7 @@ impl RunRequest {
         Ok(())
     }
 
-    /// The options as the run records them: with paths that mean the same from any folder, at any time.
+    /// The options as the run records them, with paths that mean the same from any folder.
     fn recorded_options(&self, store: &Store, file: &MatrixFile) -> Result<RunOptions> {
         let known = match &self.known {
             Some(path) if !self.bless && !path.exists() => {

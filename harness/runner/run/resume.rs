@@ -1,24 +1,26 @@
 //! Finishing a run that was interrupted.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
+use serde::Serialize;
 
 use super::{LAST, Planned, RunRequest, lasting_name};
-use crate::base::{UserError, secrets};
-use crate::model::{Cell, Variant};
-use crate::record::{Header, Run, Writer, archive};
+use crate::base::secrets::{self, Mask};
+use crate::base::{UserError, digest};
+use crate::model::{Cell, Pick, ProbeConfig, Spec, Target, Toolchain, Variant, Version};
+use crate::record::{Header, Run, RunOptions, Writer, archive, pairing};
 use crate::runner::Resources;
 use crate::runner::consent::{self, Confirm};
 use crate::toolchain::Store;
 
-/// The plan that finishes the run. `asked` is what the command line plans today, if it names a matrix
-/// or probes.
+/// The plan that finishes the run. `asked` is what the command line plans today, if it names a
+/// matrix or probes.
 ///
-/// Results of two different plans must never stand in one run, so this fails if anything has changed,
-/// even when no cell is left to run.
+/// One run must never hold the results of two plans, so this fails if anything has changed, even
+/// when no cell is left to run.
 pub fn resume(
     resources: &Resources,
     request: &RunRequest,
@@ -26,38 +28,42 @@ pub fn resume(
     asked: Option<Planned>,
     confirm: Confirm,
 ) -> Result<Planned> {
-    if let Some(zip) = &request.zip {
-        let is_own_zip = Run::open(zip).is_ok_and(|zip| zip.header.started == run.header.started);
-        if !is_own_zip {
-            archive::check_zip(zip, Some(&run.folder))?;
-        }
-    }
+    check_zip(request, run)?;
     check_baseline(run)?;
     check_same_options(request, run, &resources.store)?;
+    match &asked {
+        Some(asked) => check_same_plan(run, asked)?,
+        None => check_probes_unchanged(run).context("cannot resume")?,
+    }
 
     let mut header = run.header.clone();
-    let mut planned_here = HashMap::new();
+    let mut asked_cells = HashMap::new();
+    let mut options_were_asked_for = false;
     if let Some(asked) = asked {
-        check_same_plan(run, &asked)?;
-
+        options_were_asked_for = asked.header.options == run.header.options;
+        header.root = asked.header.root;
+        header.name = asked.header.name;
         header.settings = asked.header.settings;
-        planned_here.extend(asked.cells.into_iter().map(|cell| (cell.id.clone(), cell)));
-    } else {
-        check_probes_unchanged(run).context("cannot resume")?;
+        for cell in asked.cells {
+            asked_cells.insert(cell.id.clone(), cell);
+        }
     }
 
-    // A cell that was just planned is the user's own. Any other comes from the run, and needs consent.
     let mut cells = Vec::new();
-    let mut from_the_run = Vec::new();
+    let mut unasked_cells = Vec::new();
     for result in &run.cells {
-        let planned = planned_here.remove(&result.cell.id);
-        if planned.is_none() && result.verdict().is_none() {
-            from_the_run.push(&result.cell);
+        let asked_cell = asked_cells.remove(&result.cell.id);
+        if asked_cell.is_none() && result.verdict().is_none() {
+            unasked_cells.push(&result.cell);
         }
-        cells.push(planned.unwrap_or_else(|| result.cell.clone()));
+        cells.push(asked_cell.unwrap_or_else(|| result.cell.clone()));
     }
-    if !from_the_run.is_empty() && !consent::is_own(&resources.store, run) {
-        confirm(&consent::describe(run, &from_the_run, &[]))?;
+
+    // What the command line asks for is the user's own. All else is only the run's word.
+    let relies_on_run = !unasked_cells.is_empty() || !options_were_asked_for;
+    if relies_on_run && !consent::is_own(&resources.store, run) {
+        let options = describe_options(&header.options);
+        confirm(&consent::describe(run, &unasked_cells, &options))?;
     }
 
     let lock = header.options.lock.as_deref();
@@ -69,15 +75,81 @@ pub fn resume(
     })
 }
 
-/// Version 0.1.0 recorded `--baseline last` as it was typed, and the run itself then took that name.
+/// A lock file installs programs, a baseline may be downloaded, and `--bless` writes a file.
+fn describe_options(options: &RunOptions) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(lock) = &options.lock {
+        lines.push(format!("with the toolchains pinned by {}", lock.display()));
+    }
+    if let Some(known) = &options.known {
+        lines.push(format!("with the known failures in {}", known.display()));
+    }
+    if let Some(baseline) = &options.baseline {
+        lines.push(format!("against the baseline {baseline}"));
+    }
+    if options.repeat > 1 || options.retries > 0 {
+        lines.push(format!(
+            "with --repeat {} and --retries {}",
+            options.repeat, options.retries
+        ));
+    }
+    lines
+}
+
+/// `--zip` may replace a zip of this same run, and nothing else.
+fn check_zip(request: &RunRequest, run: &Run) -> Result<()> {
+    let Some(zip) = &request.zip else {
+        return Ok(());
+    };
+    if Run::open(zip).is_ok_and(|zipped| zipped.header.started == run.header.started) {
+        return Ok(());
+    }
+    archive::check_zip(zip, Some(&run.folder))
+}
+
+/// Release 0.1 recorded `--baseline last` as it was typed, and the run itself then took that name.
 fn check_baseline(run: &Run) -> Result<()> {
     if run.header.options.baseline.as_deref() == Some(LAST) && run.unfinished() > 0 {
         bail!(
-            "{} was begun with --baseline last, and no longer knows which run that was; start it again",
+            "{} was begun with --baseline last, and no longer knows which run that was; \
+             start it again",
             run.name
         );
     }
     Ok(())
+}
+
+/// The run's own options apply. An option that is left out is no conflict, but another value is.
+fn check_same_options(request: &RunRequest, run: &Run, store: &Store) -> Result<()> {
+    let recorded = &run.header.options;
+    let is_other_baseline = match request.baseline.as_deref() {
+        None => false,
+        // By now `last` may be the resumed run itself, so it stands for the recorded baseline.
+        Some(LAST) => recorded.baseline.is_none(),
+        Some(name) => Some(lasting_name(store, name)) != recorded.baseline,
+    };
+
+    let flag = if request.repeat.is_some_and(|own| own != recorded.repeat) {
+        "--repeat"
+    } else if request.retries != 0 && request.retries != recorded.retries {
+        "--retries"
+    } else if is_other_baseline {
+        "--baseline"
+    } else if is_other_file(request.known.as_deref(), &recorded.known) {
+        "--known"
+    } else if is_other_file(request.lock.as_deref(), &recorded.lock) {
+        "--lock"
+    } else {
+        return Ok(());
+    };
+    bail!(
+        "cannot resume {}: it was begun with another {flag}; leave that out, or name a new folder",
+        run.name
+    )
+}
+
+fn is_other_file(given: Option<&Path>, recorded: &Option<PathBuf>) -> bool {
+    given.is_some_and(|given| std::path::absolute(given).ok() != *recorded)
 }
 
 fn check_probes_unchanged(run: &Run) -> Result<()> {
@@ -91,6 +163,10 @@ fn check_probes_unchanged(run: &Run) -> Result<()> {
 }
 
 fn check_same_plan(run: &Run, asked: &Planned) -> Result<()> {
+    // The run was stored with its secrets masked, so today's plan is compared in that form.
+    for cell in &asked.cells {
+        learn_spelled_out_secrets(cell);
+    }
     let mask = secrets::mask();
     let asked_header: Header = secrets::masked(&asked.header, &mask);
     if asked_header.text != run.header.text {
@@ -101,96 +177,89 @@ fn check_same_plan(run: &Run, asked: &Planned) -> Result<()> {
         );
     }
 
-    let recorded: BTreeSet<_> = run
-        .cells
-        .iter()
-        .map(|result| work_of(&result.cell))
-        .collect();
-    let planned: BTreeSet<_> = asked.cells.iter().map(work_of).collect();
-    let difference = match planned.symmetric_difference(&recorded).next() {
-        Some((probe, _)) => format!("the probe {probe}, or how it is run, differs"),
-        None if asked_header.settings != run.header.settings => "the settings differ".to_owned(),
-        None => return Ok(()),
+    let recorded = work_by_probe(run.cells.iter().map(|result| &result.cell), &mask);
+    let planned = work_by_probe(asked.cells.iter(), &mask);
+    let mut probes = planned.keys().chain(recorded.keys());
+    let differing_probe = probes.find(|probe| planned.get(*probe) != recorded.get(*probe));
+
+    let difference = if let Some(probe) = differing_probe {
+        format!("the probe {probe}, or how it is run, differs")
+    } else if asked_header.settings != run.header.settings {
+        "the settings differ".to_owned()
+    } else {
+        return Ok(());
     };
-    let error = UserError::new(format!("cannot resume {}: {difference}", run.name));
-    Err(error
-        .help("give the arguments that it was begun with, or name a new folder")
-        .into())
+    let error = UserError::new(format!("cannot resume {}: {difference}", run.name))
+        .help("give the arguments that it was begun with, or name a new folder");
+    Err(error.into())
 }
 
-/// A probe's name, and all that the user decided about one of its cells. What the machine decides is left
-/// out: the version that a series resolves to, its default tool, and the GPU that `native` means.
-fn work_of(cell: &Cell) -> (String, String) {
-    let mask = secrets::mask();
-    let config = secrets::masked(&*cell.probe.config, &mask);
-    let variant = cell
-        .variant
-        .as_deref()
-        .map(|own| secrets::masked::<Variant>(own, &mask));
-
-    let specs = cell
-        .toolchains()
-        .map(|toolchain| &toolchain.spec)
-        .collect_vec();
-    let target = cell.target.as_ref().filter(|_| !cell.needs_device());
-    let work = (
-        cell.probe.digest(),
-        config,
-        cell.variant_name(),
-        variant,
-        specs,
-        target,
-    );
-    let work = serde_json::to_string(&work).expect("a cell is plain data");
-    (
-        cell.probe.name.clone(),
-        crate::base::digest(work.as_bytes()),
-    )
-}
-
-/// The run's own options apply. An option that is left out is no conflict, but another value is.
-fn check_same_options(request: &RunRequest, run: &Run, store: &Store) -> Result<()> {
-    let recorded = &run.header.options;
-    let is_other_file = |given: &Option<std::path::PathBuf>, recorded: Option<&Path>| {
-        given
-            .as_ref()
-            .is_some_and(|given| std::path::absolute(given).ok().as_deref() != recorded)
-    };
-    // By now `last` is the resumed run itself, so it can only mean the baseline that was recorded.
-    let is_other_baseline = match request.baseline.as_deref() {
-        None => false,
-        Some(LAST) => recorded.baseline.is_none(),
-        Some(name) => Some(lasting_name(store, name)) != recorded.baseline,
-    };
-
-    let conflicts = [
-        (
-            "--repeat",
-            request
-                .repeat
-                .is_some_and(|repeat| repeat != recorded.repeat),
-        ),
-        (
-            "--retries",
-            request.retries != 0 && request.retries != recorded.retries,
-        ),
-        ("--baseline", is_other_baseline),
-        (
-            "--known",
-            is_other_file(&request.known, recorded.known.as_deref()),
-        ),
-        (
-            "--lock",
-            is_other_file(&request.lock, recorded.lock.as_deref()),
-        ),
-    ];
-    for (flag, differs) in conflicts {
-        if differs {
-            bail!(
-                "cannot resume {}: it was begun with another {flag}; leave that out, or name a new folder",
-                run.name
-            );
+fn learn_spelled_out_secrets(cell: &Cell) {
+    let variant_env = cell.variant.iter().flat_map(|variant| &variant.env.set);
+    for (name, value) in cell.probe.config.env.set.iter().chain(variant_env) {
+        if let Some(value) = value {
+            secrets::learn([(name.clone(), value.clone())]);
         }
     }
-    Ok(())
+}
+
+/// For each probe, the sorted digests of its cells' [`Work`].
+fn work_by_probe<'c>(
+    cells: impl Iterator<Item = &'c Cell>,
+    mask: &Mask,
+) -> BTreeMap<&'c str, Vec<String>> {
+    let mut by_probe: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for cell in cells {
+        let work = serde_json::to_vec(&Work::of(cell, mask)).expect("a cell is plain data");
+        let digests = by_probe.entry(&cell.probe.name).or_default();
+        digests.push(digest(&work));
+    }
+
+    for digests in by_probe.values_mut() {
+        digests.sort();
+    }
+    by_probe
+}
+
+/// All that the user decided about a cell.
+///
+/// What the machine decides is left out: the newest version of a series, and the GPU that
+/// `native` means.
+#[derive(Serialize)]
+struct Work<'c> {
+    files: String,
+    config: ProbeConfig,
+    variant_name: Option<&'c String>,
+    variant: Option<Variant>,
+    toolchains: Vec<(&'c Spec, Option<Version>)>,
+    tool: &'c str,
+    target: Option<&'c Target>,
+}
+
+impl<'c> Work<'c> {
+    fn of(cell: &'c Cell, mask: &Mask) -> Self {
+        let config = &*cell.probe.config;
+        let variant = cell.variant.as_deref();
+        let toolchains = cell
+            .toolchains()
+            .map(|toolchain| (&toolchain.spec, series_within_range(toolchain)));
+
+        Self {
+            files: cell.probe.digest(),
+            config: secrets::masked(config, mask),
+            variant_name: cell.variant_name(),
+            variant: variant.map(|variant| secrets::masked(variant, mask)),
+            toolchains: toolchains.collect(),
+            tool: &cell.tool,
+            target: cell.target.as_ref().filter(|_| !cell.needs_device()),
+        }
+    }
+}
+
+/// A range makes a cell for each series, and `--on` may have kept only some of them.
+fn series_within_range(toolchain: &Toolchain) -> Option<Version> {
+    match toolchain.spec.pick {
+        Pick::Range(_) => pairing::series(toolchain),
+        _ => None,
+    }
 }
