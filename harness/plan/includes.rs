@@ -7,10 +7,12 @@ use itertools::Itertools;
 use crate::base::{glob, pattern};
 use crate::model::probe;
 
-/// Modules that come with Python. Any other may change with nothing here to show it.
-const STANDARD: &str = "__future__ argparse array collections contextlib ctypes dataclasses enum faulthandler functools \
-    glob hashlib io itertools json math mmap os pathlib platform random re resource shlex shutil signal string struct \
-    subprocess sys tempfile textwrap threading time traceback typing unittest";
+/// Modules that come with Python. Any other module that is not among the probe's files can change
+/// without crossprobe seeing it.
+const PYTHON_STANDARD_MODULES: &str = "__future__ argparse array collections contextlib ctypes \
+    dataclasses enum faulthandler functools glob hashlib io itertools json math mmap os pathlib \
+    platform random re resource shlex shutil signal string struct subprocess sys tempfile \
+    textwrap threading time traceback typing unittest";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Language {
@@ -25,18 +27,18 @@ pub enum Language {
 
 impl Language {
     pub fn of(path: &Path) -> Option<Self> {
-        Some(match probe::kind(path).as_str() {
-            "cu" | "hip" | "cl" | "c" | "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" | "cuh"
-            | "inc" | "inl" => Self::C,
-            "jl" => Self::Julia,
-            "py" => Self::Python,
-            "sh" | "bash" => Self::Shell,
-            "ll" | "mir" | "ptx" => Self::Assembly,
-            _ => return None,
-        })
+        match probe::kind(path).as_str() {
+            "cu" | "hip" | "cl" | "c" | "cc" | "cpp" | "cxx" => Some(Self::C),
+            "h" | "hh" | "hpp" | "cuh" | "inc" | "inl" => Some(Self::C),
+            "jl" => Some(Self::Julia),
+            "py" => Some(Self::Python),
+            "sh" | "bash" => Some(Self::Shell),
+            "ll" | "mir" | "ptx" => Some(Self::Assembly),
+            _ => None,
+        }
     }
 
-    /// It is run, and so can read variables and start programs.
+    /// Whether a file in this language is run, and so can read variables and start programs.
     pub fn runs(self) -> bool {
         matches!(self, Self::Julia | Self::Python | Self::Shell)
     }
@@ -45,163 +47,218 @@ impl Language {
 #[derive(Debug, Default)]
 pub struct Includes {
     pub files: Vec<PathBuf>,
-    /// It also reads something whose name it computes, or a package from elsewhere.
+    /// The source also reads a file whose name it computes, or a package from elsewhere.
     pub has_more: bool,
 }
 
-/// Looks for each name beside the file, and then in `folders`.
+/// What the source at `path` includes. Each name is looked for beside it, and then in `folders`.
 pub fn scan(path: &Path, source: &str, folders: &[PathBuf]) -> Includes {
-    let find = |name: &str| {
-        let places = path
-            .parent()
-            .into_iter()
-            .chain(folders.iter().map(PathBuf::as_path));
-        places
-            .map(|place| place.join(name))
-            .find(|path| path.is_file())
+    let search = SearchPath {
+        own_folder: path.parent(),
+        other_folders: folders,
     };
     let language = Language::of(path);
-    let mut found = match language {
+
+    let mut includes = match language {
         Some(Language::Assembly | Language::Shell) => Includes::default(),
-        Some(Language::Python) => imported(source, &find),
-        _ if !source.contains("include") => Includes::default(),
-        Some(Language::Julia) => in_julia(source, &find),
-        _ => preprocessed(source, &find),
+        Some(Language::Python) => python_imports(source, &search),
+        Some(Language::Julia) => julia_includes(source, &search),
+        Some(Language::C) | None => preprocessor_includes(source, &search),
     };
     if language.is_some_and(Language::runs) {
-        // However a script arrives at its folder, as in `$(dirname "$0")/lib.sh`, the name follows.
-        let code = source
-            .lines()
-            .filter(|line| !line.trim_start().starts_with('#'));
-        let words = code
-            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_.+-/".contains(c)));
-        let names =
-            words.filter(|word| word.contains('.') && Language::of(Path::new(word)).is_some());
-        found.files.extend(
-            names
-                .unique()
-                .filter_map(|name| find(name.trim_start_matches('/'))),
-        );
+        includes.files.extend(sources_named(source, &search));
     }
-    found
+    includes
 }
 
-type Find<'a> = &'a dyn Fn(&str) -> Option<PathBuf>;
+/// The words of a script that could be names of files or programs, outside of comment lines.
+pub(super) fn script_words(script: &str) -> impl Iterator<Item = &str> {
+    script
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+        .flat_map(words)
+}
 
-fn preprocessed(source: &str, find: Find) -> Includes {
-    let has_more = pattern!(r"#[ \t]*include[ \t]+[A-Za-z_]").is_match(source);
-    let names = match has_more {
-        true => pattern!(r#"#[ \t]*(?:include|define[ \t]+[A-Za-z0-9_]+)[ \t]*["<]([^">\n]+)"#),
-        false => pattern!(r#"#[ \t]*include[ \t]*["<]([^">\n]+)"#),
+/// Splits text at every character that is unusual in a path.
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && !"_.+-/".contains(c))
+}
+
+struct SearchPath<'a> {
+    own_folder: Option<&'a Path>,
+    other_folders: &'a [PathBuf],
+}
+
+impl SearchPath<'_> {
+    fn find(&self, name: &str) -> Option<PathBuf> {
+        let other_folders = self.other_folders.iter().map(PathBuf::as_path);
+        let folders = self.own_folder.into_iter().chain(other_folders);
+        folders
+            .map(|folder| folder.join(name))
+            .find(|path| path.is_file())
+    }
+}
+
+/// The source files whose names appear anywhere in a script. This finds `lib.sh` in
+/// `$(dirname "$0")/lib.sh`, however the script works out its own folder.
+fn sources_named(script: &str, search: &SearchPath) -> Vec<PathBuf> {
+    script_words(script)
+        .filter(|word| word.contains('.') && Language::of(Path::new(word)).is_some())
+        .unique()
+        .filter_map(|name| search.find(name.trim_start_matches('/')))
+        .collect()
+}
+
+fn preprocessor_includes(source: &str, search: &SearchPath) -> Includes {
+    if !source.contains("include") {
+        return Includes::default();
+    }
+
+    // After `#include MACRO`, the value of any `#define` could be the name of a file.
+    let includes_macro = pattern!(r"#[ \t]*include[ \t]+[A-Za-z_]").is_match(source);
+    let file_name = if includes_macro {
+        pattern!(r#"#[ \t]*(?:include|define[ \t]+[A-Za-z0-9_]+)[ \t]*["<]([^">\n]+)"#)
+    } else {
+        pattern!(r#"#[ \t]*include[ \t]*["<]([^">\n]+)"#)
     };
+
+    let files = file_name
+        .captures_iter(source)
+        .filter_map(|found| search.find(&found[1]))
+        .collect();
     Includes {
-        files: names
-            .captures_iter(source)
-            .filter_map(|found| find(&found[1]))
-            .collect(),
-        has_more,
+        files,
+        has_more: includes_macro,
     }
 }
 
-fn in_julia(source: &str, find: Find) -> Includes {
-    let mut found = Includes::default();
-    for call in pattern!(r"(?m)(?-u:\b)include\(([^#;\n]*)").captures_iter(source) {
+fn julia_includes(source: &str, search: &SearchPath) -> Includes {
+    let mut includes = Includes::default();
+    if !source.contains("include") {
+        return includes;
+    }
+
+    let include_call = pattern!(r"(?m)(?-u:\b)include\(([^#;\n]*)");
+    let only_joins_paths = pattern!(r"^(?:joinpath|@__DIR__|dirname|@__FILE__|[(), \r])*$");
+    for call in include_call.captures_iter(source) {
         let argument = call[1].replace("$(@__DIR__)/", "");
-        let (code, texts): (Vec<_>, Vec<_>) = argument
-            .split('"')
-            .enumerate()
-            .partition(|(index, _)| index % 2 == 0);
-        let is_fixed = pattern!(r"^(?:joinpath|@__DIR__|dirname|@__FILE__|[(), \r])*$");
-        let name = texts.iter().map(|(_, text)| text).join("/");
-        found.has_more |= name.is_empty()
-            || name.contains('$')
-            || !code.iter().all(|(_, code)| is_fixed.is_match(code));
-        found.files.extend(find(&name));
-    }
-    found
-}
 
-fn imported(source: &str, find: Find) -> Includes {
-    let mut found = Includes::default();
-    let imports = pattern!(
-        r"(?m)(?:^|;)[ \t]*(?:from[ \t]+([^ \t.]+)[^ \t]*[ \t]+import|import[ \t]+([^#;\n]+))"
-    );
-    for import in imports.captures_iter(source) {
-        let modules = import
-            .get(1)
-            .or(import.get(2))
-            .into_iter()
-            .flat_map(|list| list.as_str().split(','));
-        for module in modules.filter_map(|module| module.trim().split(['.', ' ']).next()) {
-            let package = find(&format!("{module}/__init__.py"));
-            let package = package.and_then(|init| glob::paths(init.parent()?, "**/*.py").ok());
-            match package.or_else(|| find(&format!("{module}.py")).map(|file| vec![file])) {
-                Some(files) => found.files.extend(files),
-                None => found.has_more |= !STANDARD.split(' ').any(|standard| standard == module),
-            }
+        // Split at its quotes, the argument alternates between code and string literals.
+        let mut code = argument.split('"').step_by(2);
+        let mut literals = argument.split('"').skip(1).step_by(2);
+        let name = literals.join("/");
+
+        let is_computed = name.is_empty()
+            || name.contains('$')
+            || !code.all(|code| only_joins_paths.is_match(code));
+        includes.has_more |= is_computed;
+        if let Some(file) = search.find(&name) {
+            includes.files.push(file);
         }
     }
-    found
+    includes
+}
+
+fn python_imports(source: &str, search: &SearchPath) -> Includes {
+    let mut includes = Includes::default();
+    for module in imported_modules(source) {
+        if let Some(files) = files_of_module(module, search) {
+            includes.files.extend(files);
+        } else if !PYTHON_STANDARD_MODULES.split(' ').contains(&module) {
+            includes.has_more = true;
+        }
+    }
+    includes
+}
+
+/// The top-level modules that a Python source imports: `a` and `c` for `import a.b, c as d`.
+fn imported_modules(source: &str) -> Vec<&str> {
+    let import = pattern!(
+        r"(?m)(?:^|;)[ \t]*(?:from[ \t]+([^ \t.]+)[^ \t]*[ \t]+import|import[ \t]+([^#;\n]+))"
+    );
+
+    let mut modules = Vec::new();
+    for statement in import.captures_iter(source) {
+        let (_, [list]) = statement.extract();
+        for item in list.split(',') {
+            let module = item.trim().split(['.', ' ']).next().unwrap_or_default();
+            modules.push(module);
+        }
+    }
+    modules
+}
+
+/// Every file of the package with this name, or else the module's one file.
+fn files_of_module(module: &str, search: &SearchPath) -> Option<Vec<PathBuf>> {
+    if let Some(init) = search.find(&format!("{module}/__init__.py"))
+        && let Some(package) = init.parent()
+        && let Ok(files) = glob::paths(package, "**/*.py")
+    {
+        return Some(files);
+    }
+    let file = search.find(&format!("{module}.py"))?;
+    Some(vec![file])
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
+    use crate::base::paths;
+
+    const FILES: [&str; 7] = [
+        "a.h",
+        "lib/a.jl",
+        "lib/a.sh",
+        "a.py",
+        "pkg/__init__.py",
+        "pkg/b.py",
+        "log.txt",
+    ];
+
+    /// Scans a source of this kind that lies beside [`FILES`], and asserts what is found.
+    #[track_caller]
+    fn check(kind: &str, source: &str, files: &str, has_more: bool) {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path();
+        for name in FILES {
+            let path = folder.join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "").unwrap();
+        }
+
+        let found = scan(&folder.join(format!("k.{kind}")), source, &[]);
+        let names = found.files.iter().map(|path| paths::relative(path, folder));
+        assert_eq!(names.unique().join(" "), files, "{source}");
+        assert_eq!(found.has_more, has_more, "{source}");
+    }
 
     #[test]
-    fn each_language_names_its_files_or_is_known_to_hide_some() {
-        let folder = tempfile::tempdir().unwrap();
-        for name in [
-            "a.h",
+    fn each_language_names_its_files() {
+        check("cu", "# include <a.h>\n#include <cstdio>", "a.h", false);
+
+        let joined = r#"include(joinpath(@__DIR__, "lib", "a.jl")) # helpers"#;
+        check("jl", joined, "lib/a.jl", false);
+        check(
+            "jl",
+            r#"include("$(@__DIR__)/lib/a.jl")"#,
             "lib/a.jl",
-            "lib/a.sh",
-            "a.py",
-            "pkg/__init__.py",
-            "pkg/b.py",
-            "log.txt",
-        ] {
-            std::fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
-            std::fs::write(folder.path().join(name), "").unwrap();
-        }
-        for (kind, source, files, has_more) in [
-            ("cu", "# include <a.h>\n#include <cstdio>", "a.h", false),
-            ("cu", "#define H \"a.h\"\n#include H", "a.h", true),
-            (
-                "jl",
-                r#"include(joinpath(@__DIR__, "lib", "a.jl")) # helpers"#,
-                "lib/a.jl",
-                false,
-            ),
-            (
-                "jl",
-                r#"include("$(@__DIR__)/lib/a.jl")"#,
-                "lib/a.jl",
-                false,
-            ),
-            ("jl", r#"include("lib/$name.jl")"#, "", true),
-            ("jl", "include(file)", "", true),
-            (
-                "sh",
-                ". \"$(dirname \"$0\")/lib/a.sh\" > log.txt\n# like a.py",
-                "lib/a.sh",
-                false,
-            ),
-            (
-                "py",
-                "import os.path, a as b\r\nfrom pkg.b import c",
-                "a.py pkg/__init__.py pkg/b.py",
-                false,
-            ),
-            ("py", "import triton", "", true),
-        ] {
-            let found = scan(&folder.path().join(format!("k.{kind}")), source, &[]);
-            let names = found
-                .files
-                .iter()
-                .map(|path| crate::base::paths::relative(path, folder.path()))
-                .unique()
-                .join(" ");
-            assert_eq!((&*names, found.has_more), (files, has_more), "{source}");
-        }
+            false,
+        );
+
+        let sourced = ". \"$(dirname \"$0\")/lib/a.sh\" > log.txt\n# like a.py";
+        check("sh", sourced, "lib/a.sh", false);
+
+        let imports = "import os.path, a as b\r\nfrom pkg.b import c";
+        check("py", imports, "a.py pkg/__init__.py pkg/b.py", false);
+    }
+
+    #[test]
+    fn a_computed_name_or_an_installed_package_is_known_to_hide_files() {
+        check("cu", "#define H \"a.h\"\n#include H", "a.h", true);
+        check("jl", r#"include("lib/$name.jl")"#, "", true);
+        check("jl", "include(file)", "", true);
+        check("py", "import triton", "", true);
     }
 }

@@ -1,4 +1,7 @@
-//! From specs, targets, matrix files and probe files to the list of cells.
+//! Turns a matrix and its probe files into the list of cells to run.
+//!
+//! [`matrix`] reads the matrix, [`loader`] reads each probe, [`expand()`] multiplies them out into
+//! cells, and [`shard`] divides the cells among machines.
 
 pub mod bless;
 pub mod builtin;

@@ -1,167 +1,247 @@
 //! Finds and names the probe files of a matrix.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::Found;
 use crate::base::error::nearest;
 use crate::base::{UserError, glob, paths};
-use crate::model::{ProbeConfig, probe};
+use crate::model::{Probe, ProbeConfig, probe};
 use crate::plan::MatrixFile;
-use crate::plan::loader::Loader;
+use crate::plan::loader::{Hints, Loader};
 use crate::toolchain::Families;
 
-/// Each probe, read when it is asked for, with the matrix entry that named it.
+/// The most parts of its path that name a file from outside the root. If that is not enough to tell
+/// two files apart, all are named by their whole paths.
+const MAX_NAME_PARTS: usize = 7;
+
+pub struct FoundProbe<'m> {
+    pub probe: Probe,
+    pub hints: Hints,
+    /// The entry of the matrix's `probes` that named the file.
+    pub entry: &'m ProbeConfig,
+}
+
+/// A file, and the entry of the matrix's `probes` that applies to it.
+struct ListedFile<'m> {
+    path: PathBuf,
+    entry: &'m ProbeConfig,
+}
+
+/// The probes of the matrix, in order. Each file is read only when the iterator reaches it.
 pub fn find<'m>(
     file: &'m MatrixFile,
     families: &'m Families,
-) -> Result<impl Iterator<Item = Result<Found<'m>>>> {
-    // An entry that spells a file out takes it from any glob, so that one file of many can be given keys.
-    let mut chosen: IndexMap<(PathBuf, Option<&String>), &ProbeConfig> = IndexMap::new();
-    for entry in &file.matrix.probes {
-        for path in paths(file, families, entry)? {
-            let spelled = |entry: &ProbeConfig| {
-                entry
-                    .file
-                    .as_ref()
-                    .is_some_and(|name| paths::normalize(&file.root.join(name)) == path)
-            };
-            match chosen.get(&(path.clone(), entry.name.as_ref())) {
-                Some(earlier) if spelled(earlier) && !spelled(entry) => continue,
-                Some(earlier) if spelled(entry) && !spelled(earlier) => {}
-                Some(earlier)
-                    if spelled(entry)
-                        || ProbeConfig::default().merged_with(earlier)
-                            != ProbeConfig::default().merged_with(entry) =>
-                {
-                    return Err(duplicate(file, &paths::relative(&path, &file.root), entry).into());
-                }
-                _ => {}
-            }
-            chosen.insert((path, entry.name.as_ref()), entry);
-        }
-    }
+) -> Result<impl Iterator<Item = Result<FoundProbe<'m>>>> {
+    let listed = list_files(file, families)?;
+    let names = probe_names(file, &listed);
 
-    let names = names(file, chosen.keys().map(|(path, _)| path.as_path()));
-    let variant_words = file.matrix.variants.values().flat_map(|variant| {
-        variant
-            .flags
-            .0
-            .iter()
-            .chain(variant.env.set.values().flatten())
-    });
-    let mut loader = Loader {
-        root: file.root.clone(),
-        families,
-        defaults: file.defaults(),
-        variant_words: variant_words.cloned().collect(),
-        headers: HashMap::new(),
-        latest: Default::default(),
+    let mut reader = ProbeReader {
+        file,
+        loader: Loader::new(file, families),
+        taken_names: HashSet::new(),
     };
-    let mut taken = HashSet::new();
-    let load = move |(((path, _), entry), name): (((PathBuf, _), &'m ProbeConfig), String)| {
-        let probes = loader.load(&path, name, entry)?;
-        if let Some((probe, _)) = probes
-            .iter()
-            .find(|(probe, _)| !taken.insert(probe.name.clone()))
-        {
-            return Err(duplicate(file, &probe.name, entry).into());
-        }
-        Ok(probes
-            .into_iter()
-            .map(move |(probe, hints)| (probe, hints, entry)))
-    };
-    Ok(chosen.into_iter().zip(names).map(load).flatten_ok())
+    let by_file = listed
+        .into_iter()
+        .zip(names)
+        .map(move |(listed, name)| reader.read(&listed, &name));
+    Ok(by_file.flatten_ok())
 }
 
-fn duplicate(file: &MatrixFile, name: &str, entry: &ProbeConfig) -> UserError {
+/// Loads probes, and refuses a second one of the same name.
+struct ProbeReader<'m> {
+    file: &'m MatrixFile,
+    loader: Loader<'m>,
+    taken_names: HashSet<String>,
+}
+
+impl<'m> ProbeReader<'m> {
+    fn read(&mut self, listed: &ListedFile<'m>, name: &str) -> Result<Vec<FoundProbe<'m>>> {
+        let entry = listed.entry;
+        let loaded = self.loader.load(&listed.path, name, entry)?;
+
+        let mut found = Vec::new();
+        for probe in loaded.probes {
+            if !self.taken_names.insert(probe.name.clone()) {
+                return Err(duplicate_error(self.file, &probe.name, entry).into());
+            }
+            found.push(FoundProbe {
+                probe,
+                hints: loaded.hints.clone(),
+                entry,
+            });
+        }
+        Ok(found)
+    }
+}
+
+/// The files of all entries. A file is listed more than once only under different `name`s.
+fn list_files<'m>(
+    file: &'m MatrixFile,
+    families: &Families,
+) -> Result<Vec<ListedFile<'m>>, UserError> {
+    let mut by_path_and_name = IndexMap::new();
+    for entry in &file.matrix.probes {
+        for path in paths_of_entry(file, families, entry)? {
+            let key = (path.clone(), &entry.name);
+            let entry = match by_path_and_name.get(&key) {
+                Some(ListedFile { entry: earlier, .. }) => {
+                    choose_entry(file, &path, earlier, entry)?
+                }
+                None => entry,
+            };
+            by_path_and_name.insert(key, ListedFile { path, entry });
+        }
+    }
+    Ok(by_path_and_name.into_values().collect())
+}
+
+/// Which of two entries applies to a file that both match.
+///
+/// An entry with the file's name wins over a glob, so that one file of many can have its own keys.
+/// Two globs may overlap only if their keys are the same.
+fn choose_entry<'m>(
+    file: &MatrixFile,
+    path: &Path,
+    earlier: &'m ProbeConfig,
+    later: &'m ProbeConfig,
+) -> Result<&'m ProbeConfig, UserError> {
+    let names_the_file = |entry: &ProbeConfig| {
+        let written = entry.file.as_ref();
+        written.is_some_and(|name| paths::normalize(&file.root.join(name)) == path)
+    };
+
+    match (names_the_file(earlier), names_the_file(later)) {
+        (true, false) => Ok(earlier),
+        (false, true) => Ok(later),
+        (false, false) if have_same_keys(earlier, later) => Ok(later),
+        _ => {
+            let name = paths::relative(path, &file.root);
+            Err(duplicate_error(file, &name, later))
+        }
+    }
+}
+
+/// Whether two entries differ in nothing but their `file`, which merging drops.
+fn have_same_keys(one: &ProbeConfig, other: &ProbeConfig) -> bool {
+    let empty = ProbeConfig::default();
+    empty.merged_with(one) == empty.merged_with(other)
+}
+
+fn duplicate_error(file: &MatrixFile, name: &str, entry: &ProbeConfig) -> UserError {
     UserError::new(format!("duplicate id: two probes are called `{name}`"))
         .help("drop one entry, or give each its own `name`")
         .at(entry.file.as_ref().and_then(|text| file.find(text)))
 }
 
-fn paths(
+/// The probe files that an entry's file, folder or glob stands for. There is at least one.
+fn paths_of_entry(
     file: &MatrixFile,
     families: &Families,
     entry: &ProbeConfig,
 ) -> Result<Vec<PathBuf>, UserError> {
     let pattern = entry.file.as_deref().unwrap_or_default();
-    let placed = |error: UserError| error.at(file.find(pattern));
-    let invalid = |error: globset::Error| placed(UserError::new(error.to_string()));
-    let is_probe = |path: &PathBuf| !entry.run.is_empty() || families.takes(&probe::kind(path));
-    let found = match &glob::paths(&file.root, pattern).map_err(invalid)?[..] {
-        [folder] if folder.is_dir() && !glob::is_glob(pattern) => {
-            glob::paths(folder, "**/*").map_err(invalid)?
+    let invalid = |error: globset::Error| UserError::new(error.to_string()).at(file.find(pattern));
+
+    let mut matches = glob::paths(&file.root, pattern).map_err(invalid)?;
+    if let [only] = matches.as_slice() {
+        if only.is_dir() && !glob::is_glob(pattern) {
+            matches = glob::paths(only, "**/*").map_err(invalid)?;
+        } else if *only == file.root.join(pattern) {
+            // A file that is named may be of any kind, since its header can have a command.
+            return Ok(vec![paths::normalize(only)]);
         }
-        // A header may bring its own command, so a file that is spelled out is always read.
-        [only] if *only == file.root.join(pattern) => return Ok(vec![paths::normalize(only)]),
-        found => found.to_vec(),
-    };
-    let probes: Vec<_> = found
-        .iter()
-        .filter(|path| path.is_file() && is_probe(path))
-        .map(|path| paths::normalize(path))
-        .collect();
-    if !probes.is_empty() {
-        return Ok(probes);
     }
-    let error = if glob::is_glob(pattern) || file.root.join(pattern).exists() {
-        UserError::new(format!("`{pattern}` matches no probe"))
-    } else {
-        UserError::new(format!("the probe `{pattern}` does not exist"))
-    };
-    let help = match respelled(&file.root, pattern) {
-        _ if !found.is_empty() => format!("probes end in .{}", probe::KINDS.join(" .")),
-        Some(near) => format!("did you mean `{near}`?"),
-        None if pattern.contains('\\') => "separate folders with `/`".to_owned(),
-        None => format!("paths are relative to {}", file.root.display()),
-    };
-    Err(placed(error.help(help)))
+
+    let has_command = !entry.run.is_empty();
+    let mut probes = Vec::new();
+    for path in &matches {
+        if path.is_file() && (has_command || families.takes(&probe::kind(path))) {
+            probes.push(paths::normalize(path));
+        }
+    }
+
+    if probes.is_empty() {
+        return Err(no_probe_error(&file.root, pattern, &matches).at(file.find(pattern)));
+    }
+    Ok(probes)
 }
 
-/// The pattern with its first name that does not exist replaced by the nearest that does.
-fn respelled(root: &Path, pattern: &str) -> Option<String> {
-    let mut parts: Vec<_> = pattern.split('/').collect();
-    let folder = |count: usize| {
-        root.join(
-            parts[..count]
-                .iter()
-                .flat_map(|part| [part, "/"])
-                .collect::<String>(),
-        )
+/// `matches` are the paths that the pattern matched, none of which is a probe.
+fn no_probe_error(root: &Path, pattern: &str, matches: &[PathBuf]) -> UserError {
+    let message = if glob::is_glob(pattern) || root.join(pattern).exists() {
+        format!("`{pattern}` matches no probe")
+    } else {
+        format!("the probe `{pattern}` does not exist")
     };
-    let wrong = (0..parts.len()).find(|&index| !folder(index).join(parts[index]).exists())?;
-    let names: Vec<_> = folder(wrong)
-        .read_dir()
-        .ok()?
+
+    let help = if !matches.is_empty() {
+        format!("probes end in .{}", probe::KINDS.join(" ."))
+    } else if let Some(corrected) = correct_spelling(root, pattern) {
+        format!("did you mean `{corrected}`?")
+    } else if pattern.contains('\\') {
+        "separate folders with `/`".to_owned()
+    } else {
+        format!("paths are relative to {}", root.display())
+    };
+    UserError::new(message).help(help)
+}
+
+/// The pattern with its first part that does not exist replaced by the nearest name that does.
+fn correct_spelling(root: &Path, pattern: &str) -> Option<String> {
+    let mut parts: Vec<&str> = pattern.split('/').collect();
+    let folder_of = |index: usize| {
+        let leading: String = parts[..index].iter().flat_map(|part| [part, "/"]).collect();
+        root.join(leading)
+    };
+
+    let missing = (0..parts.len()).find(|&index| !folder_of(index).join(parts[index]).exists())?;
+    if glob::is_glob(parts[missing]) {
+        return None;
+    }
+
+    let entries = folder_of(missing).read_dir().ok()?;
+    let existing: Vec<String> = entries
         .flatten()
         .map(|entry| entry.file_name().to_string_lossy().into_owned())
         .collect();
-    parts[wrong] = nearest(parts[wrong], names.iter().map(String::as_str))
-        .filter(|_| !glob::is_glob(parts[wrong]))?;
+    parts[missing] = nearest(parts[missing], existing.iter().map(String::as_str))?;
     Some(parts.join("/"))
 }
 
-/// A probe's name is its path from the root, less any `../`, so that it is the same in every checkout.
-/// A file that `try` is given from elsewhere is named by its folder and file, or more where those clash.
-fn names<'p>(file: &MatrixFile, paths: impl Iterator<Item = &'p Path>) -> Vec<String> {
-    let full: Vec<_> = paths
-        .map(|path| paths::relative(path, &file.root))
+/// A name for each file: its path from the root without any `../`, which is the same in every
+/// checkout. A file that `try` is given from outside the root is named by the end of its path: its
+/// folder and file name, or more if two such names clash.
+fn probe_names(file: &MatrixFile, listed: &[ListedFile]) -> Vec<String> {
+    let relative_paths: Vec<String> = listed
+        .iter()
+        .map(|listed| paths::relative(&listed.path, &file.root))
         .collect();
-    let named = |kept: usize| -> Vec<String> {
-        let name = |path: &String| match path.trim_start_matches("../") {
-            inside if inside == path || file.path.is_some() => inside.to_owned(),
-            outside => outside.split('/').tail(kept).join("/"),
-        };
-        full.iter().map(name).collect()
-    };
-    let distinct = full.iter().unique().count();
-    (2..8)
-        .map(named)
-        .find(|names| names.iter().unique().count() == distinct)
-        .unwrap_or(full)
+    let distinct_paths = relative_paths.iter().unique().count();
+
+    for kept_parts in 2..=MAX_NAME_PARTS {
+        let names: Vec<String> = relative_paths
+            .iter()
+            .map(|path| short_name(file, path, kept_parts))
+            .collect();
+        if names.iter().unique().count() == distinct_paths {
+            return names;
+        }
+    }
+    relative_paths
+}
+
+fn short_name(file: &MatrixFile, relative_path: &str, kept_parts: usize) -> String {
+    let name = relative_path.trim_start_matches("../");
+    let is_outside_root = name != relative_path;
+    let is_try = file.path.is_none();
+
+    if is_outside_root && is_try {
+        name.split('/').tail(kept_parts).join("/")
+    } else {
+        name.to_owned()
+    }
 }

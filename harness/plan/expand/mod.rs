@@ -1,25 +1,34 @@
 //! Multiplies a matrix out into its cells.
+//!
+//! [`files`] finds the probes. For each probe, [`cells`] combines the [`candidates`] for its
+//! toolchain with its [`tools`], [`targets`] and [`companions`]. Each combination then makes a cell
+//! per variant. [`notes`] explains what was asked for and makes no cell.
 
-mod axes;
+mod candidates;
+mod cells;
+mod companions;
+mod context;
 mod files;
+mod notes;
+mod resolver;
+mod targets;
+mod tools;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
-use itertools::Itertools;
 
-use super::loader::Hints;
-use super::matrix::ToolchainEntry;
-use super::{Filter, MatrixFile};
+use super::{Filter, Matrix, MatrixFile};
 use crate::base::UserError;
-use crate::model::CellParts;
-use crate::model::{Cell, Probe, ProbeConfig, Spec, Toolchain, Variant, Vendor};
+use crate::model::{Cell, CellParts, Variant, Vendor};
 use crate::toolchain::Toolchains;
-use axes::Axes;
+use context::ProbeContext;
+use resolver::Resolver;
+
+pub(super) use targets::listed_targets;
 
 /// The most cells that one run may have.
-pub const MAX_CELLS: usize = 500_000;
+const MAX_CELLS: usize = 500_000;
 
 #[derive(Debug)]
 pub struct Plan {
@@ -28,125 +37,116 @@ pub struct Plan {
     pub notes: Vec<String>,
 }
 
+/// The cells of the matrix that pass the filter. It is an error if there are none.
 pub async fn expand(file: &MatrixFile, filter: &Filter, toolchains: &Toolchains) -> Result<Plan> {
     for spec in &filter.on {
         toolchains.families.check_spec(spec)?;
     }
 
-    let matrix = &file.matrix;
-    let variants: Vec<_> = matrix
-        .variants
-        .values()
-        .cloned()
-        .map(Arc::new)
-        .map(Some)
-        .collect();
-    let variants = if variants.is_empty() {
-        vec![None]
-    } else {
-        variants
-    };
-    let mut axes = Axes {
-        file,
-        filter,
-        toolchains,
-        resolved: HashMap::new(),
-        labels: HashMap::new(),
-    };
-    let mut plan = Plan {
-        cells: Vec::new(),
-        notes: Vec::new(),
-    };
-    let (mut all, mut idle) = (Vec::new(), Vec::new());
+    let variants = variants(&file.matrix);
+    let mut resolver = Resolver::new(file, toolchains);
+    let mut combinations = Vec::new();
+    let mut idle_probes = Vec::new();
 
     for found in files::find(file, &toolchains.families)? {
-        let (probe, hints, entry) = found?;
-        if !filter.keeps_probe(&probe.name) {
+        let found = found?;
+        if !filter.keeps_probe(&found.probe.name) {
             continue;
         }
-        let probe = Arc::new(probe);
-        let columns = axes.columns(&probe, &hints, entry).await?;
-        if columns.is_empty() {
-            idle.push(axes.why_none(&probe, &hints));
+
+        let context = ProbeContext::new(file, toolchains, found);
+        let of_probe = cells::combinations(&context, filter, &mut resolver).await?;
+        if of_probe.is_empty() {
+            idle_probes.push(notes::why_no_cell(&context));
         }
-        all.extend(columns);
-        if all.len() * variants.len() > MAX_CELLS {
-            let error = UserError::new(format!(
-                "the matrix has more than {MAX_CELLS} cells, which is the limit"
-            ));
-            return Err(error
-                .help("split it, or narrow it with --probe or --on")
-                .into());
-        }
-    }
-    for (cell, variant) in all.into_iter().cartesian_product(&variants) {
-        let cell = Cell::new(CellParts {
-            variant: variant.clone(),
-            ..cell.parts()
-        });
-        let excluded = matrix
-            .exclude
-            .iter()
-            .any(|selector| selector.selects(&cell));
-        if !excluded && suits(variant.as_deref(), &cell) && filter.keeps(&cell) {
-            plan.cells.push(cell);
-        }
+        combinations.extend(of_probe);
+        check_size(combinations.len() * variants.len())?;
     }
 
-    // A whole id means that cell, and not the others whose ids hold it.
-    if !filter.cell.is_empty()
-        && filter
-            .cell
-            .iter()
-            .all(|id| plan.cells.iter().any(|cell| cell.id == *id))
-    {
-        plan.cells.retain(|cell| filter.cell.contains(&cell.id));
+    let mut cells = build_cells(combinations, &variants, &file.matrix, filter);
+    keep_exact_ids(&mut cells, &filter.cell);
+
+    let is_filtered = *filter != Filter::default();
+    if cells.is_empty() {
+        return Err(empty_plan_error(is_filtered, &idle_probes).into());
     }
-    let filtered = *filter != Filter::default();
-    if plan.cells.is_empty() {
-        let error = match idle.first() {
-            _ if filtered => UserError::new("the filters leave no cell")
-                .help("--dry-run without them lists the cells"),
-            Some(reason) => UserError::new(reason.as_str()),
-            None => UserError::new("the exclusions leave no cell"),
-        };
-        return Err(error.into());
-    }
-    if !filtered {
-        let used: HashSet<_> = plan
-            .cells
-            .iter()
-            .map(|cell| &cell.toolchain)
-            .unique_by(|toolchain| &toolchain.label)
-            .collect();
-        let unused = |entry: &&ToolchainEntry| {
-            !used
-                .iter()
-                .any(|toolchain| entry.on.selects(toolchain) || entry.on == toolchain.spec)
-        };
-        let unused = matrix
-            .toolchains
-            .iter()
-            .filter(unused)
-            .map(|entry| format!("{} ran nothing: no probe makes a cell on it", entry.on));
-        let more = idle
-            .len()
-            .checked_sub(5)
-            .filter(|more| *more > 0)
-            .map(|more| format!("{more} more probes make no cell"));
-        plan.notes = unused.chain(idle.into_iter().take(5)).chain(more).collect();
-    }
-    Ok(plan)
+
+    // A filter leaves toolchains and probes out on purpose, so that needs no note.
+    let notes = if is_filtered {
+        Vec::new()
+    } else {
+        notes::for_plan(&file.matrix, &cells, idle_probes)
+    };
+    Ok(Plan { cells, notes })
 }
 
-fn suits(variant: Option<&Variant>, cell: &Cell) -> bool {
-    variant.is_none_or(|variant| variant.sanitizer.is_none())
-        || cell.probe.config.needs_device() && cell.vendor() != Some(Vendor::Amd)
+/// The matrix's variants, or a single `None` if it has none.
+fn variants(matrix: &Matrix) -> Vec<Option<Arc<Variant>>> {
+    if matrix.variants.is_empty() {
+        return vec![None];
+    }
+    matrix
+        .variants
+        .values()
+        .map(|variant| Some(Arc::new(variant.clone())))
+        .collect()
 }
 
-/// A toolchain that a spec resolved to, and the best of the wanted tools that it has.
-type Resolved = Arc<Vec<(Arc<Toolchain>, Option<String>)>>;
+fn check_size(cell_count: usize) -> Result<(), UserError> {
+    if cell_count <= MAX_CELLS {
+        return Ok(());
+    }
+    let message = format!("the matrix has more than {MAX_CELLS} cells, which is the limit");
+    Err(UserError::new(message).help("split it, or narrow it with --probe or --on"))
+}
 
-type Found<'m> = (Probe, Hints, &'m ProbeConfig);
+/// A cell for each combination in each variant, less those that are excluded or filtered out.
+fn build_cells(
+    combinations: Vec<CellParts>,
+    variants: &[Option<Arc<Variant>>],
+    matrix: &Matrix,
+    filter: &Filter,
+) -> Vec<Cell> {
+    let mut cells = Vec::new();
+    for combination in combinations {
+        for variant in variants {
+            let cell = Cell::new(CellParts {
+                variant: variant.clone(),
+                ..combination.clone()
+            });
+            let is_excluded = matrix.exclude.iter().any(|rule| rule.selects(&cell));
+            if !is_excluded && variant_applies(&cell) && filter.keeps(&cell) {
+                cells.push(cell);
+            }
+        }
+    }
+    cells
+}
 
-type Request = (Spec, Vec<String>);
+/// A variant with a sanitizer is only for probes that run on a GPU, and not on one of AMD's.
+fn variant_applies(cell: &Cell) -> bool {
+    let Some(variant) = &cell.variant else {
+        return true;
+    };
+    let can_be_sanitized = cell.probe.config.needs_device() && cell.vendor() != Some(Vendor::Amd);
+    variant.sanitizer.is_none() || can_be_sanitized
+}
+
+/// `--cell` matches any part of an id. But if each value is a whole id, only those cells are kept.
+fn keep_exact_ids(cells: &mut Vec<Cell>, ids: &[String]) {
+    let is_whole_id = |id: &String| cells.iter().any(|cell| cell.id == *id);
+    if !ids.is_empty() && ids.iter().all(is_whole_id) {
+        cells.retain(|cell| ids.contains(&cell.id));
+    }
+}
+
+fn empty_plan_error(is_filtered: bool, idle_probes: &[String]) -> UserError {
+    if is_filtered {
+        return UserError::new("the filters leave no cell")
+            .help("--dry-run without them lists the cells");
+    }
+    match idle_probes.first() {
+        Some(reason) => UserError::new(reason),
+        None => UserError::new("the exclusions leave no cell"),
+    }
+}

@@ -3,107 +3,180 @@
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use regex::Captures;
+use strum::{Display, EnumString};
 
 use crate::base::pattern;
 
+/// The most `RUN:` lines that a file may have.
 const MAX_COMMANDS: usize = 2000;
 /// The longest that definitions may make a command.
-const MAX_COMMAND: usize = 1 << 20;
+const MAX_COMMAND_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Directives {
-    /// Each `RUN:` line with its number, joined with the lines that continue it.
-    pub commands: Vec<(usize, String)>,
+    pub commands: Vec<CommandText>,
+    /// The file says `XFAIL: *`.
     pub always_fails: bool,
+    /// The file says `REQUIRES: asserts`.
     pub needs_assertions: bool,
     /// Conditions on features that only lit's configuration knows.
     pub not_evaluated: Vec<String>,
 }
 
-/// A line that starts with comment marks, as its keyword and the rest.
-fn directive(line: &str) -> Option<(&str, &str)> {
-    let line = line.trim();
-    let body = line.trim_start_matches([';', '/', '#', '*', ' ', '\t']);
-    let (keyword, text) = body.split_once(':').unwrap_or((body, ""));
-    (body.len() < line.len()).then_some((keyword, text.trim_end_matches("*/").trim()))
+/// A `RUN:` line, joined with the lines that continue it.
+pub struct CommandText {
+    /// The line of the file on which it starts, counted from 1.
+    pub number: usize,
+    pub text: String,
 }
 
+#[derive(Clone, Copy, PartialEq, Display, EnumString)]
+#[strum(serialize_all = "UPPERCASE")]
+enum Keyword {
+    Run,
+    Define,
+    Redefine,
+    Requires,
+    Unsupported,
+    Xfail,
+}
+
+/// A comment such as `; REQUIRES: asserts`.
+struct Directive {
+    number: usize,
+    keyword: Keyword,
+    text: String,
+}
+
+/// The values that `DEFINE:` has given to names, in the order of their first definitions.
+type Definitions = IndexMap<String, String>;
+
 pub fn read(source: &str) -> Result<Directives> {
-    let (mut found, mut defined) = (Directives::default(), IndexMap::new());
-    let lines = source
-        .lines()
-        .zip(1..)
-        .filter_map(|(line, number)| Some((number, directive(line)?)));
-    let keywords = [
-        "RUN",
-        "DEFINE",
-        "REDEFINE",
-        "REQUIRES",
-        "UNSUPPORTED",
-        "XFAIL",
-    ];
-    let mut lines = lines
-        .take_while(|(_, (keyword, _))| *keyword != "END.")
-        .filter(|(_, (keyword, _))| keywords.contains(keyword))
-        .peekable();
-    while let Some((number, (keyword, text))) = lines.next() {
-        let mut text = text.to_owned();
-        while text.ends_with('\\')
-            && let Some((_, (_, more))) = lines.next_if(|(_, (next, _))| *next == keyword)
-        {
-            text.pop();
-            text.extend([" ", more]);
-        }
-        match keyword {
-            "RUN" if found.commands.len() == MAX_COMMANDS => {
-                bail!("it has more than {MAX_COMMANDS} RUN lines, which is the limit")
+    let mut directives = Directives::default();
+    let mut definitions = Definitions::new();
+
+    for directive in find_directives(source) {
+        let number = directive.number;
+        let text = directive.text;
+        match directive.keyword {
+            Keyword::Run => {
+                if directives.commands.len() == MAX_COMMANDS {
+                    bail!("it has more than {MAX_COMMANDS} RUN lines, which is the limit");
+                }
+                let text = substitute_builtins(&expand_definitions(text, &definitions)?);
+                directives.commands.push(CommandText { number, text });
             }
-            "RUN" => found.commands.push((number, substitute(text, &defined)?)),
-            "DEFINE" | "REDEFINE" => defined.extend(
-                text.split_once('=')
-                    .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())),
-            ),
-            "XFAIL" if text == "*" => found.always_fails = true,
-            _ => {
-                for condition in text.split(',').map(str::trim) {
-                    match (keyword, condition) {
-                        ("REQUIRES", "asserts") => found.needs_assertions = true,
-                        // A toolchain without the target makes the cell `unsupported` by itself.
-                        ("REQUIRES", _) if condition.ends_with("-registered-target") => {}
-                        _ => found.not_evaluated.push(format!("{keyword}: {condition}")),
-                    }
+            Keyword::Define | Keyword::Redefine => {
+                if let Some((name, value)) = text.split_once('=') {
+                    definitions.insert(name.trim().to_owned(), value.trim().to_owned());
+                }
+            }
+            Keyword::Xfail if text == "*" => directives.always_fails = true,
+            Keyword::Requires | Keyword::Unsupported | Keyword::Xfail => {
+                for condition in text.split(',') {
+                    directives.add_condition(directive.keyword, condition.trim());
                 }
             }
         }
     }
-    Ok(found)
+    Ok(directives)
 }
 
-/// Replaces what lit would replace. What is not known stays, as it does in lit.
-fn substitute(mut command: String, defined: &IndexMap<String, String>) -> Result<String> {
-    let own = pattern!(r"%(?:%|/?t|(?:clang_cc1|clangxx|clang|llc_dwarf|/?[sSp])(?-u:\b))");
-    // A definition may use the earlier ones.
-    for (name, value) in defined
-        .iter()
-        .rev()
-        .filter(|(name, _)| name.starts_with("%{"))
-    {
-        if command.len() + command.matches(name).count() * value.len() > MAX_COMMAND {
+impl Directives {
+    fn add_condition(&mut self, keyword: Keyword, condition: &str) {
+        if keyword == Keyword::Requires {
+            if condition == "asserts" {
+                self.needs_assertions = true;
+                return;
+            }
+            // A toolchain without the target makes the cell `unsupported` by itself.
+            if condition.ends_with("-registered-target") {
+                return;
+            }
+        }
+        self.not_evaluated.push(format!("{keyword}: {condition}"));
+    }
+}
+
+/// The directives before `END.`. One that ends in a backslash is joined with the next, if that has
+/// the same keyword.
+fn find_directives(source: &str) -> Vec<Directive> {
+    let mut directives: Vec<Directive> = Vec::new();
+    for (line, number) in source.lines().zip(1..) {
+        let Some(comment) = comment_text(line) else {
+            continue;
+        };
+        let (word, text) = comment.split_once(':').unwrap_or((comment, ""));
+        if word == "END." {
+            break;
+        }
+        let Ok(keyword) = word.parse::<Keyword>() else {
+            continue;
+        };
+        let text = text.trim_end_matches("*/").trim();
+
+        if let Some(previous) = directives.last_mut()
+            && previous.keyword == keyword
+            && previous.text.ends_with('\\')
+        {
+            previous.text.pop();
+            previous.text.push(' ');
+            previous.text.push_str(text);
+        } else {
+            directives.push(Directive {
+                number,
+                keyword,
+                text: text.to_owned(),
+            });
+        }
+    }
+    directives
+}
+
+/// What follows the comment marks, if the line starts with any.
+fn comment_text(line: &str) -> Option<&str> {
+    let line = line.trim();
+    let text = line.trim_start_matches([';', '/', '#', '*', ' ', '\t']);
+    if text.len() == line.len() {
+        return None;
+    }
+    Some(text)
+}
+
+fn expand_definitions(mut command: String, definitions: &Definitions) -> Result<String> {
+    // A definition may use earlier ones, so the latest is expanded first.
+    for (name, value) in definitions.iter().rev() {
+        if !name.starts_with("%{") {
+            continue;
+        }
+        let growth = command.matches(name).count() * value.len();
+        if command.len() + growth > MAX_COMMAND_BYTES {
             bail!(
-                "its definitions make a RUN line longer than {MAX_COMMAND} bytes, which is the limit"
+                "its definitions make a RUN line longer than {MAX_COMMAND_BYTES} bytes, \
+                 which is the limit"
             );
         }
         command = command.replace(name, value);
     }
-    let value = |found: &Captures| match found[0][1..].trim_start_matches('/') {
-        "%" => "%",
-        "t" => "{out}",
-        "s" => "{file}",
-        "clang_cc1" => "clang -cc1 -nostdsysteminc",
-        "clangxx" => "clang++",
-        "clang" => "clang",
-        "llc_dwarf" => "llc",
+    Ok(command)
+}
+
+/// Replaces the substitutions that lit knows by itself. An unknown one stays, as it does in lit.
+fn substitute_builtins(command: &str) -> String {
+    let builtin = pattern!(r"%(?:%|/?t|(?:clang_cc1|clangxx|clang|llc_dwarf|/?[sSp])(?-u:\b))");
+    builtin.replace_all(command, replacement).into_owned()
+}
+
+fn replacement(found: &Captures) -> &'static str {
+    match &found[0] {
+        "%%" => "%",
+        "%t" | "%/t" => "{out}",
+        "%s" | "%/s" => "{file}",
+        "%clang_cc1" => "clang -cc1 -nostdsysteminc",
+        "%clangxx" => "clang++",
+        "%clang" => "clang",
+        "%llc_dwarf" => "llc",
+        // What is left is `%S` and `%p`, with or without a slash.
         _ => "{dir}",
-    };
-    Ok(own.replace_all(&command, value).into_owned())
+    }
 }

@@ -1,139 +1,160 @@
-//! Dealing slots to shards. It is all integers and sorted tables, so that every machine deals alike.
+//! Assigns slots to shards, so that the shards take about as long and install few toolchains.
+//!
+//! It uses only integers and sorted tables, so that every machine gets the same result.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
+use super::digest_of_json;
 use super::slot::Slot;
+use super::times::{Times, Weights};
 
-/// How far above an even share, in percent, a shard may go to keep a toolchain whole.
+/// How far above an even share, in percent, a shard may go to keep a toolchain's work together.
 const SLACK_WITH_TIMES: u64 = 15;
-/// A count of cells says less, so it is a weaker reason to install a toolchain twice.
+/// The same without times. A count of cells is a weaker reason to install a toolchain twice.
 const SLACK_WITHOUT_TIMES: u64 = 50;
 
-/// The milliseconds that slots took in an earlier run.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Times {
-    milliseconds: BTreeMap<String, u32>,
-}
-
-impl Times {
-    pub(super) fn of(seconds: impl Iterator<Item = (String, f64)>) -> Self {
-        let mut milliseconds = BTreeMap::<_, u32>::new();
-        for (key, seconds) in seconds {
-            let sum = milliseconds.entry(key).or_default();
-            *sum = sum.saturating_add((seconds * 1000.0) as u32);
-        }
-        Self { milliseconds }
-    }
-
-    /// A slot that is new weighs what the same work took on other toolchains, or else the median.
-    fn weigher(&self) -> impl Fn(&Slot) -> u64 {
-        fn median(times: impl Iterator<Item = u32>) -> u32 {
-            let times = times.sorted().collect_vec();
-            times.get(times.len() / 2).copied().unwrap_or(1)
-        }
-        let work = self
-            .milliseconds
-            .iter()
-            .filter_map(|(key, time)| Some((key.split_once('\t')?.1, *time)));
-        let by_work: HashMap<_, _> = work
-            .into_group_map()
-            .into_iter()
-            .map(|(work, times)| (work, median(times.into_iter())))
-            .collect();
-        let usual = median(self.milliseconds.values().copied());
-        move |slot| {
-            let own = self
-                .milliseconds
-                .get(&slot.key())
-                .or(by_work.get(slot.work.as_str()));
-            u64::from(*own.unwrap_or(&usual)).max(1)
-        }
-    }
-}
-
+/// Which shard has which slot. Shards are counted from 0 in its fields.
 pub struct Assignment {
-    /// The shard, from 0, of each firm slot, by toolchain and work.
-    pub firm: BTreeMap<String, BTreeMap<String, usize>>,
+    /// The shard of each slot that every machine has, by toolchain and then by work.
+    assigned: BTreeMap<String, BTreeMap<String, usize>>,
     /// The shards that install each toolchain.
-    holders: HashMap<String, Vec<usize>>,
-    count: usize,
+    installers: HashMap<String, Vec<usize>>,
+    /// The weight that each shard has been given.
+    loads: Vec<u64>,
 }
 
 impl Assignment {
-    /// From 1. A slot that is not firm goes by its name to a shard that has its toolchain, if one does.
+    /// Divides the slots among `count` shards. The heaviest toolchain goes first, and whole, to the
+    /// emptiest shard. A toolchain that would overfill that shard is cut.
+    pub fn new<'s>(slots: impl Iterator<Item = &'s Slot>, count: u32, times: &Times) -> Self {
+        let groups = group_by_toolchain(slots, &Weights::new(times));
+        let total_weight: u64 = groups.iter().map(|group| group.weight).sum();
+        let even_share = total_weight / u64::from(count);
+
+        let slack = if groups.len() < count as usize {
+            // Keeping the toolchains whole would leave a shard idle.
+            0
+        } else if times.is_empty() {
+            SLACK_WITHOUT_TIMES
+        } else {
+            SLACK_WITH_TIMES
+        };
+
+        let mut assignment = Self {
+            assigned: BTreeMap::new(),
+            installers: HashMap::new(),
+            loads: vec![0; count as usize],
+        };
+        for group in &groups {
+            let load_if_whole = assignment.loads[assignment.emptiest_shard()] + group.weight;
+            let stays_whole = load_if_whole * 100 <= even_share * (100 + slack);
+            let max_load = if stays_whole { u64::MAX } else { even_share };
+            assignment.place(group, max_load);
+        }
+        assignment
+    }
+
+    /// The slot's shard, counted from 1.
+    ///
+    /// A slot that only some machines have was not assigned. A hash of its name picks a shard that
+    /// installs its toolchain anyway, or any shard if none does.
     pub fn shard_of(&self, slot: &Slot) -> u32 {
-        let hash = |text: &str| {
-            blake3::hash(text.as_bytes()).as_bytes()[..3]
-                .iter()
-                .fold(0, |sum, byte| sum << 8 | usize::from(*byte))
+        let key = &slot.key;
+        let by_work = self.assigned.get(&key.toolchain);
+
+        let index = if let Some(index) = by_work.and_then(|by_work| by_work.get(&key.work)) {
+            *index
+        } else if let Some(installers) = self.installers.get(&key.toolchain) {
+            installers[stable_hash(&key.work) % installers.len()]
+        } else {
+            stable_hash(&key.toolchain) % self.loads.len()
         };
-        let dealt = self
-            .firm
-            .get(&slot.toolchain)
-            .and_then(|work| work.get(&slot.work));
-        let shard = match (dealt, self.holders.get(&slot.toolchain)) {
-            (Some(shard), _) => *shard,
-            (None, Some(holders)) => holders[hash(&slot.work) % holders.len()],
-            (None, None) => hash(&slot.toolchain) % self.count,
-        };
-        shard as u32 + 1
+        index as u32 + 1
+    }
+
+    /// The same on two machines if they divided the slots in the same way. Runs record it.
+    pub fn digest(&self) -> String {
+        digest_of_json(&self.assigned)
+    }
+
+    /// Gives each of a toolchain's tasks to the first shard that has the toolchain and would stay
+    /// within `max_load`, or else to the emptiest shard.
+    fn place(&mut self, group: &Group, max_load: u64) {
+        let mut installers = vec![self.emptiest_shard()];
+        let mut by_work = BTreeMap::new();
+
+        for task in &group.tasks {
+            let Reverse(weight) = task.weight;
+            let has_room = |shard: &usize| self.loads[*shard] + weight <= max_load;
+            let with_room = installers.iter().copied().find(has_room);
+            let shard = with_room.unwrap_or_else(|| self.emptiest_shard());
+
+            if !installers.contains(&shard) {
+                installers.push(shard);
+            }
+            self.loads[shard] += weight;
+            by_work.insert(task.work.to_owned(), shard);
+        }
+
+        self.assigned.insert(group.toolchain.to_owned(), by_work);
+        self.installers
+            .insert(group.toolchain.to_owned(), installers);
+    }
+
+    fn emptiest_shard(&self) -> usize {
+        self.loads.iter().position_min().unwrap_or(0)
     }
 }
 
-/// The heaviest toolchain goes first, and whole, to the emptiest shard. One that would overfill it is cut.
-pub fn deal<'s>(slots: impl Iterator<Item = &'s Slot>, count: u32, times: &Times) -> Assignment {
-    let weigh = times.weigher();
-    let mut groups: BTreeMap<&str, BTreeSet<(Reverse<u64>, &str)>> = BTreeMap::new();
-    for slot in slots.filter(|slot| slot.is_firm) {
-        groups
-            .entry(&slot.toolchain)
-            .or_default()
-            .insert((Reverse(weigh(slot)), &slot.work));
-    }
-    let weight = |group: &BTreeSet<(Reverse<u64>, &str)>| {
-        group.iter().map(|(weight, _)| weight.0).sum::<u64>()
-    };
-    let share = groups.values().map(weight).sum::<u64>() / u64::from(count);
-    let count = count as usize;
-    let slack = match (groups.len() < count, times.milliseconds.is_empty()) {
-        (true, _) => 0,
-        (_, true) => SLACK_WITHOUT_TIMES,
-        (_, false) => SLACK_WITH_TIMES,
-    };
+/// All the work on one toolchain.
+struct Group<'a> {
+    toolchain: &'a str,
+    weight: u64,
+    tasks: BTreeSet<Task<'a>>,
+}
 
-    let mut deal = Assignment {
-        firm: BTreeMap::new(),
-        holders: HashMap::new(),
-        count,
-    };
-    let mut loads = vec![0; count];
-    let emptiest = |loads: &[u64]| loads.iter().position_min().unwrap_or(0);
-    for (toolchain, group) in groups
-        .iter()
-        .sorted_by_cached_key(|(_, group)| Reverse(weight(group)))
-    {
-        let mut holders = vec![emptiest(&loads)];
-        let stays_whole = (loads[holders[0]] + weight(group)) * 100 <= share * (100 + slack);
-        let dealt = deal.firm.entry((*toolchain).to_owned()).or_default();
-        for (Reverse(weight), work) in group {
-            let fitting = holders
-                .iter()
-                .copied()
-                .find(|shard| stays_whole || loads[*shard] + weight <= share);
-            let shard = fitting.unwrap_or_else(|| emptiest(&loads));
-            if !holders.contains(&shard) {
-                holders.push(shard);
-            }
-            loads[shard] += weight;
-            dealt.insert((*work).to_owned(), shard);
-        }
-        deal.holders.insert((*toolchain).to_owned(), holders);
+/// One slot of a group. Tasks sort heaviest first, and then by name.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Task<'a> {
+    weight: Reverse<u64>,
+    work: &'a str,
+}
+
+/// Groups the slots that every machine has. The groups are sorted heaviest first, and then by name.
+fn group_by_toolchain<'s>(
+    slots: impl Iterator<Item = &'s Slot>,
+    weights: &Weights,
+) -> Vec<Group<'s>> {
+    let mut by_toolchain: BTreeMap<&str, BTreeSet<Task>> = BTreeMap::new();
+    for slot in slots.filter(|slot| slot.is_on_every_machine) {
+        let tasks = by_toolchain.entry(&slot.key.toolchain).or_default();
+        tasks.insert(Task {
+            weight: Reverse(weights.of(&slot.key)),
+            work: &slot.key.work,
+        });
     }
-    deal
+
+    let mut groups = Vec::new();
+    for (toolchain, tasks) in by_toolchain {
+        let weight = tasks.iter().map(|task| task.weight.0).sum();
+        groups.push(Group {
+            toolchain,
+            weight,
+            tasks,
+        });
+    }
+    groups.sort_by_key(|group| Reverse(group.weight));
+    groups
+}
+
+/// A hash of 24 bits that is the same on every machine and in every release.
+fn stable_hash(text: &str) -> usize {
+    let hash = blake3::hash(text.as_bytes());
+    let bytes = hash.as_bytes();
+    u32::from_be_bytes([0, bytes[0], bytes[1], bytes[2]]) as usize
 }
 
 #[cfg(test)]
@@ -141,71 +162,84 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::plan::shard::slot::SlotKey;
+    use crate::plan::tests::seeded;
 
-    /// So many slots on each toolchain.
-    fn slots(sizes: &[usize]) -> Vec<Slot> {
-        let slot = |toolchain: usize, work: usize| Slot {
-            toolchain: toolchain.to_string(),
-            work: work.to_string(),
-            is_firm: true,
-            ..Slot::default()
-        };
-        sizes
-            .iter()
-            .enumerate()
-            .flat_map(|(at, size)| (0..*size).map(move |work| slot(at, work)))
-            .collect()
+    fn slot(toolchain: &str, work: &str, is_on_every_machine: bool) -> Slot {
+        Slot {
+            key: SlotKey {
+                toolchain: toolchain.to_owned(),
+                work: work.to_owned(),
+            },
+            pool: String::new(),
+            needs_device: false,
+            is_on_every_machine,
+        }
     }
 
-    fn sizes(slots: &[Slot], deal: &Assignment) -> Vec<usize> {
+    /// So many slots on each toolchain. Toolchains and work are named by their numbers.
+    fn slots(counts: &[usize]) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        for (toolchain, count) in counts.iter().enumerate() {
+            for work in 0..*count {
+                slots.push(slot(&toolchain.to_string(), &work.to_string(), true));
+            }
+        }
         slots
-            .iter()
-            .map(|slot| deal.shard_of(slot))
-            .counts()
-            .into_values()
-            .sorted()
-            .collect()
+    }
+
+    /// How many slots each shard has, from the fewest to the most.
+    fn shard_sizes(slots: &[Slot], assignment: &Assignment) -> Vec<usize> {
+        let by_shard = slots.iter().counts_by(|slot| assignment.shard_of(slot));
+        by_shard.into_values().sorted().collect()
+    }
+
+    /// Asserts the sizes of the shards, and how many toolchains they install between them.
+    #[track_caller]
+    fn check(slots_per_toolchain: &[usize], shards: u32, sizes: &[usize], installs: usize) {
+        let slots = slots(slots_per_toolchain);
+        let assignment = Assignment::new(slots.iter(), shards, &Times::default());
+
+        assert_eq!(shard_sizes(&slots, &assignment), sizes);
+        assert_eq!(assignment.installers.values().flatten().count(), installs);
     }
 
     #[test]
     fn a_toolchain_is_cut_only_when_a_shard_would_be_idle_or_overfull() {
-        let dealt = |groups: &[usize], count| {
-            let deal = deal(slots(groups).iter(), count, &Times::default());
-            (
-                sizes(&slots(groups), &deal),
-                deal.holders.values().map(Vec::len).sum::<usize>(),
-            )
-        };
-        assert_eq!(dealt(&[12, 12, 12], 2), (vec![12, 24], 3));
-        assert_eq!(dealt(&[12, 12, 12], 4), (vec![9, 9, 9, 9], 6));
-        assert_eq!(dealt(&[90, 5, 5], 2), (vec![50, 50], 4));
-        assert_eq!(dealt(&[10], 4), (vec![2, 2, 3, 3], 4));
+        check(&[12, 12, 12], 2, &[12, 24], 3);
+        check(&[12, 12, 12], 4, &[9, 9, 9, 9], 6);
+        check(&[90, 5, 5], 2, &[50, 50], 4);
+        check(&[10], 4, &[2, 2, 3, 3], 4);
     }
 
     #[test]
     fn a_slow_cell_gets_a_shard_to_itself() {
         let slots = slots(&[7]);
-        let times = Times::of(
-            slots
-                .iter()
-                .map(|slot| (slot.key(), if slot.work == "3" { 60.0 } else { 10.0 })),
-        );
-        assert_eq!(sizes(&slots, &deal(slots.iter(), 2, &times)), [1, 6]);
+        let mut times = Times::default();
+        for slot in &slots {
+            let seconds = if slot.key.work == "3" { 60.0 } else { 10.0 };
+            times.add(slot.key.clone(), seconds);
+        }
+
+        let assignment = Assignment::new(slots.iter(), 2, &times);
+        assert_eq!(shard_sizes(&slots, &assignment), [1, 6]);
     }
 
     proptest! {
-        #![proptest_config(crate::plan::tests::seeded(200))]
+        #![proptest_config(seeded(200))]
 
         #[test]
-        fn neither_order_nor_loose_slots_move_a_firm_one(
-            groups in prop::collection::vec(1..20usize, 1..8),
+        fn neither_order_nor_a_slot_of_one_machine_moves_the_others(
+            slots_per_toolchain in prop::collection::vec(1..20usize, 1..8),
             count in 1..10u32,
         ) {
-            let firm = slots(&groups);
-            let loose = Slot { toolchain: "0".into(), work: "loose".into(), ..Slot::default() };
-            let here = deal(firm.iter(), count, &Times::default());
-            let there = deal(firm.iter().rev().chain([&loose]), count, &Times::default());
-            for slot in firm.iter().chain([&loose]) {
+            let common = slots(&slots_per_toolchain);
+            let extra = slot("0", "loose", false);
+            let times = Times::default();
+
+            let here = Assignment::new(common.iter(), count, &times);
+            let there = Assignment::new(common.iter().rev().chain([&extra]), count, &times);
+            for slot in common.iter().chain([&extra]) {
                 prop_assert_eq!(here.shard_of(slot), there.shard_of(slot));
                 prop_assert!((1..=count).contains(&here.shard_of(slot)));
             }

@@ -1,157 +1,55 @@
-//! Splitting a matrix into shards, the same way on every machine.
+//! Splits a matrix into shards, the same way on every machine.
 //!
-//! Machines do not agree on a cell's id: `cuda@system`, a series, `native` and a default tool all resolve
-//! differently. So the split is made over [`Slot`]s, which name cells as the matrix wrote them.
+//! Machines do not agree on a cell's id: `cuda@system`, a series, `native` and a default tool all
+//! resolve differently. So the split is made over [`Slot`]s, which name cells as the matrix wrote
+//! them.
 
 mod balance;
+mod sharding;
 mod slot;
+mod times;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::str::FromStr;
 
 use itertools::Itertools;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{Filter, MatrixFile};
-use crate::base::{self, written_as_text};
+use crate::base;
 use crate::model::Cell;
 use crate::toolchain::Families;
-use slot::{Slot, Slots};
+use balance::Assignment;
+use slot::{Slot, SlotNamer};
 
-pub use balance::Times;
+pub use sharding::{Part, Shard, Sharding};
+pub use times::Times;
 
-const MAX_SHARDS: u32 = 10_000;
-
-/// The `index`th of `count` shards, from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Shard {
-    pub index: u32,
-    pub count: u32,
-}
-
-impl Shard {
-    pub const WHOLE: Self = Self { index: 1, count: 1 };
-
-    pub fn all(count: u32) -> impl Iterator<Item = Self> {
-        (1..=count).map(move |index| Self { index, count })
-    }
-}
-
-impl FromStr for Shard {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text
-            .split_once('/')
-            .map(|(index, count)| (index.trim().parse(), count.trim().parse()));
-        match numbers {
-            Some((Ok(_), Ok(count))) if !(1..=MAX_SHARDS).contains(&count) => {
-                Err(format!("there are from 1 to {MAX_SHARDS} shards"))
-            }
-            Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => {
-                Ok(Self { index, count })
-            }
-            Some((Ok(_), Ok(count))) => {
-                Err(format!("shards count from 1/{count} to {count}/{count}"))
-            }
-            _ => Err("write K/N, such as 2/4 for the second of four shards".to_owned()),
-        }
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
-    }
-}
-
-written_as_text!(Shard, "K/N: the Kth of N shards, from 1");
-
-/// One job's share of a matrix.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub struct Part {
-    /// None when the whole matrix was split, and not one pool's cells.
-    pub pool: Option<String>,
-    pub shard: Shard,
-    /// A digest of which shard has which cells.
-    pub split: String,
-}
-
-impl fmt::Display for Part {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "shard {}", self.shard)?;
-        self.pool
-            .iter()
-            .try_for_each(|pool| write!(f, " of the pool {pool}"))
-    }
-}
-
-/// What a shard, or a run merged from shards, knows of the whole.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Sharding {
-    /// A digest of the matrix, the filters, the probes and the cells that they make.
-    pub plan: String,
-    /// The pools that have cells, if the matrix was split by pool.
-    pub pools: BTreeSet<String>,
-    /// The shards that this run holds.
-    pub parts: Vec<Part>,
-    /// It stands for the whole matrix, and so is incomplete without every shard.
-    pub merged: bool,
-    /// For each cell, its place in the whole matrix.
-    pub places: Vec<usize>,
-}
-
-impl Sharding {
-    /// The shards and pools that it lacks.
-    pub fn absent(&self) -> Vec<String> {
-        let has = |pool: &&String| {
-            self.parts
-                .iter()
-                .any(|part| part.pool.as_ref() == Some(*pool))
-        };
-        let pools = self
-            .pools
-            .iter()
-            .filter(|pool| !has(pool))
-            .map(|pool| format!("the pool {pool}"));
-        let siblings = |part: &Part| {
-            Shard::all(part.shard.count)
-                .map(|shard| Part {
-                    shard,
-                    ..part.clone()
-                })
-                .collect_vec()
-        };
-        let parts = self
-            .parts
-            .iter()
-            .unique_by(|part| &part.pool)
-            .flat_map(siblings);
-        parts
-            .filter(|part| !self.parts.contains(part))
-            .map(|part| part.to_string())
-            .chain(pools)
-            .collect()
-    }
-}
-
-/// A matrix's cells, ready to be dealt out.
+/// A matrix's cells, ready to be divided among shards.
 pub struct ShardPlan<'a> {
-    namer: Slots<'a>,
-    /// One for each cell.
+    namer: SlotNamer<'a>,
+    /// One for each cell, in the same order.
     slots: Vec<Slot>,
-    plan: String,
+    /// Shards can be merged only if they agree on this.
+    digest: String,
 }
 
-/// What a pool holds.
+/// How much work a pool has.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Load {
     pub cells: usize,
     pub toolchains: usize,
     pub needs_device: bool,
+}
+
+impl Load {
+    fn of(slots: &[&Slot]) -> Self {
+        let toolchains = slots.iter().map(|slot| &slot.key.toolchain);
+        Self {
+            cells: slots.len(),
+            toolchains: toolchains.unique().count(),
+            needs_device: slots.iter().any(|slot| slot.needs_device),
+        }
+    }
 }
 
 impl<'a> ShardPlan<'a> {
@@ -161,68 +59,75 @@ impl<'a> ShardPlan<'a> {
         families: &'a Families,
         cells: &[Cell],
     ) -> Self {
-        let namer = Slots::new(file, filter, families);
-        let slots = cells.iter().map(|cell| namer.of(cell)).collect_vec();
-        let firm = slots.iter().zip(cells).filter(|(slot, _)| slot.is_firm);
-        let firm: BTreeSet<_> = firm
-            .map(|(slot, cell)| (slot.key(), &slot.pool, cell.probe.digest()))
-            .collect();
-        let plan = digest(&(&file.text, filter, firm));
-        Self { namer, slots, plan }
+        let namer = SlotNamer::new(file, filter, families);
+        let slots: Vec<Slot> = cells.iter().map(|cell| namer.slot_of(cell)).collect();
+
+        // Runs record this digest, so the shape and order of what goes into it must not change.
+        let mut common_slots = BTreeSet::new();
+        for (slot, cell) in slots.iter().zip(cells) {
+            if slot.is_on_every_machine {
+                common_slots.insert((slot.key.to_string(), &slot.pool, cell.probe.digest()));
+            }
+        }
+        let digest = digest_of_json(&(&file.text, filter, common_slots));
+
+        Self {
+            namer,
+            slots,
+            digest,
+        }
     }
 
-    /// The seconds that these cells of an earlier run took, under the names that this matrix gives them.
+    /// The seconds that cells of an earlier run took, under the names that this matrix gives them.
     pub fn times<'c>(&self, earlier: impl Iterator<Item = (&'c Cell, f64)>) -> Times {
-        Times::of(earlier.map(|(cell, seconds)| (self.namer.of(cell).key(), seconds)))
+        let mut times = Times::default();
+        for (cell, seconds) in earlier {
+            times.add(self.namer.slot_of(cell).key, seconds);
+        }
+        times
     }
 
     /// The pools that have cells.
     pub fn pools(&self) -> BTreeMap<&str, Load> {
-        let load = |slots: Vec<&Slot>| Load {
-            cells: slots.len(),
-            toolchains: slots.iter().map(|slot| &slot.toolchain).unique().count(),
-            needs_device: slots.iter().any(|slot| slot.needs_device),
-        };
-        let pools = self
-            .slots
-            .iter()
-            .into_group_map_by(|slot| slot.pool.as_str());
-        pools
+        let slots = self.slots.iter();
+        let by_pool = slots.into_group_map_by(|slot| slot.pool.as_str());
+        by_pool
             .into_iter()
-            .map(|(pool, slots)| (pool, load(slots)))
+            .map(|(pool, slots)| (pool, Load::of(&slots)))
             .collect()
     }
 
     /// One shard of a pool, or of the whole matrix. Its `places` are the indices of its cells.
     pub fn shard(&self, pool: Option<&str>, shard: Shard, times: &Times) -> Sharding {
-        let slots = || {
-            self.slots
-                .iter()
-                .enumerate()
-                .filter(|(_, slot)| pool.is_none_or(|own| own == slot.pool))
+        let is_in_pool = |slot: &Slot| pool.is_none_or(|pool| pool == slot.pool);
+        let slots_of_pool = self.slots.iter().filter(|slot| is_in_pool(slot));
+        let assignment = Assignment::new(slots_of_pool, shard.count, times);
+
+        let places = self
+            .slots
+            .iter()
+            .positions(|slot| is_in_pool(slot) && assignment.shard_of(slot) == shard.index)
+            .collect();
+        let pools = match pool {
+            Some(_) => self.pools().into_keys().map(str::to_owned).collect(),
+            None => BTreeSet::new(),
         };
-        let deal = balance::deal(slots().map(|(_, slot)| slot), shard.count, times);
+        let part = Part {
+            pool: pool.map(str::to_owned),
+            shard,
+            split: assignment.digest(),
+        };
+
         Sharding {
-            plan: self.plan.clone(),
-            pools: pool
-                .iter()
-                .flat_map(|_| self.pools().into_keys())
-                .map(str::to_owned)
-                .collect(),
-            parts: vec![Part {
-                pool: pool.map(str::to_owned),
-                shard,
-                split: digest(&deal.firm),
-            }],
+            plan: self.digest.clone(),
+            pools,
+            parts: vec![part],
             merged: false,
-            places: slots()
-                .filter(|(_, slot)| deal.shard_of(slot) == shard.index)
-                .map(|(at, _)| at)
-                .collect(),
+            places,
         }
     }
 }
 
-fn digest(value: &impl Serialize) -> String {
+fn digest_of_json(value: &impl Serialize) -> String {
     base::digest(&serde_json::to_vec(value).unwrap_or_default())
 }

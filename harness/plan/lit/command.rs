@@ -1,0 +1,163 @@
+//! What one `RUN:` line runs, with `not` and `env` turned into an expectation and variables.
+
+use itertools::Itertools;
+
+use crate::base::{UserError, pattern};
+use crate::model::verdict::ExpectedOutcome;
+use crate::model::{Env, Step};
+
+/// LLVM's programs that judge another's output.
+const LLVM_CHECKERS: [&str; 2] = ["FileCheck", "count"];
+/// The system's programs that do.
+const SYSTEM_CHECKERS: [&str; 4] = ["grep", "diff", "cmp", "test"];
+/// Programs that only prepare or pass on files.
+const UTILITIES: &str = "awk cat chmod cp cut echo head ln mkdir mv printf rm sed sort split-file \
+    tail tee touch tr true uniq wc";
+
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    pub steps: Vec<Step>,
+    pub env: Env,
+    pub expected_failure: Option<ExpectedFailure>,
+}
+
+/// What a `not` asks for.
+#[derive(Clone, Copy, Debug)]
+pub struct ExpectedFailure {
+    /// The index of the step that must fail.
+    pub step: usize,
+    pub outcome: ExpectedOutcome,
+}
+
+impl Command {
+    /// Whether it starts a compiler, which is any program that is not a checker or a utility.
+    pub fn compiles(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|step| !step.checks && !is_utility(step.program()))
+    }
+
+    /// Adds a step as it was written, which may be with `not` and `env` before its program.
+    pub fn push(&mut self, mut step: Step) -> Result<(), UserError> {
+        let written = std::mem::take(&mut step.run.0);
+        let (words, failure) = strip_prefixes(&written, &mut self.env);
+        let Some((path, arguments)) = words.split_first() else {
+            return Err(UserError::new("a command is missing"));
+        };
+
+        let program = program_name(path);
+        if program.is_empty() || program == "not" || program.starts_with('-') {
+            let message = format!("`{}` needs a shell", written.join(" "));
+            return Err(UserError::new(message));
+        }
+
+        step.run.0.push(program.to_owned());
+        step.run.0.extend_from_slice(arguments);
+        step.checks = LLVM_CHECKERS.contains(&program) || SYSTEM_CHECKERS.contains(&program);
+        refuse_unknown_substitutions(&step)?;
+        refuse_globs(&step)?;
+
+        if let Some(outcome) = failure {
+            if step.checks {
+                negate_check(&mut step);
+            } else {
+                self.expect_next_step_to_fail(outcome)?;
+            }
+        }
+        self.steps.push(step);
+        Ok(())
+    }
+
+    fn expect_next_step_to_fail(&mut self, outcome: ExpectedOutcome) -> Result<(), UserError> {
+        if self.expected_failure.is_some() {
+            return Err(UserError::new("it expects two failures"));
+        }
+        let step = self.steps.len();
+        self.expected_failure = Some(ExpectedFailure { step, outcome });
+        Ok(())
+    }
+}
+
+fn is_utility(program: &str) -> bool {
+    UTILITIES.split(' ').contains(&program)
+}
+
+/// Takes `not`, `env` and assignments off the front of a command, and puts the variables in `env`.
+/// Returns the remaining words, and the failure that a `not` asks for.
+fn strip_prefixes<'w>(
+    mut words: &'w [String],
+    env: &mut Env,
+) -> (&'w [String], Option<ExpectedOutcome>) {
+    let mut failure = None;
+    while let Some((word, mut rest)) = words.split_first() {
+        if word == "not" && failure.is_none() {
+            if rest.first().is_some_and(|flag| flag == "--crash") {
+                failure = Some(ExpectedOutcome::Abnormal);
+                rest = &rest[1..];
+            } else {
+                failure = Some(ExpectedOutcome::Rejected);
+            }
+        } else if let Some((name, value)) = word.split_once('=')
+            && pattern!("^[A-Za-z_][A-Za-z0-9_]*$").is_match(name)
+        {
+            env.set.insert(name.to_owned(), Some(value.to_owned()));
+        } else if word != "env" {
+            break;
+        }
+        words = rest;
+    }
+    (words, failure)
+}
+
+/// The program without its folder, since a reproducer from a tracker often names the reporter's own
+/// build. A path that starts with a placeholder is one of the test's own files, and stays whole.
+fn program_name(path: &str) -> &str {
+    if path.starts_with('{') {
+        return path;
+    }
+    path.rsplit('/').next().unwrap_or_default()
+}
+
+/// Fails if the step has a `%name` that only lit's configuration could replace.
+fn refuse_unknown_substitutions(step: &Step) -> Result<(), UserError> {
+    // The arguments of checkers and utilities are patterns, in which `%x` is ordinary text.
+    let has_literal_arguments = step.checks || is_utility(step.program());
+    let words = if has_literal_arguments {
+        &step.run.0[..1]
+    } else {
+        &step.run.0[..]
+    };
+    let files = [&step.stdin, &step.stdout, &step.stderr];
+
+    for word in words.iter().chain(files.into_iter().flatten()) {
+        if word.starts_with('%') || word.contains("=%") || word.contains("%{") {
+            return Err(UserError::new(format!("`{word}` is not known outside lit")));
+        }
+    }
+    Ok(())
+}
+
+/// Fails if the step has a `*` in a path. Elsewhere a `*` is taken to be part of a pattern.
+fn refuse_globs(step: &Step) -> Result<(), UserError> {
+    for word in &step.run.0 {
+        let is_path = word.contains("{out}") || word.contains("{dir}");
+        if is_path && word.contains('*') {
+            return Err(UserError::new(format!("the glob `{word}` needs a shell")));
+        }
+    }
+    Ok(())
+}
+
+/// Makes a check succeed exactly when its program fails.
+fn negate_check(step: &mut Step) {
+    // A toolchain that has LLVM's checkers also has its `not`. The other checkers must do without.
+    let prefix: &[&str] = if LLVM_CHECKERS.contains(&step.program()) {
+        &["not"]
+    } else {
+        &["sh", "-c", "! \"$@\"", "not"]
+    };
+
+    let mut words: Vec<String> = prefix.iter().map(ToString::to_string).collect();
+    words.append(&mut step.run.0);
+    step.run.0 = words;
+}
