@@ -1,18 +1,21 @@
 //! Runs the binary in a scratch folder, as a user would.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
+use std::{env, fs, thread};
 
 use serde_json::Value;
+use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_crossprobe");
 
 /// The store that all tests share, so that each compiler is installed once.
 pub fn store() -> PathBuf {
-    std::env::var_os("CROSSPROBE_TEST_STORE").map_or_else(
-        || Path::new(env!("CARGO_TARGET_TMPDIR")).join("store"),
-        PathBuf::from,
-    )
+    match env::var_os("CROSSPROBE_TEST_STORE") {
+        Some(folder) => PathBuf::from(folder),
+        None => Path::new(env!("CARGO_TARGET_TMPDIR")).join("store"),
+    }
 }
 
 /// A path in the repository.
@@ -20,35 +23,36 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// Reports a test as skipped for want of a program, or fails it under `CROSSPROBE_TEST_ALL`.
+/// Reports the test as skipped because a program is missing. Under `CROSSPROBE_TEST_ALL` the test
+/// fails instead.
 pub fn skip(program: &str) {
-    let lack = format!("{program} is not installed");
-    assert!(std::env::var_os("CROSSPROBE_TEST_ALL").is_none(), "{lack}");
-    // Written past the test runner's capture, so that it is seen.
-    let line = format!(
-        "\ntest {} ... SKIPPED: {lack}\n",
-        std::thread::current().name().unwrap_or_default()
-    );
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+    let reason = format!("{program} is not installed");
+    assert!(env::var_os("CROSSPROBE_TEST_ALL").is_none(), "{reason}");
+
+    let thread = thread::current();
+    let test = thread.name().unwrap_or_default();
+    let line = format!("\ntest {test} ... SKIPPED: {reason}\n");
+    // The test runner would capture and hide an `eprintln!`.
+    io::stderr().write_all(line.as_bytes()).ok();
 }
 
-pub struct Sandbox(tempfile::TempDir);
-
-pub struct Ran {
-    pub status: i32,
-    pub stdout: String,
-    pub stderr: String,
+/// Whether the variable would tell crossprobe about the CI system or terminal that runs the tests.
+fn reveals_surroundings(variable: &str) -> bool {
+    let prefixes = ["BUILDKITE", "GITHUB_", "SLURM", "NEXTEST"];
+    ["CI", "COLUMNS"].contains(&variable)
+        || prefixes.iter().any(|prefix| variable.starts_with(prefix))
 }
+
+/// A scratch folder, which is removed when the test ends.
+pub struct Sandbox(TempDir);
 
 impl Sandbox {
     /// A folder with these inputs from `cases/` in it.
     pub fn with(cases: &[&str]) -> Self {
         let sandbox = Self(tempfile::tempdir().unwrap());
         for case in cases {
-            sandbox.write(
-                case,
-                std::fs::read(repository("harness/tests/cases").join(case)).unwrap(),
-            );
+            let original = repository("harness/tests/cases").join(case);
+            sandbox.write(case, fs::read(original).unwrap());
         }
         sandbox
     }
@@ -57,38 +61,34 @@ impl Sandbox {
         self.0.path().join(name)
     }
 
+    /// Writes a file, and makes its folders.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
-        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        std::fs::write(self.path(name), content).unwrap();
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
         self
     }
 
     pub fn read(&self, name: &str) -> String {
-        std::fs::read_to_string(self.path(name)).unwrap()
+        fs::read_to_string(self.path(name)).unwrap()
     }
 
     /// Any program, in the sandbox, with `crossprobe` on `PATH` and no sign of a CI system.
     pub fn program(&self, program: &str) -> Command {
+        let crossprobe_folder = Path::new(PROGRAM).parent().unwrap().display();
+        let path = format!("{crossprobe_folder}:{}", env::var("PATH").unwrap());
+
         let mut command = Command::new(program);
-        let path = format!(
-            "{}:{}",
-            Path::new(PROGRAM).parent().unwrap().display(),
-            std::env::var("PATH").unwrap()
-        );
         command
             .current_dir(self.0.path())
             .stdin(Stdio::null())
             .env("CROSSPROBE_STORE", store())
             .env("PATH", path);
-        let is_of_ci = |name: &str| {
-            ["BUILDKITE", "GITHUB_", "SLURM", "NEXTEST"]
-                .iter()
-                .any(|start| name.starts_with(start))
-        };
-        for (name, _) in
-            std::env::vars().filter(|(name, _)| name == "CI" || name == "COLUMNS" || is_of_ci(name))
-        {
-            command.env_remove(name);
+
+        for (name, _) in env::vars() {
+            if reveals_surroundings(&name) {
+                command.env_remove(name);
+            }
         }
         command
     }
@@ -102,26 +102,38 @@ impl Sandbox {
 
     /// Whether the machine has a program that a test needs. If not, the test is [skipped](skip).
     pub fn has(&self, program: &str) -> bool {
-        which::which(program).inspect_err(|_| skip(program)).is_ok()
+        let is_installed = which::which(program).is_ok();
+        if !is_installed {
+            skip(program);
+        }
+        is_installed
     }
 
+    /// Runs crossprobe with these arguments.
     pub fn run(&self, arguments: &str) -> Ran {
         Ran::of(&mut self.command(arguments))
     }
 
+    /// Runs a script with bash.
     pub fn shell(&self, script: &str) -> Ran {
         Ran::of(self.program("bash").args(["-c", script]))
     }
 }
 
-impl From<std::process::Output> for Ran {
-    fn from(output: std::process::Output) -> Self {
-        let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+/// How a command ended. Its assertions return it, so that they can be chained.
+pub struct Ran {
+    /// The exit status, or -1 after a signal.
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
         Self {
             status: output.status.code().unwrap_or(-1),
-            stdout,
-            stderr,
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
         }
     }
 }
@@ -131,48 +143,41 @@ impl Ran {
         command.output().unwrap().into()
     }
 
+    /// Asserts the exit status.
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
-        assert_eq!(self.status, status, "\n{}\n{}", self.stdout, self.stderr);
+        assert_eq!(self.status, status, "\n{}", self.both_streams());
         self
     }
 
     /// Asserts that one of the two streams holds the text.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text) || self.stderr.contains(text),
-            "no {text:?} in\n{}\n{}",
-            self.stdout,
-            self.stderr
-        );
+        let is_said = self.stdout.contains(text) || self.stderr.contains(text);
+        assert!(is_said, "no {text:?} in\n{}", self.both_streams());
         self
     }
 
+    /// The standard output, which must be JSON.
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout)
-            .unwrap_or_else(|error| panic!("{error} in\n{}\n{}", self.stdout, self.stderr))
+        match serde_json::from_str(&self.stdout) {
+            Ok(document) => document,
+            Err(error) => panic!("{error} in\n{}", self.both_streams()),
+        }
     }
 
-    /// One field of every cell, as text.
+    /// One field of every cell in the JSON output, as text.
     #[track_caller]
     pub fn column(&self, field: &str) -> Vec<String> {
         let document = self.json();
-        let cells = document["cells"]
-            .as_array()
-            .unwrap_or_else(|| panic!("no cells in\n{}\n{}", self.stdout, self.stderr));
-        cells
-            .iter()
-            .map(|cell| {
-                cell[field]
-                    .as_str()
-                    .map_or_else(|| cell[field].to_string(), str::to_owned)
-            })
-            .collect()
+        let Some(cells) = document["cells"].as_array() else {
+            panic!("no cells in\n{}", self.both_streams());
+        };
+        cells.iter().map(|cell| as_text(&cell[field])).collect()
     }
 
-    /// Asserts the cells' outcomes, and shows their summaries if they differ.
+    /// Asserts the cells' outcomes, and shows their ids and summaries if they differ.
     #[track_caller]
     pub fn ends(self, outcomes: &[&str]) -> Self {
         assert_eq!(
@@ -183,5 +188,17 @@ impl Ran {
             self.column("summary")
         );
         self
+    }
+
+    fn both_streams(&self) -> String {
+        format!("{}\n{}", self.stdout, self.stderr)
+    }
+}
+
+/// A string without its quotes, and any other value as JSON.
+fn as_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
 }
