@@ -1,54 +1,76 @@
-//! The same commands, run by other runners. Each function gives a script, or `None` if its runner cannot be had.
+//! Scripts that give the same work to other runners.
+//!
+//! Each runs `command` once per file in `work/`, with `{}` standing for the file. The result is
+//! `None` if the runner cannot be had.
 
-use crate::Bench;
+use std::fs;
+use std::path::PathBuf;
 
-/// `command` is run once per file in `work/`, with `{}` for the file.
-pub fn xargs(command: &str) -> Option<String> {
-    Some(format!("ls work/* | xargs -P $JOBS -I{{}} {command}"))
+use crate::workspace::Workspace;
+
+const LIT_CONFIG: &str = "\
+import lit.formats
+config.name = 'bench'
+config.test_format = lit.formats.ShTest()
+config.suffixes = ['.test']
+";
+
+const CRATE_MANIFEST: &str = r#"[package]
+name = "work"
+version = "0.0.0"
+edition = "2021"
+[workspace]
+"#;
+
+/// The function that each of the crate's tests calls.
+const CRATE_PRELUDE: &str = "\
+pub fn run(words: &[&str]) {
+    assert!(std::process::Command::new(words[0]).args(&words[1..]).status().unwrap().success())
+}
+";
+
+pub fn xargs(command: &str) -> String {
+    format!("ls work/* | xargs -P $JOBS -I{{}} {command}")
 }
 
-/// Copies the work into a suite of lit's, which comes from PyPI into Cargo's scratch folder.
-pub fn lit(bench: &Bench, command: &str) -> Option<String> {
-    let home = format!("{}/lit", env!("CARGO_TARGET_TMPDIR"));
-    bench.ask(&format!(
-        "test -x {home}/bin/lit || {{ python3 -m venv {home} && {home}/bin/pip install -q lit; }}"
-    ))?;
-    for entry in std::fs::read_dir(bench.path("work")).unwrap().flatten() {
-        let test = format!(
-            "; RUN: {}\n{}",
-            command.replace("{}", "%s"),
-            std::fs::read_to_string(entry.path()).unwrap()
-        );
-        bench.write(
-            &format!("suite/{}.test", entry.file_name().display()),
-            &test,
-        );
+/// Copies the work into a suite for lit, which is installed from PyPI into Cargo's scratch folder.
+pub fn lit(workspace: &Workspace, command: &str) -> Option<String> {
+    let venv = format!("{}/lit", env!("CARGO_TARGET_TMPDIR"));
+    let install = format!("python3 -m venv {venv} && {venv}/bin/pip install -q lit");
+    workspace.output_of(&format!("test -x {venv}/bin/lit || {{ {install}; }}"))?;
+
+    let run_line = format!("; RUN: {}", command.replace("{}", "%s"));
+    for file in work_files(workspace) {
+        let source = fs::read_to_string(&file).unwrap();
+        let name = format!("suite/{}.test", file.file_name().unwrap().display());
+        workspace.write(&name, &format!("{run_line}\n{source}"));
     }
-    bench.write("suite/lit.cfg", "import lit.formats\nconfig.name = 'bench'\nconfig.test_format = lit.formats.ShTest()\nconfig.suffixes = ['.test']\n");
-    Some(format!("{home}/bin/lit -j $JOBS suite >/dev/null"))
+    workspace.write("suite/lit.cfg", LIT_CONFIG);
+
+    Some(format!("{venv}/bin/lit -j $JOBS suite >/dev/null"))
 }
 
-/// A crate with one test per file, each of which starts the command. It is built before the clock starts.
-pub fn nextest(bench: &Bench, command: &str) -> Option<String> {
-    let test = |(number, entry): (usize, std::fs::DirEntry)| {
-        let words: Vec<_> = command
+/// Writes a crate with one test per file, each of which starts the command.
+pub fn nextest(workspace: &Workspace, command: &str) -> Option<String> {
+    let mut source = CRATE_PRELUDE.to_owned();
+    for (number, file) in work_files(workspace).iter().enumerate() {
+        let words: Vec<String> = command
             .split(' ')
-            .map(|word| word.replace("{}", &entry.path().to_string_lossy()))
+            .map(|word| word.replace("{}", &file.to_string_lossy()))
             .collect();
-        format!("#[test] fn t{number}() {{ run(&{words:?}) }}\n")
-    };
-    let tests: String = std::fs::read_dir(bench.path("work"))
-        .unwrap()
-        .flatten()
-        .enumerate()
-        .map(test)
-        .collect();
-    let run = "pub fn run(words: &[&str]) { assert!(std::process::Command::new(words[0]).args(&words[1..]).status().unwrap().success()) }";
-    bench.write("crate/src/lib.rs", &format!("{run}\n{tests}"));
-    bench.write(
-        "crate/Cargo.toml",
-        "[package]\nname = \"work\"\nversion = \"0.0.0\"\nedition = \"2021\"\n[workspace]\n",
-    );
-    let script = "cd crate && CARGO_TARGET_DIR=target cargo nextest run --release --status-level none -j $JOBS";
-    bench.ask(script).map(|_| script.to_owned())
+        source += &format!("#[test] fn t{number}() {{ run(&{words:?}) }}\n");
+    }
+    workspace.write("crate/src/lib.rs", &source);
+    workspace.write("crate/Cargo.toml", CRATE_MANIFEST);
+
+    let script = "cd crate && \
+        CARGO_TARGET_DIR=target cargo nextest run --release --status-level none -j $JOBS";
+    // This first run builds the crate before the clock starts.
+    workspace.output_of(script)?;
+    Some(script.to_owned())
+}
+
+fn work_files(workspace: &Workspace) -> Vec<PathBuf> {
+    let entries = fs::read_dir(workspace.path("work")).unwrap();
+    entries.map(|entry| entry.unwrap().path()).collect()
 }

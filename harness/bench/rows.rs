@@ -1,224 +1,276 @@
-//! The work of each row.
+//! The work that each row of the benchmark measures.
 
-use crate::{Bench, peers};
+use crate::peers;
+use crate::race::{Contender, comparison, race};
+use crate::workspace::{Measurement, Workspace};
 
-type Row = (&'static str, &'static str, fn(&Bench));
+pub struct Row {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub run: fn(&Workspace),
+}
 
 pub const ALL: [Row; 7] = [
-    ("nothing", "1,000 cells that do nothing", nothing),
-    ("kernels", "300 small kernels", kernels),
-    (
-        "close",
-        "the same kernels through llc, by the sum of 16 rounds",
-        close,
-    ),
-    ("crashes", "300 cells that hit one crash", crashes),
-    ("one", "one cell, with its toolchain in the store", one),
-    ("scale", "10,000 and 100,000 cells, once each", scale),
-    ("classify", "a log of 1 GB, once", classify),
+    Row {
+        name: "nothing",
+        title: "1,000 cells that do nothing",
+        run: nothing,
+    },
+    Row {
+        name: "kernels",
+        title: "300 small kernels",
+        run: kernels,
+    },
+    Row {
+        name: "close",
+        title: "the same kernels through llc, by the sum of 16 rounds",
+        run: close,
+    },
+    Row {
+        name: "crashes",
+        title: "300 cells that hit one crash",
+        run: crashes,
+    },
+    Row {
+        name: "one",
+        title: "one cell, with its toolchain in the store",
+        run: one,
+    },
+    Row {
+        name: "scale",
+        title: "10,000 and 100,000 cells, once each",
+        run: scale,
+    },
+    Row {
+        name: "classify",
+        title: "a log of 1 GB, once",
+        run: classify,
+    },
 ];
 
-const RUN: &str = "exec crossprobe run m.yaml -j $JOBS --out $OUT";
+const RUN_MATRIX: &str = "exec crossprobe run m.yaml -j $JOBS --out $OUT";
 const LLVM: &str = "llvm@19.1.7";
+/// The version that crashes on [`crashing_function`].
 const CRASHING_LLVM: &str = "llvm@18.1.8";
+/// How llc is told to compile a [`kernel`].
+const KERNEL_FLAGS: &str = "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -filetype=obj";
 
-fn llc(bench: &Bench, spec: &str) -> String {
-    format!(
-        "{}/bin/llc",
-        bench
-            .ask(&format!("crossprobe toolchains path {spec}"))
-            .expect("LLVM installs")
-    )
-}
-
-fn kernel(number: usize) -> String {
-    format!(
-        "define amdgpu_kernel void @k{number}(ptr addrspace(1) %out, i32 %n) {{\n  %m = mul i32 %n, {number}\n  \
-         store i32 %m, ptr addrspace(1) %out\n  ret void\n}}\n"
-    )
-}
-
-fn crash(number: usize) -> String {
-    format!(
-        "define <2 x i8> @k{number}(<2 x i8> %x) {{\n  %y = add <2 x i8> %x, <i8 1, i8 2>\n  ret <2 x i8> %y\n}}\n"
-    )
-}
-
-fn nothing(bench: &Bench) {
-    (0..1000)
-        .for_each(|number| bench.write(&format!("work/{number}.sh"), &format!("# {number}\n")));
-    bench.write(
+fn nothing(workspace: &Workspace) {
+    write_empty_scripts(workspace, "work", 1000);
+    workspace.write(
         "m.yaml",
         "probes: { file: work/*, run: '/bin/true {file}' }\n",
     );
+
     let command = "/bin/true {}";
-    bench.race(&[
-        ("xargs", peers::xargs(command)),
-        ("crossprobe", Some(RUN.to_owned())),
-        ("lit", peers::lit(bench, command)),
-        ("nextest", peers::nextest(bench, command)),
-    ]);
-}
-
-/// Writes the kernels and their matrix, and returns the command that the peers run on each.
-fn write_kernels(bench: &Bench) -> String {
-    (0..300).for_each(|number| bench.write(&format!("work/{number}.ll"), &kernel(number)));
-    bench.write(
-        "m.yaml",
-        &format!("toolchains: {LLVM}\ntargets: gfx90a\ntools: [llc, libllvm]\nprobes: work/*\n"),
-    );
-    format!(
-        "{} -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -filetype=obj {{}} -o /dev/null",
-        llc(bench, LLVM)
-    )
-}
-
-/// One round varies by more than crossprobe costs here, so the best of a few cannot tell 1.02 from 1.06.
-fn close(bench: &Bench) {
-    let scripts = [
-        peers::xargs(&write_kernels(bench)).unwrap_or_default(),
-        format!("{RUN} --tool llc"),
+    let contenders = [
+        Contender::new("xargs", peers::xargs(command)),
+        Contender::new("crossprobe", RUN_MATRIX.to_owned()),
+        Contender::new("lit", peers::lit(workspace, command)),
+        Contender::new("nextest", peers::nextest(workspace, command)),
     ];
-    let mut totals = [0.0; 2];
-    for round in 0..16 {
-        for turn in [round % 2, 1 - round % 2] {
-            totals[turn] += bench.measure(&scripts[turn]).0;
+    race(workspace, contenders);
+}
+
+fn kernels(workspace: &Workspace) {
+    let command = write_kernels(workspace);
+    let with_tool = |options: &str| format!("{RUN_MATRIX} --tool {options}");
+    let contenders = [
+        Contender::new("xargs llc", peers::xargs(&command)),
+        Contender::new("crossprobe llc", with_tool("llc")),
+        Contender::new("crossprobe llc --reuse", with_tool("llc --reuse")),
+        Contender::new("crossprobe libllvm", with_tool("libllvm")),
+        Contender::new("lit llc", peers::lit(workspace, &command)),
+        Contender::new("nextest llc", peers::nextest(workspace, &command)),
+    ];
+
+    let [_, first_run, reused, ..] = race(workspace, contenders);
+    let percent = 100.0 * reused / first_run;
+    println!("  --reuse takes {percent:.1}% of the first run");
+}
+
+/// One round varies by more than crossprobe costs here, so the best of a few rounds cannot tell
+/// 1.02 from 1.06. This takes the mean of many, and alternates who goes first.
+fn close(workspace: &Workspace) {
+    const ROUNDS: u32 = 16;
+    let xargs = peers::xargs(&write_kernels(workspace));
+    let crossprobe = format!("{RUN_MATRIX} --tool llc");
+
+    let mut xargs_total = 0.0;
+    let mut crossprobe_total = 0.0;
+    for round in 0..ROUNDS {
+        if round % 2 == 0 {
+            xargs_total += workspace.measure(&xargs).seconds;
+            crossprobe_total += workspace.measure(&crossprobe).seconds;
+        } else {
+            crossprobe_total += workspace.measure(&crossprobe).seconds;
+            xargs_total += workspace.measure(&xargs).seconds;
         }
     }
-    for (name, total) in ["xargs llc", "crossprobe llc"].iter().zip(totals) {
-        println!(
-            "  {name:28} {:8.3} s  {:6.3} x",
-            total / 16.0,
-            total / totals[0]
-        );
-    }
-}
 
-fn kernels(bench: &Bench) {
-    let command = write_kernels(bench);
-    let seconds = bench.race(&[
-        ("xargs llc", peers::xargs(&command)),
-        ("crossprobe llc", Some(format!("{RUN} --tool llc"))),
-        (
-            "crossprobe llc --reuse",
-            Some(format!("{RUN} --tool llc --reuse")),
-        ),
-        ("crossprobe libllvm", Some(format!("{RUN} --tool libllvm"))),
-        ("lit llc", peers::lit(bench, &command)),
-        ("nextest llc", peers::nextest(bench, &command)),
-    ]);
+    let xargs_mean = xargs_total / f64::from(ROUNDS);
+    let crossprobe_mean = crossprobe_total / f64::from(ROUNDS);
+    println!("{}", comparison("xargs llc", xargs_mean, xargs_mean));
     println!(
-        "  --reuse takes {:.1}% of the first run",
-        100.0 * seconds[2] / seconds[1]
+        "{}",
+        comparison("crossprobe llc", crossprobe_mean, xargs_mean)
     );
 }
 
-fn crashes(bench: &Bench) {
-    (0..300).for_each(|number| bench.write(&format!("work/{number}.ll"), &crash(number)));
-    bench.write(
-        "m.yaml",
-        &format!("toolchains: {CRASHING_LLVM}\ntargets: sm_70\nprobes: {{ file: work/*, expect: crash }}\n"),
+fn crashes(workspace: &Workspace) {
+    for number in 0..300 {
+        workspace.write(&format!("work/{number}.ll"), &crashing_function(number));
+    }
+    let matrix = format!(
+        "toolchains: {CRASHING_LLVM}\n\
+         targets: sm_70\n\
+         probes: {{ file: work/*, expect: crash }}\n"
     );
+    workspace.write("m.yaml", &matrix);
+
     // xargs gives up at a command that dies of a signal, so a shell stands between them.
-    let command = format!(
-        "sh -c '! {} -mtriple=nvptx64-nvidia-cuda -mcpu=sm_70 {{}} -o /dev/null'",
-        llc(bench, CRASHING_LLVM)
-    );
-    let slow = bench.measure(&peers::xargs(&command).unwrap_or_default()).0;
-    let fast = bench.measure(RUN).0;
-    println!(
-        "  {:28} {slow:8.3} s   1.000 x (once)\n  {:28} {fast:8.3} s  {:6.3} x (once)",
-        "xargs llc",
-        "crossprobe llc",
-        fast / slow
-    );
+    let llc = llc_of(workspace, CRASHING_LLVM);
+    let command =
+        format!("sh -c '! {llc} -mtriple=nvptx64-nvidia-cuda -mcpu=sm_70 {{}} -o /dev/null'");
+
+    let xargs = workspace.measure(&peers::xargs(&command)).seconds;
+    let crossprobe = workspace.measure(RUN_MATRIX).seconds;
+    println!("{} (once)", comparison("xargs llc", xargs, xargs));
+    println!("{} (once)", comparison("crossprobe llc", crossprobe, xargs));
 }
 
-fn one(bench: &Bench) {
-    bench.write("k.ll", &kernel(3));
-    let seconds = bench.race(&[
-        (
-            "llc",
-            Some(format!(
-                "exec {} -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -filetype=obj k.ll -o k.o",
-                llc(bench, LLVM)
-            )),
-        ),
-        (
-            "crossprobe",
-            Some(format!(
-                "exec crossprobe try k.ll --on {LLVM} --target gfx90a --offline --out $OUT"
-            )),
-        ),
-    ]);
-    println!(
-        "  crossprobe adds {:.0} ms",
-        1000.0 * (seconds[1] - seconds[0])
-    );
+fn one(workspace: &Workspace) {
+    workspace.write("k.ll", &kernel(3));
+    let llc = llc_of(workspace, LLVM);
+    let llc_script = format!("exec {llc} {KERNEL_FLAGS} k.ll -o k.o");
+    let try_script =
+        format!("exec crossprobe try k.ll --on {LLVM} --target gfx90a --offline --out $OUT");
+
+    let contenders = [
+        Contender::new("llc", llc_script),
+        Contender::new("crossprobe", try_script),
+    ];
+    let [alone, with_crossprobe] = race(workspace, contenders);
+    let milliseconds = 1000.0 * (with_crossprobe - alone);
+    println!("  crossprobe adds {milliseconds:.0} ms");
 }
 
-fn scale(bench: &Bench) {
-    let mut per_cell = Vec::new();
-    for cells in [10_000, 100_000] {
-        (0..cells / 10).for_each(|number| {
-            bench.write(&format!("{cells}/{number}.sh"), &format!("# {number}\n"))
-        });
-        let variants: String = (0..10).map(|number| format!("  v{number}:\n")).collect();
-        bench.write(
-            "m.yaml",
-            &format!("probes: {{ file: '{cells}/*', run: /bin/true }}\nvariants:\n{variants}"),
-        );
-        let (seconds, megabytes) = bench.measure(&format!(
-            "exec crossprobe run m.yaml -j $JOBS --out run-{cells}"
-        ));
-        println!("  run, {cells:6} cells {seconds:18.3} s  {megabytes:4.0} MB");
-        per_cell.push(seconds / cells as f64);
-    }
-    println!(
-        "  a cell of 100,000 takes {:.2} x as long as a cell of 10,000",
-        per_cell[1] / per_cell[0]
-    );
+fn scale(workspace: &Workspace) {
+    let small = seconds_per_cell(workspace, 10_000);
+    let large = seconds_per_cell(workspace, 100_000);
+    let ratio = large / small;
+    println!("  a cell of 100,000 takes {ratio:.2} x as long as a cell of 10,000");
+
     for command in [
         "show run-100000",
         "show run-100000 --json",
         "diff run-100000 run-100000",
     ] {
-        let (seconds, megabytes) = bench.measure(&format!("exec crossprobe {command}"));
-        println!("  {command:28} {seconds:8.3} s  {megabytes:4.0} MB");
+        let measured = workspace.measure(&format!("exec crossprobe {command}"));
+        print_time_and_memory(command, &measured);
     }
 }
 
-fn classify(bench: &Bench) {
-    bench.write("k.ll", &crash(0));
-    let failure = bench.ask(&format!(
-        "! {} -mtriple=nvptx64 -mcpu=sm_70 k.ll -o /dev/null 2>&1",
-        llc(bench, CRASHING_LLVM)
-    ));
-    let calm = (0..10_000).map(|number| {
-        format!(
-            "[{number}/10000] Building CXX object lib/Target/CMakeFiles/Part.dir/File{number}.cpp.o"
-        )
-    });
-    let lines = calm.chain(
-        failure
-            .expect("llc crashes")
-            .lines()
-            .map(str::to_owned)
-            .collect::<Vec<_>>(),
+/// Runs so many cells that do nothing, and leaves the run in `run-CELLS`.
+fn seconds_per_cell(workspace: &Workspace, cells: usize) -> f64 {
+    const VARIANTS: usize = 10;
+    write_empty_scripts(workspace, &cells.to_string(), cells / VARIANTS);
+
+    let mut matrix = format!("probes: {{ file: '{cells}/*', run: /bin/true }}\nvariants:\n");
+    for number in 0..VARIANTS {
+        matrix += &format!("  v{number}:\n");
+    }
+    workspace.write("m.yaml", &matrix);
+
+    let script = format!("exec crossprobe run m.yaml -j $JOBS --out run-{cells}");
+    let Measurement { seconds, megabytes } = workspace.measure(&script);
+    println!("  run, {cells:6} cells {seconds:18.3} s  {megabytes:4.0} MB");
+    seconds / cells as f64
+}
+
+fn classify(workspace: &Workspace) {
+    let block = build_log_with_crash(workspace);
+    workspace.write("block", &block);
+
+    let copies = 1_000_000_000 / block.len() + 1;
+    let repeat = format!("for i in $(seq {copies}); do cat block; done > log");
+    workspace.output_of(&repeat).expect("room for the log");
+
+    let measured = workspace.measure("exec crossprobe classify log");
+    print_time_and_memory("crossprobe classify", &measured);
+}
+
+/// A CI job's log: 10,000 lines of progress, and then a real crash of llc.
+fn build_log_with_crash(workspace: &Workspace) -> String {
+    const TIMESTAMP: &str = "2026-01-02T03:04:05.1234567Z";
+
+    workspace.write("k.ll", &crashing_function(0));
+    let llc = llc_of(workspace, CRASHING_LLVM);
+    let script = format!("! {llc} -mtriple=nvptx64 -mcpu=sm_70 k.ll -o /dev/null 2>&1");
+    let crash = workspace.output_of(&script).expect("llc crashes");
+
+    let mut log = String::new();
+    for number in 0..10_000 {
+        let object = format!("lib/Target/CMakeFiles/Part.dir/File{number}.cpp.o");
+        log += &format!("{TIMESTAMP} [{number}/10000] Building CXX object {object}\n");
+    }
+    for line in crash.lines() {
+        log += &format!("{TIMESTAMP} {line}\n");
+    }
+    log
+}
+
+fn print_time_and_memory(name: &str, measured: &Measurement) {
+    let Measurement { seconds, megabytes } = measured;
+    println!("  {name:28} {seconds:8.3} s  {megabytes:4.0} MB");
+}
+
+/// The path of this LLVM's llc. It is installed if need be.
+fn llc_of(workspace: &Workspace, spec: &str) -> String {
+    let root = workspace.output_of(&format!("crossprobe toolchains path {spec}"));
+    format!("{}/bin/llc", root.expect("LLVM installs"))
+}
+
+fn write_empty_scripts(workspace: &Workspace, folder: &str, count: usize) {
+    for number in 0..count {
+        workspace.write(&format!("{folder}/{number}.sh"), &format!("# {number}\n"));
+    }
+}
+
+/// Writes the kernels and their matrix, and returns the command that the peers run on each.
+fn write_kernels(workspace: &Workspace) -> String {
+    for number in 0..300 {
+        workspace.write(&format!("work/{number}.ll"), &kernel(number));
+    }
+    let matrix = format!(
+        "toolchains: {LLVM}\n\
+         targets: gfx90a\n\
+         tools: [llc, libllvm]\n\
+         probes: work/*\n"
     );
-    let block: String = lines
-        .map(|line| format!("2026-01-02T03:04:05.1234567Z {line}\n"))
-        .collect();
-    bench.write("block", &block);
-    bench
-        .ask(&format!(
-            "for i in $(seq {}); do cat block; done > log",
-            1_000_000_000 / block.len() + 1
-        ))
-        .expect("room for the log");
-    let (seconds, megabytes) = bench.measure("exec crossprobe classify log");
-    println!(
-        "  {:28} {seconds:8.3} s  {megabytes:4.0} MB",
-        "crossprobe classify"
-    );
+    workspace.write("m.yaml", &matrix);
+
+    let llc = llc_of(workspace, LLVM);
+    format!("{llc} {KERNEL_FLAGS} {{}} -o /dev/null")
+}
+
+fn kernel(number: usize) -> String {
+    format!(
+        "define amdgpu_kernel void @k{number}(ptr addrspace(1) %out, i32 %n) {{
+  %m = mul i32 %n, {number}
+  store i32 %m, ptr addrspace(1) %out
+  ret void
+}}
+"
+    )
+}
+
+fn crashing_function(number: usize) -> String {
+    format!(
+        "define <2 x i8> @k{number}(<2 x i8> %x) {{
+  %y = add <2 x i8> %x, <i8 1, i8 2>
+  ret <2 x i8> %y
+}}
+"
+    )
 }
