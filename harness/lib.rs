@@ -20,16 +20,18 @@ mod toolchain;
 #[allow(unsafe_code)]
 mod worker;
 
+use worker::Executable;
+
 /// The `crossprobe` program.
 #[doc(hidden)]
 pub fn main() -> std::process::ExitCode {
-    worker::intercept().unwrap_or_else(cli::main)
+    worker::intercept(Executable::Crossprobe).unwrap_or_else(cli::main)
 }
 
 /// Runs a matrix under `cargo test` or `cargo nextest run`, as one test per cell.
 ///
-/// Make it the whole `main` of a test target with `harness = false`. `matrix` is a file, relative to the
-/// crate's folder, or the name of a built-in matrix.
+/// Make it the whole `main` of a test target with `harness = false`. `matrix` is a file, relative
+/// to the crate's folder, or the name of a built-in matrix.
 ///
 /// ```no_run
 /// fn main() -> std::process::ExitCode {
@@ -37,5 +39,5 @@ pub fn main() -> std::process::ExitCode {
 /// }
 /// ```
 pub fn test(matrix: impl AsRef<std::path::Path>) -> std::process::ExitCode {
-    worker::intercept().unwrap_or_else(|| libtest::main(matrix.as_ref()))
+    worker::intercept(Executable::TestBinary).unwrap_or_else(|| libtest::main(matrix.as_ref()))
 }

@@ -1,7 +1,7 @@
 //! A matrix as a test binary: one test per cell, for `cargo test` and cargo-nextest.
 //!
-//! A process has one set of workers, on one thread. So libtest-mimic runs on other threads, and each of its
-//! tests asks this one to run a cell.
+//! A process has one set of workers, on one thread. So libtest-mimic runs on other threads, and
+//! each of its tests asks this one to run a cell.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -11,9 +11,10 @@ use anyhow::{Result, bail};
 use clap::Parser;
 use futures::StreamExt;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
+use itertools::Itertools;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
-use crate::base::text;
+use crate::base::{secrets, text};
 use crate::cli::{App, Global};
 use crate::model::{Attempt, Cell, Verdict};
 use crate::plan::bless::{self, Blessed};
@@ -29,8 +30,13 @@ use crate::worker::gpu::Gpu;
 const TROUBLE: u8 = 101;
 const OUTPUT_SHOWN: usize = 64 << 10;
 
-/// A cell's index, and where its result goes.
-type Order = (usize, mpsc::Sender<Result<Completion, Failed>>);
+type TestResult = Result<Completion, Failed>;
+
+/// A test's request to run its cell.
+struct Request {
+    cell_index: usize,
+    reply: mpsc::Sender<TestResult>,
+}
 
 /// The command line is libtest's, so these come from their variables alone.
 #[derive(Parser)]
@@ -40,26 +46,24 @@ struct Variables {
 }
 
 pub fn main(matrix: &Path) -> ExitCode {
-    let (arguments, progress) = (Arguments::from_args(), Progress::default());
-    let run = || {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
-        let app = App::new(
-            &Variables::try_parse_from(["crossprobe"])?.global,
-            &progress,
-        )?;
-        let result = runtime.block_on(serve(&app, matrix, arguments));
-        app.resources.shut_down();
-        result
-    };
-    run().unwrap_or_else(|error: anyhow::Error| {
-        progress.say(format!(
-            "error: {}",
-            crate::base::secrets::mask().text(&format!("{error:#}"))
-        ));
+    let arguments = Arguments::from_args();
+    let progress = Progress::default();
+    run(matrix, arguments, &progress).unwrap_or_else(|error| {
+        progress.say(format!("error: {error:#}"));
         ExitCode::from(TROUBLE)
     })
+}
+
+fn run(matrix: &Path, arguments: Arguments, progress: &Progress) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let variables = Variables::try_parse_from(["crossprobe"])?;
+    let app = App::new(&variables.global, progress)?;
+
+    let result = runtime.block_on(serve(&app, matrix, arguments));
+    app.resources.shut_down();
+    result
 }
 
 async fn serve(app: &App, matrix: &Path, arguments: Arguments) -> Result<ExitCode> {
@@ -71,24 +75,21 @@ async fn serve(app: &App, matrix: &Path, arguments: Arguments) -> Result<ExitCod
     let blessed = Blessed::read(&file.beside(bless::ENDING))?;
     let cells = cells(&file, &toolchains, &arguments).await?;
 
-    let (orders, ordered) = unbounded();
-    let (mut trials, mut chosen) = (Vec::new(), Vec::new());
+    let (sender, requests) = unbounded();
+    let mut trials = Vec::new();
+    let mut chosen = Vec::new();
     for (index, cell) in cells.iter().enumerate() {
-        let trial = trial(cell, index, orders.clone())
-            .with_ignored_flag(is_ignored(cell, &toolchains).await);
-        chosen.extend((!arguments.is_filtered_out(&trial)).then(|| cell.clone()));
+        let is_ignored = lacks_device(cell, &toolchains).await;
+        let trial = trial(cell, index, sender.clone()).with_ignored_flag(is_ignored);
+        if !arguments.is_filtered_out(&trial) {
+            chosen.push(cell.clone());
+        }
         trials.push(trial);
     }
-    drop(orders);
-    // nextest would take "0 passed" for a pass.
-    if chosen.is_empty()
-        && arguments.exact
-        && !arguments.list
-        && std::env::var_os("NEXTEST").is_some()
-    {
-        bail!(
-            "the matrix has lost this cell since it was listed; `crossprobe toolchains lock` pins its versions"
-        );
+    // The requests end once every trial has dropped its sender.
+    drop(sender);
+    if chosen.is_empty() {
+        check_not_named_by_nextest(&arguments)?;
     }
 
     let jobs = arguments
@@ -99,25 +100,42 @@ async fn serve(app: &App, matrix: &Path, arguments: Arguments) -> Result<ExitCod
         matrix: Some(matrix.display().to_string()),
         ..Header::new(&file, RunOptions::default())
     };
+
     let tests = std::thread::spawn(move || libtest_mimic::run(&arguments, trials).exit_code());
-    let answer = async |(index, reply): Order| {
-        let result = test(&runner, &header, &blessed, &cells[index]).await;
-        let _ = reply.send(
-            result.unwrap_or_else(|error| Err(runner.mask.text(&format!("{error:#}")).into())),
-        );
+    let answer = async |request: Request| {
+        let cell = &cells[request.cell_index];
+        let result = match test(&runner, &header, &blessed, cell).await {
+            Ok(result) => result,
+            Err(error) => Err(secrets::mask().text(&format!("{error:#}")).into()),
+        };
+        let _ = request.reply.send(result);
     };
-    ordered.for_each_concurrent(None, answer).await;
+    requests.for_each_concurrent(None, answer).await;
     Ok(tests.join().unwrap_or(ExitCode::from(TROUBLE)))
 }
 
-/// nextest starts a process for each test, and that need not resolve the other probes' toolchains.
+/// If nextest asks for a test that is gone, it would take "0 passed" for a pass.
+fn check_not_named_by_nextest(arguments: &Arguments) -> Result<()> {
+    if arguments.exact && !arguments.list && std::env::var_os("NEXTEST").is_some() {
+        bail!(
+            "the matrix has lost this cell since it was listed; `crossprobe toolchains lock` pins \
+             its versions"
+        );
+    }
+    Ok(())
+}
+
+/// nextest starts a process for each test. Such a process plans only that test's probe, so that it
+/// need not resolve the other probes' toolchains.
 async fn cells(
     file: &MatrixFile,
     toolchains: &Toolchains,
     arguments: &Arguments,
 ) -> Result<Vec<Cell>> {
-    let exact = arguments.filter.as_ref().filter(|_| arguments.exact);
-    if let Some((probe, _)) = exact.and_then(|name| name.split_once("::")) {
+    if arguments.exact
+        && let Some(name) = &arguments.filter
+        && let Some((probe, _)) = name.split_once("::")
+    {
         let filter = Filter {
             probe: vec![probe.to_owned()],
             ..Filter::default()
@@ -126,27 +144,28 @@ async fn cells(
             return Ok(plan.cells);
         }
     }
-    Ok(plan::expand(file, &Filter::default(), toolchains)
-        .await?
-        .cells)
+
+    let plan = plan::expand(file, &Filter::default(), toolchains).await?;
+    Ok(plan.cells)
 }
 
-/// A cell that needs a GPU which this machine lacks, unless the matrix requires one.
-async fn is_ignored(cell: &Cell, toolchains: &Toolchains) -> bool {
-    let fits = |gpu: &Gpu| {
-        cell.target
-            .as_ref()
-            .is_none_or(|target| target.vendor() == Some(gpu.vendor))
+/// Whether the cell needs a GPU that this machine lacks, and that the matrix does not require.
+async fn lacks_device(cell: &Cell, toolchains: &Toolchains) -> bool {
+    if !cell.needs_device() || cell.expectations(&[], true).required {
+        return false;
+    }
+    let fits = |gpu: &Gpu| match &cell.target {
+        Some(target) => target.vendor() == Some(gpu.vendor),
+        None => true,
     };
-    cell.needs_device()
-        && !cell.expectations(&[], true).required
-        && !toolchains.workers.gpus().await.iter().any(fits)
+    !toolchains.workers.gpus().await.iter().any(fits)
 }
 
-fn trial(cell: &Cell, index: usize, orders: UnboundedSender<Order>) -> Trial {
-    Trial::ignorable_test(text::plain(&cell.id).replace('\n', " "), move || {
+fn trial(cell: &Cell, cell_index: usize, requests: UnboundedSender<Request>) -> Trial {
+    let name = text::plain(&cell.id).replace('\n', " ");
+    Trial::ignorable_test(name, move || {
         let (reply, result) = mpsc::channel();
-        orders.unbounded_send((index, reply))?;
+        requests.unbounded_send(Request { cell_index, reply })?;
         result.recv()?
     })
 }
@@ -156,34 +175,32 @@ async fn test(
     header: &Header,
     blessed: &Blessed,
     cell: &Cell,
-) -> Result<Result<Completion, Failed>> {
+) -> Result<TestResult> {
     let tried = runner.attempt(cell).await?;
-    let standard = cell.expectations(blessed.of(cell), tried.attempt.no_device);
-    let verdict = standard
+    let expectations = cell.expectations(blessed.of(cell), tried.attempt.no_device);
+    let verdict = expectations
         .judge(&tried.attempt.observation(&tried.output))
         .verdict;
+
     let attempts = vec![Attempt {
         verdict,
         last: Some(verdict),
         ..tried.attempt
     }];
-    let recorded = CellResult {
+    let result = CellResult {
         cell: cell.clone(),
         attempts,
     };
+
     Ok(match verdict {
-        Verdict::Skipped => Ok(Completion::ignored_with(text::inert(&test_case::headline(
-            &recorded,
-        )))),
         Verdict::Expected | Verdict::Known => Ok(Completion::Completed),
+        Verdict::Skipped => {
+            let reason = test_case::headline(&result);
+            Ok(Completion::ignored_with(text::inert(&reason)))
+        }
         _ => {
-            let explanation = test_case::explain(header, &recorded, &tried.output, OUTPUT_SHOWN);
-            Err(explanation
-                .lines()
-                .map(text::inert)
-                .collect::<Vec<_>>()
-                .join("\n")
-                .into())
+            let explanation = test_case::explain(header, &result, &tried.output, OUTPUT_SHOWN);
+            Err(explanation.lines().map(text::inert).join("\n").into())
         }
     })
 }

@@ -12,6 +12,7 @@ pub mod regex;
 pub mod secrets;
 pub mod serialize;
 pub mod shell;
+pub mod temporary;
 pub mod text;
 pub mod unpack;
 pub mod yaml;

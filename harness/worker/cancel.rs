@@ -1,16 +1,27 @@
 //! SIGINT, SIGTERM and SIGHUP.
 //!
-//! They are taken on a thread of their own, so that no busy or blocked command can delay them. The process
-//! exits with 128+N at once, unless a command is [`Cancel::watching`]; that command has a short while to
-//! wind up. Either way the supervisors see their pipes close and kill their workers.
+//! A thread of its own receives them, so that a busy or blocked command cannot delay them. The
+//! process exits with 128+N at once, unless a command is in [`Cancel::watching`], which gives it a
+//! short while to finish. Either way the supervisors see their pipes close and kill their workers,
+//! and the temporary folders are removed.
 
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 use tokio::sync::watch;
 
+use crate::base::temporary::{self, remove_tree};
+
+/// `crossprobe __clean-up STATUS FOLDER...` removes the folders, and exits with the status.
+pub(super) const CLEAN_UP_MODE: &str = "__clean-up";
+const SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
+/// How long a watching command gets to finish after a signal.
 const GRACE: Duration = Duration::from_millis(2600);
 
 #[derive(Clone)]
@@ -21,25 +32,28 @@ pub struct Cancel {
 
 impl Cancel {
     pub fn install() -> std::io::Result<Self> {
-        let wanted = [SIGINT, SIGTERM, SIGHUP]
-            .into_iter()
-            .filter(|signal| *signal != SIGHUP || !under_nohup());
-        let mut signals = signal_hook::iterator::Signals::new(wanted)?;
-        let (sender, signal) = watch::channel(None);
+        let mut wanted = SIGNALS.to_vec();
+        if is_under_nohup() {
+            wanted.retain(|signal| *signal != SIGHUP);
+        }
+        let mut signals = Signals::new(wanted)?;
+
+        let (sender, receiver) = watch::channel(None);
         let cancel = Self {
-            signal,
+            signal: receiver,
             watchers: Arc::default(),
         };
+
         let watchers = cancel.watchers.clone();
         std::thread::spawn(move || {
-            let Some(number) = signals.forever().next() else {
+            let Some(signal) = signals.forever().next() else {
                 return;
             };
-            sender.send_replace(Some(number));
+            sender.send_replace(Some(signal));
             if watchers.load(Ordering::SeqCst) > 0 {
                 std::thread::sleep(GRACE);
             }
-            std::process::exit(128 + number);
+            exit(128 + signal);
         });
         Ok(cancel)
     }
@@ -49,7 +63,8 @@ impl Cancel {
         *self.signal.borrow()
     }
 
-    /// The work's result, or `None` if a signal came first; the work is then dropped, which kills its workers.
+    /// The work's result, or `None` if a signal came first. The work is then dropped, which kills
+    /// its workers.
     pub async fn watching<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.watchers.fetch_add(1, Ordering::SeqCst);
         let mut signal = self.signal.clone();
@@ -58,17 +73,53 @@ impl Cancel {
             _ = signal.wait_for(Option::is_some) => None,
             result = work => Some(result),
         };
-        self.watchers
-            .fetch_sub(usize::from(result.is_some()), Ordering::SeqCst);
+
+        // A cancelled command stays counted, so that it is given its time to finish.
+        if result.is_some() {
+            self.watchers.fetch_sub(1, Ordering::SeqCst);
+        }
         result
     }
 }
 
-fn under_nohup() -> bool {
+/// Ends the process, and leaves no temporary folder behind.
+///
+/// Another thread may be unpacking into a folder, and would make it again as fast as it is removed.
+/// `exec` stops every other thread, so the folders are removed by a fresh copy of this program.
+fn exit(status: i32) -> ! {
+    let folders = temporary::existing();
+    if !folders.is_empty() {
+        for signal in SIGNALS {
+            // SAFETY: ignoring a signal installs no code. It stays ignored after `exec`.
+            unsafe { libc::signal(signal, libc::SIG_IGN) };
+        }
+        let _cannot_exec = Command::new("/proc/self/exe")
+            .arg(CLEAN_UP_MODE)
+            .arg(status.to_string())
+            .args(folders.iter())
+            .exec();
+        for folder in folders.iter() {
+            remove_tree(folder);
+        }
+    }
+    std::process::exit(status)
+}
+
+/// The second half of [`exit`]. It reads its own arguments, since a path need not be UTF-8.
+pub(super) fn clean_up() -> Option<ExitCode> {
+    let mut arguments = std::env::args_os().skip(2);
+    let status: u8 = arguments.next()?.to_str()?.parse().ok()?;
+    for folder in arguments {
+        remove_tree(Path::new(&folder));
+    }
+    Some(ExitCode::from(status))
+}
+
+fn is_under_nohup() -> bool {
     // SAFETY: a zeroed `sigaction` is valid, and a null new action only reads the current one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(SIGHUP, std::ptr::null(), &mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
+        let status = libc::sigaction(SIGHUP, std::ptr::null(), &mut action);
+        status == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }

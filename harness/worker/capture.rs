@@ -7,12 +7,16 @@ use crate::model::Outcome;
 
 const HEAD: usize = 512 << 10;
 const TAIL: usize = 256 << 10;
-/// Room between them, for each outcome, so that a flood of errors cannot crowd out a crash.
+/// The room between head and tail. Each outcome has its own, so that a flood of errors cannot crowd
+/// out a crash.
 const MIDDLE: usize = 32 << 10;
+/// What a deciding line is charged for the lines that are kept around it.
+const CONTEXT_COST: usize = 1024;
 const LONGEST_LINE: usize = 16 << 10;
-/// Lines kept before a deciding line, for the verifier's complaint, and after it, for the stack dump.
-const BEFORE: usize = 8;
-const AFTER: usize = 64;
+/// The lines that are kept before a deciding line, where the verifier says what is wrong.
+const LINES_BEFORE: usize = 8;
+/// The lines that are kept after a deciding line, where the stack dump is.
+const LINES_AFTER: usize = 64;
 
 #[derive(Default)]
 pub struct Capture {
@@ -20,95 +24,108 @@ pub struct Capture {
     kept: Vec<u8>,
     tail: Vec<u8>,
     head_is_full: bool,
-    before: VecDeque<Vec<u8>>,
-    after: usize,
+    /// The latest lines of the middle. They are kept if a deciding line follows.
+    recent_lines: VecDeque<Vec<u8>>,
+    /// How many more lines are kept because of the latest deciding line.
+    lines_to_keep: usize,
+    /// How much of [`MIDDLE`] each outcome has used, by its precedence.
     used: [usize; Outcome::BY_PRECEDENCE.len()],
-    dropped: u64,
+    /// The bytes that were left out since something was last kept.
+    dropped: usize,
 }
 
 impl Capture {
     pub fn push(&mut self, bytes: &[u8], rules: &Rules) {
         self.tail.extend_from_slice(bytes);
+
         if !self.head_is_full && self.tail.len() > HEAD + TAIL {
-            let end = boundary(&self.tail[..HEAD]);
+            let end = cut_point(&self.tail[..HEAD]);
             self.kept.extend(self.tail.drain(..end));
             self.head_is_full = true;
         }
+
         if self.head_is_full && self.tail.len() > 2 * TAIL {
-            let rest = self
-                .tail
-                .split_off(boundary(&self.tail[..self.tail.len() - TAIL]));
-            let leaving = std::mem::replace(&mut self.tail, rest);
-            self.sift(&leaving, rules);
+            let end = cut_point(&self.tail[..self.tail.len() - TAIL]);
+            let new_tail = self.tail.split_off(end);
+            let middle = std::mem::replace(&mut self.tail, new_tail);
+            self.keep_deciding_lines(&middle, rules);
         }
     }
 
-    fn sift(&mut self, leaving: &[u8], rules: &Rules) {
+    pub fn finish(mut self) -> String {
+        self.keep_recent_lines();
+        let tail = std::mem::take(&mut self.tail);
+        self.keep(&tail);
+        String::from_utf8_lossy(&self.kept).into_owned()
+    }
+
+    fn keep_deciding_lines(&mut self, middle: &[u8], rules: &Rules) {
         let mut previous: &[u8] = &[];
-        for line in leaving.split_inclusive(|byte| *byte == b'\n') {
+        for line in middle.split_inclusive(|byte| *byte == b'\n') {
             // A flood is mostly one line over and over, which need not be judged again.
-            if std::mem::replace(&mut previous, line) == line || line.len() > LONGEST_LINE {
-                self.dropped += line.len() as u64;
+            let is_repeat = line == previous;
+            previous = line;
+            if is_repeat || line.len() > LONGEST_LINE {
+                self.dropped += line.len();
                 continue;
             }
-            let outcome = rules.outcome_of_line(&String::from_utf8_lossy(line));
-            if let Some(outcome) =
-                outcome.filter(|outcome| self.used[outcome.precedence()] < MIDDLE)
+
+            if let Some(outcome) = rules.outcome_of_line(&String::from_utf8_lossy(line))
+                && self.used[outcome.precedence()] < MIDDLE
             {
-                self.used[outcome.precedence()] += line.len() + 1024;
-                while let Some(earlier) = self.before.pop_front() {
-                    self.keep(&earlier);
-                }
-                self.after = AFTER + 1;
+                self.used[outcome.precedence()] += line.len() + CONTEXT_COST;
+                self.keep_recent_lines();
+                self.lines_to_keep = 1 + LINES_AFTER;
             }
-            if self.after > 0 {
-                self.after -= 1;
+
+            if self.lines_to_keep > 0 {
+                self.lines_to_keep -= 1;
                 self.keep(line);
             } else {
-                let mut buffer = if self.before.len() == BEFORE {
-                    self.before.pop_front()
-                } else {
-                    None
-                }
-                .unwrap_or_default();
-                self.dropped += buffer.len() as u64;
-                line.clone_into(&mut buffer);
-                self.before.push_back(buffer);
+                self.remember(line);
             }
+        }
+    }
+
+    /// Adds to the recent lines. The oldest one is dropped, and its memory is used again.
+    fn remember(&mut self, line: &[u8]) {
+        let mut buffer = Vec::new();
+        if self.recent_lines.len() == LINES_BEFORE {
+            buffer = self.recent_lines.pop_front().unwrap_or_default();
+            self.dropped += buffer.len();
+        }
+        line.clone_into(&mut buffer);
+        self.recent_lines.push_back(buffer);
+    }
+
+    fn keep_recent_lines(&mut self) {
+        while let Some(line) = self.recent_lines.pop_front() {
+            self.keep(&line);
         }
     }
 
     fn keep(&mut self, bytes: &[u8]) {
         if self.dropped > 0 {
-            self.kept
-                .extend((!self.kept.ends_with(b"\n")).then_some(b'\n'));
-            self.kept.extend(
-                format!(
-                    "[crossprobe left out {} bytes]\n",
-                    std::mem::take(&mut self.dropped)
-                )
-                .bytes(),
-            );
+            if !self.kept.ends_with(b"\n") {
+                self.kept.push(b'\n');
+            }
+            let notice = format!("[crossprobe left out {} bytes]\n", self.dropped);
+            self.kept.extend_from_slice(notice.as_bytes());
+            self.dropped = 0;
         }
         self.kept.extend_from_slice(bytes);
     }
-
-    pub fn finish(mut self) -> String {
-        let rest = [
-            self.before.make_contiguous().concat(),
-            std::mem::take(&mut self.tail),
-        ]
-        .concat();
-        self.keep(&rest);
-        String::from_utf8_lossy(&self.kept).into_owned()
-    }
 }
 
-/// Where to cut: after a whole line or, failing that, a whole word, so that no secret is cut out of its mask.
-fn boundary(bytes: &[u8]) -> usize {
-    let near_end = |at: &usize| bytes.len() - at < TAIL / 2;
-    let after = |byte| memchr::memrchr(byte, bytes).filter(near_end);
-    after(b'\n')
-        .or_else(|| after(b' '))
-        .map_or(bytes.len(), |at| at + 1)
+/// Where to cut, near the end of `bytes`: after a whole line, or else after a whole word. A secret
+/// that was cut in two would no longer be masked.
+fn cut_point(bytes: &[u8]) -> usize {
+    for separator in [b'\n', b' '] {
+        if let Some(position) = memchr::memrchr(separator, bytes)
+            && bytes.len() - position < TAIL / 2
+        {
+            return position + 1;
+        }
+    }
+    bytes.len()
 }

@@ -27,11 +27,12 @@ pub struct Job {
     pub stdin: Option<PathBuf>,
     /// A file that takes the standard output, which is then not captured.
     pub stdout: Option<PathBuf>,
-    /// A file that takes the standard error, and may be that same one. What it holds in the end is captured.
+    /// A file that takes the standard error. It may be the same file as `stdout`. What it holds in
+    /// the end is captured.
     pub stderr: Option<PathBuf>,
     /// A matrix's own rules, so that the lines which they match survive the cap on output.
     pub rules: Vec<CustomRule>,
-    /// For a library worker: load this library once in the supervisor, and fork instead of executing.
+    /// For a library worker: the supervisor loads this library once, and forks for each job.
     pub preload: Option<PathBuf>,
 }
 
@@ -52,8 +53,9 @@ impl Job {
 
     /// The user's own clients, such as pip, need the credentials that a probe must not have.
     pub fn with_secrets(mut self) -> Self {
-        self.env
-            .extend(secrets::in_environment().map(|(name, value)| (name, Some(value))));
+        for (name, value) in secrets::in_environment() {
+            self.env.insert(name, Some(value));
+        }
         self
     }
 }
@@ -62,7 +64,7 @@ impl Job {
 pub enum End {
     Exit(i32),
     Signal(i32),
-    /// Killed at its timeout. `starved` says that it spent much of that time waiting for a processor.
+    /// Killed at its timeout. It is `starved` if it spent much of that waiting for a processor.
     Timeout {
         starved: bool,
     },
@@ -100,12 +102,12 @@ pub struct JobResult {
 }
 
 impl JobResult {
+    /// The result of a job that left no output and no measurements.
     pub(super) fn bare(end: End) -> Self {
-        let (stdout, stderr) = Default::default();
         Self {
             end,
-            stdout,
-            stderr,
+            stdout: String::new(),
+            stderr: String::new(),
             seconds: 0.0,
             cpu_seconds: 0.0,
             peak_memory: 0,
@@ -119,31 +121,31 @@ impl JobResult {
 
     /// The standard output, then the standard error.
     pub fn output(&self) -> String {
-        let between = if self.stdout.is_empty() || self.stdout.ends_with('\n') {
-            ""
-        } else {
-            "\n"
-        };
-        format!("{}{between}{}", self.stdout, self.stderr)
+        let mut output = self.stdout.clone();
+        if !output.is_empty() && !output.ends_with('\n') {
+            output.push('\n');
+        }
+        output + &self.stderr
     }
 
     /// Why a helper program failed, in one line.
     pub fn error_message(&self) -> String {
-        let output = self.output();
-        let mut lines = output
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty());
-        let said = lines
-            .clone()
-            .find(|line| line.to_lowercase().starts_with("error"))
-            .or(lines.next_back());
-        match (&self.end, said) {
-            (End::NotStarted(reason), _) => reason.clone(),
-            (End::Timeout { .. }, _) => format!("no answer after {:.0} s", self.seconds),
-            (End::Signal(number), _) => format!("it died of {}", signal::name(*number)),
-            (_, Some(line)) => line.chars().take(400).collect(),
-            (end, None) => format!("it ended with {end:?}"),
+        match &self.end {
+            End::NotStarted(reason) => reason.clone(),
+            End::Timeout { .. } => format!("no answer after {:.0} s", self.seconds),
+            End::Signal(number) => format!("it died of {}", signal::name(*number)),
+            end => match error_line(&self.output()) {
+                Some(line) => line.chars().take(400).collect(),
+                None => format!("it ended with {end:?}"),
+            },
         }
     }
+}
+
+/// The first line that starts with "error", or else the last line that is not blank.
+fn error_line(output: &str) -> Option<&str> {
+    let lines = || output.lines().map(str::trim);
+    lines()
+        .find(|line| line.to_lowercase().starts_with("error"))
+        .or_else(|| lines().rfind(|line| !line.is_empty()))
 }

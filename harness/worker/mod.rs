@@ -1,8 +1,8 @@
 //! The only code that starts processes, and the only `unsafe` code.
 //!
-//! The runner never starts a compiler itself. It hands a [`Job`] to a supervisor, a copy of this program
-//! that starts the worker, enforces its limits, sweeps up its descendants, and outlives the runner just
-//! long enough to kill them.
+//! The runner never starts a compiler itself. It hands a [`Job`] to a supervisor, which is a copy
+//! of this program. The supervisor starts the worker, enforces its limits and kills whatever it
+//! leaves behind. If the runner dies, the supervisor lives just long enough to kill the worker.
 
 pub mod cancel;
 mod capture;
@@ -10,6 +10,7 @@ mod cgroup;
 pub mod gpu;
 mod job;
 pub mod library;
+mod monitor;
 mod pool;
 mod scratch;
 mod spawn;
@@ -24,27 +25,45 @@ pub use pool::Workers;
 pub use scratch::{Scratch, TEMPORARY};
 pub use spawn::current_limit;
 
-/// Takes over the process if it was started as one of crossprobe's own helpers.
-pub fn intercept() -> Option<ExitCode> {
-    let arguments: Vec<_> = std::env::args_os()
-        .map(|argument| argument.to_string_lossy().into_owned())
+/// The kind of executable that this library is linked into.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Executable {
+    Crossprobe,
+    /// A user's test binary. Its first argument is usually a filter, which may be any word.
+    TestBinary,
+}
+
+/// Takes over the process if it was started as one of crossprobe's own helper programs.
+pub fn intercept(executable: Executable) -> Option<ExitCode> {
+    let words: Vec<_> = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
         .collect();
-    match &arguments[..] {
-        [name, rest @ ..] if name.ends_with(symbolizer::NAME) => Some(symbolizer::main(rest)),
-        [_, mode, rest @ ..] if mode == supervisor::MODE => Some(supervisor::main(rest)),
-        [_, mode, rest @ ..] if mode == library::MODE => library::main(rest),
+
+    let (name, arguments) = words.split_first()?;
+    if name.ends_with(symbolizer::NAME) {
+        return Some(symbolizer::main(arguments));
+    }
+
+    let (mode, arguments) = arguments.split_first()?;
+    match mode.as_str() {
+        supervisor::MODE => Some(supervisor::main(arguments)),
+        cancel::CLEAN_UP_MODE => cancel::clean_up(),
+        library::MODE if executable == Executable::Crossprobe || library::is_call(arguments) => {
+            library::main(arguments)
+        }
         _ => None,
     }
 }
 
 /// The C library that this machine's programs use.
+#[cfg(target_env = "gnu")]
 pub fn libc_version() -> Option<String> {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: glibc returns a static string.
-    return Some(format!(
-        "glibc {}",
-        unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy()
-    ));
-    #[cfg(not(target_env = "gnu"))]
+    // SAFETY: glibc returns a static C string.
+    let version = unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) };
+    Some(format!("glibc {}", version.to_string_lossy()))
+}
+
+#[cfg(not(target_env = "gnu"))]
+pub fn libc_version() -> Option<String> {
     None
 }

@@ -1,11 +1,13 @@
 //! `crossprobe call`: the worker that drives a vendor's library.
 //!
-//! Libraries are loaded at run time and only here, so one binary starts on a machine with none, and a
-//! library that aborts takes only its own cell with it. A process compiles once: NVRTC keeps state.
+//! Libraries are loaded at run time, and only here. So one binary starts on a machine that has
+//! none, and a library that aborts takes only its own cell with it. A process compiles only once,
+//! because NVRTC keeps state.
 
 /// Calls a C function of a [`Library`], given the types of its parameters and of its result.
 ///
-/// Every use is `unsafe`: the types must be those of the vendor's header, and the pointers valid for it.
+/// Every use is `unsafe`: the types must be those of the vendor's header, and the pointers must be
+/// valid for the function.
 macro_rules! call {
     ($library:expr, $name:expr, ($($argument:expr => $type:ty),*) $(-> $result:ty)?) => {
         $library.symbol::<unsafe extern "C" fn($($type),*) $(-> $result)?>($name)?($($argument),*)
@@ -18,7 +20,8 @@ mod llvm;
 mod nvvm;
 mod rtc;
 
-use std::ffi::{CStr, CString, c_char};
+use std::collections::BTreeSet;
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -30,6 +33,10 @@ use crate::model::{Outcome, Target};
 pub use llvm::preload;
 
 pub const MODE: &str = "call";
+
+type Handle = *mut c_void;
+type Text = *const c_char;
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Action {
     Libllvm,
@@ -69,7 +76,7 @@ struct Call {
     flags: Vec<String>,
 }
 
-/// How a call ended, when not with a pass. It is printed in a form that the classifier has a rule for.
+/// Why a call did not pass. It is printed in a form that the classifier has a rule for.
 struct Stop(Outcome, String);
 
 type Step<T = ()> = Result<T, Stop>;
@@ -80,12 +87,21 @@ impl From<std::io::Error> for Stop {
     }
 }
 
+/// Whether the words after [`MODE`] are meant for this worker. Such words are never a command line
+/// of libtest-mimic, which takes only one filter.
+pub fn is_call(arguments: &[String]) -> bool {
+    let is_action = |word: &String| Action::from_str(word, false).is_ok();
+    arguments.first().is_some_and(is_action) || Call::try_parse_from(arguments).is_ok()
+}
+
 pub fn main(arguments: &[String]) -> ! {
-    // SAFETY: restoring default actions. Rust's own handler would swallow a signal that LLVM raises again.
+    // Rust's own handler would swallow a signal that LLVM raises again.
+    // SAFETY: restoring a signal's default action installs no code.
     unsafe {
         libc::signal(libc::SIGSEGV, libc::SIG_DFL);
         libc::signal(libc::SIGBUS, libc::SIG_DFL);
     }
+
     let call = Call::parse_from(arguments);
     let result = match call.action {
         Action::Libllvm => llvm::compile(&call),
@@ -97,11 +113,14 @@ pub fn main(arguments: &[String]) -> ! {
         Action::Gpus => device::list(&call),
         Action::Describe => describe(&call),
     };
+
     if let Err(Stop(outcome, message)) = &result {
         eprintln!("crossprobe: {outcome}: {message}");
     }
+
+    // A kernel's printf ends up in C's streams. `_exit` skips the library's destructors.
     let _ = std::io::stdout().flush();
-    // SAFETY: flushes C's streams, where a kernel's printf ends up, and skips the library's destructors.
+    // SAFETY: `fflush` takes null for every stream, and nothing runs after `_exit`.
     unsafe {
         libc::fflush(std::ptr::null_mut());
         libc::_exit(i32::from(result.is_err()))
@@ -113,14 +132,14 @@ fn describe(call: &Call) -> Step {
     if let Some(version) = llvm::version(&library) {
         println!("LLVM version {version}");
     }
+
     let maps = std::fs::read_to_string("/proc/self/maps")?;
-    let files = maps
+    let files: BTreeSet<_> = maps
         .lines()
-        .filter_map(|line| line.find('/').map(|at| &line[at..]));
-    for file in files
+        .filter_map(|line| line.find('/').map(|start| &line[start..]))
         .filter(|file| file.contains(".so"))
-        .collect::<std::collections::BTreeSet<_>>()
-    {
+        .collect();
+    for file in files {
         println!("library: {file}");
     }
     Ok(())
@@ -138,23 +157,14 @@ impl Call {
     }
 
     fn name(&self) -> Step<CString> {
-        Ok(c_text(
-            &self
-                .path()?
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy(),
-        ))
+        let name = self.path()?.file_name().unwrap_or_default();
+        Ok(c_text(&name.to_string_lossy()))
     }
 
     /// Lets a source that is compiled from memory include the files beside it.
     fn include_flag(&self) -> Step<String> {
-        Ok(format!(
-            "-I{}",
-            std::path::absolute(self.path()?)?
-                .with_file_name("")
-                .display()
-        ))
+        let folder = std::path::absolute(self.path()?)?.with_file_name("");
+        Ok(format!("-I{}", folder.display()))
     }
 
     fn write(&self, bytes: &[u8]) -> Step {
@@ -167,30 +177,27 @@ struct Library(std::mem::ManuallyDrop<libloading::Library>);
 
 impl Library {
     fn open(path: &Path) -> Step<Self> {
-        // SAFETY: running a vendor library's initialisers is the point, and a crash ends only this worker.
-        let library = unsafe { libloading::Library::new(path) }.map_err(|error| {
-            let short = error.to_string().contains("failed to map segment");
-            Stop(
-                if short {
-                    Outcome::OutOfMemory
-                } else {
-                    Outcome::Broken
-                },
-                error.to_string(),
-            )
-        })?;
-        Ok(Self(std::mem::ManuallyDrop::new(library)))
+        // SAFETY: the library's initialisers are meant to run, and a crash ends only this process.
+        match unsafe { libloading::Library::new(path) } {
+            Ok(library) => Ok(Self(std::mem::ManuallyDrop::new(library))),
+            Err(error) => {
+                let message = error.to_string();
+                if message.contains("failed to map segment") {
+                    return Err(Stop(Outcome::OutOfMemory, message));
+                }
+                Err(Stop(Outcome::Broken, message))
+            }
+        }
     }
 
-    /// Loads first the libraries beside it that it would look for by name, and could find elsewhere.
+    /// First loads the libraries beside it that match the glob `siblings`. It would look for them
+    /// by name, and could find another version elsewhere.
     fn open_with(path: &Path, siblings: &str) -> Step<Self> {
-        let found = path
-            .parent()
-            .and_then(|folder| glob::paths(folder, siblings).ok());
-        found
-            .into_iter()
-            .flatten()
-            .try_for_each(|sibling| Self::open(&sibling).map(drop))?;
+        if let Some(folder) = path.parent() {
+            for sibling in glob::paths(folder, siblings).unwrap_or_default() {
+                Self::open(&sibling)?;
+            }
+        }
         Self::open(path)
     }
 
@@ -211,7 +218,7 @@ fn c_text(text: &str) -> CString {
 
 /// Strings, and the array of pointers to them that C takes.
 struct Options {
-    pointers: Vec<*const c_char>,
+    pointers: Vec<Text>,
     _texts: Vec<CString>,
 }
 
@@ -226,19 +233,25 @@ impl Options {
             _texts: texts,
         }
     }
+
+    fn count(&self) -> i32 {
+        self.pointers.len() as i32
+    }
+
+    fn as_ptr(&self) -> *const Text {
+        self.pointers.as_ptr()
+    }
 }
 
 /// # Safety
 /// The pointer must be null, or point to a C string.
-unsafe fn text_at(pointer: *const c_char) -> String {
-    // SAFETY: as the caller vouches.
+unsafe fn text_at(pointer: Text) -> String {
     if pointer.is_null() {
-        String::new()
-    } else {
-        unsafe { CStr::from_ptr(pointer) }
-            .to_string_lossy()
-            .into_owned()
+        return String::new();
     }
+    // SAFETY: the caller vouches for the pointer.
+    let text = unsafe { CStr::from_ptr(pointer) };
+    text.to_string_lossy().into_owned()
 }
 
 /// Passes a library's log on, as the compiler's own output.
@@ -253,15 +266,13 @@ fn without_nul(bytes: &[u8]) -> &[u8] {
     bytes.split(|byte| *byte == 0).next().unwrap_or_default()
 }
 
-type Handle = *mut std::ffi::c_void;
-
 /// Reads through a pair of functions `NAMESize(program, &size)` and `NAME(program, buffer)`.
 ///
 /// # Safety
 /// `program` must be a live handle of the library, and the functions must have those types.
 unsafe fn fetch(library: &Library, name: &str, program: Handle) -> Step<Vec<u8>> {
     let mut size = 0usize;
-    // SAFETY: as the caller vouches; the buffer has the size that the library asked for, and a byte more.
+    // SAFETY: the caller vouches for the types. The buffer is a byte longer than the library asks.
     unsafe {
         call!(library, &format!("{name}Size"), (program => Handle, &mut size => *mut usize) -> i32);
         let mut buffer = vec![0u8; size + 1];

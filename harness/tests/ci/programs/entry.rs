@@ -30,6 +30,7 @@ fn tests(sandbox: &Sandbox, arguments: &str) -> Command {
 
 pub fn listing_follows_the_protocol_of_nextest_and_installs_nothing() {
     let sandbox = project();
+
     let list = |more: &str| {
         let mut command = tests(&sandbox, &format!("--list --format terse {more}"));
         Ran::of(command.env("CROSSPROBE_STORE", sandbox.path("store")))
@@ -45,13 +46,9 @@ pub fn listing_follows_the_protocol_of_nextest_and_installs_nothing() {
         )
     );
     assert_eq!(list("--ignored"), gpu);
-    assert_eq!(
-        std::fs::read_dir(sandbox.path("store/installs"))
-            .into_iter()
-            .flatten()
-            .count(),
-        0
-    );
+
+    let installs = std::fs::read_dir(sandbox.path("store/installs"));
+    assert_eq!(installs.map_or(0, Iterator::count), 0);
 }
 
 pub fn each_cell_passes_or_fails_by_its_verdict() {
@@ -69,6 +66,28 @@ pub fn each_cell_passes_or_fails_by_its_verdict() {
     run("gone.ll::llvm@19.1.7::llc --nocapture --exact")
         .exits(101)
         .says("has lost this cell");
+
     sandbox.run("run m.yaml --bless --out run").exits(0);
     run("").exits(0).says("2 passed");
+}
+
+pub fn call_is_a_filter_and_library_cells_still_run() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("call.ll", "define void @f() {\n  ret void\n}\n");
+    sandbox.write("other.sh", "exit 1\n");
+    sandbox.write(
+        "m.yaml",
+        "toolchains: [llvm@19.1.7]\ntargets: [sm_70]\n\
+         probes: [{ file: call.ll, tools: [libllvm] }, other.sh]\n",
+    );
+
+    for arguments in ["call", "call --nocapture", "call --skip device"] {
+        Ran::of(&mut tests(&sandbox, arguments))
+            .exits(0)
+            .says("call.ll::llvm@19.1.7::libllvm")
+            .says("1 passed; 0 failed");
+    }
+    Ran::of(&mut tests(&sandbox, "call libllvm --library /nowhere.so"))
+        .exits(1)
+        .says("crossprobe: broken");
 }

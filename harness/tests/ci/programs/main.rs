@@ -1,4 +1,5 @@
-//! The tests that need another program. Without it a test is reported as ignored, unless CROSSPROBE_TEST_ALL is set.
+//! The tests that need another program. Without it a test is reported as ignored, unless
+//! CROSSPROBE_TEST_ALL is set.
 
 mod entry;
 mod pipelines;
@@ -12,6 +13,7 @@ mod support;
 
 use std::process::ExitCode;
 
+use itertools::Itertools;
 use libtest_mimic::{Arguments, Trial};
 
 const SLURM: &[&str] = &["munged", "slurmctld", "slurmd", "sbatch"];
@@ -25,22 +27,21 @@ fn find(program: &str) -> Option<std::path::PathBuf> {
 }
 
 fn trial(name: &str, test: fn(), needs: &[&str]) -> Trial {
-    let missing = Vec::from_iter(
-        needs
-            .iter()
-            .copied()
-            .filter(|program| find(program).is_none()),
-    )
-    .join(", ");
+    let missing = needs
+        .iter()
+        .filter(|program| find(program).is_none())
+        .join(", ");
     let is_skipped = !missing.is_empty() && std::env::var_os("CROSSPROBE_TEST_ALL").is_none();
     if is_skipped {
         eprintln!("skipped: {name} needs {missing}, which .ci/run installs");
     }
+
     let run = move || {
-        missing
-            .is_empty()
-            .then(test)
-            .ok_or_else(|| format!("it needs {missing}").into())
+        if !missing.is_empty() {
+            return Err(format!("it needs {missing}").into());
+        }
+        test();
+        Ok(())
     };
     Trial::test(name, run).with_ignored_flag(is_skipped)
 }
@@ -56,6 +57,7 @@ fn main() -> ExitCode {
     let trials = trials![
         entry::listing_follows_the_protocol_of_nextest_and_installs_nothing: &[],
         entry::each_cell_passes_or_fails_by_its_verdict: &[],
+        entry::call_is_a_filter_and_library_cells_still_run: &[],
         pipelines::a_regression_on_buildkite_stays_red_until_it_is_blessed: &[],
         pipelines::a_dead_gpu_or_a_lost_job_on_github_is_red: &[],
         pipelines::the_ready_files_and_the_generated_ones_are_valid: VALIDATORS,
