@@ -1,50 +1,43 @@
 //! A run's red cells, in the groups that a CI system is told about.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
-use crate::base::text;
+use crate::base::text::count;
 use crate::model::Verdict;
 use crate::record::{CellResult, Run};
 
-/// The red cells, grouped by probe and by how they ended; the gravest group first.
+/// The red cells, grouped by probe and by how they ended, with the gravest group first.
 pub fn grouped(run: &Run) -> Vec<Vec<&CellResult>> {
     let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
-    for recorded in run
-        .cells
-        .iter()
-        .filter(|recorded| recorded.verdict().is_some_and(Verdict::is_red))
-    {
-        let Some(result) = recorded.result() else {
-            continue;
-        };
-        let rank = (recorded.verdict(), result.outcome.precedence());
-        groups
-            .entry((rank, result.signature(), &recorded.cell.probe.name))
-            .or_default()
-            .push(recorded);
+    for result in &run.cells {
+        if result.verdict().is_some_and(Verdict::is_red)
+            && let Some(attempt) = result.result()
+        {
+            let gravity = (result.verdict(), attempt.outcome.precedence());
+            let key = (gravity, attempt.signature(), &result.cell.probe.name);
+            groups.entry(key).or_default().push(result);
+        }
     }
-    // Each cause is named once before any is named for a second probe, since the lists get cut.
-    let mut seen = std::collections::HashMap::new();
+
+    // The lists get cut, so each signature is named once before any is named a second time.
+    let mut times_named = HashMap::new();
     let mut ranked = Vec::new();
-    for ((rank, signature, _), cells) in groups {
-        ranked.push((
-            (
-                *seen
-                    .entry(signature)
-                    .and_modify(|times| *times += 1)
-                    .or_insert(0),
-                rank,
-            ),
-            cells,
-        ));
+    for ((gravity, signature, _), cells) in groups {
+        let times = times_named.entry(signature).or_insert(0);
+        *times += 1;
+        ranked.push(((*times, gravity), cells));
     }
-    ranked.sort_by_key(|(order, _)| *order);
+    ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().map(|(_, cells)| cells).collect()
 }
 
 /// `a.ll::llvm@19.1.7::llc::sm_80 and 2 more cells`
 pub fn title(cells: &[&CellResult]) -> String {
-    let more =
-        (cells.len() > 1).then(|| format!(" and {}", text::count(cells.len() - 1, "more cell")));
-    format!("{}{}", cells[0].cell.id, more.unwrap_or_default())
+    let first = &cells[0].cell.id;
+    match cells.len() - 1 {
+        0 => first.to_string(),
+        others => format!("{first} and {}", count(others, "more cell")),
+    }
 }

@@ -1,20 +1,26 @@
 //! Buildkite, GitHub Actions and Slurm: pipelines, fetching runs, and publishing results.
 
-pub mod failures;
+mod failures;
 pub mod fetch;
-pub mod github;
-pub mod log;
+pub mod generate;
+mod github;
 pub mod open;
-pub mod pipeline;
+mod outbox;
+mod pipeline;
+pub mod publish;
+pub mod report;
+pub mod shard;
 pub mod slurm;
-pub mod test_engine;
+mod test_engine;
 
-use std::path::Path;
-
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::base::environment::variable;
-use crate::worker::{Job, Workers};
+use crate::record::Run;
+use crate::runner::Resources;
+
+/// Where jobs leave what they upload, unless `--dir` says otherwise.
+const FOLDER: &str = "crossprobe-out";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Service {
@@ -25,47 +31,29 @@ pub enum Service {
 impl Service {
     /// The one whose job this process is part of.
     pub fn running() -> Option<Self> {
-        let signs = [
-            ("BUILDKITE", Self::Buildkite),
-            ("GITHUB_ACTIONS", Self::Github),
-        ];
-        signs
-            .into_iter()
-            .find(|(name, _)| variable(name).is_some_and(|value| value == "true"))
-            .map(|sign| sign.1)
+        let is_true = |name| variable(name).is_some_and(|value| value == "true");
+        if is_true("BUILDKITE") {
+            Some(Self::Buildkite)
+        } else if is_true("GITHUB_ACTIONS") {
+            Some(Self::Github)
+        } else {
+            None
+        }
     }
 }
 
 /// A name that is fit for a step's key, an artifact and a file.
 pub fn slug(name: &str) -> String {
-    let plain = name.chars().map(|c| {
-        if c.is_ascii_alphanumeric() || c == '_' {
-            c
-        } else {
-            '-'
-        }
-    });
-    plain.skip_while(|c| *c == '-').take(40).collect()
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let plain = name.replace(|c| !is_plain(c), "-");
+    plain.trim_start_matches('-').chars().take(40).collect()
 }
 
-/// Shows Markdown on the page of this Buildkite build, in place of what `context` showed before.
-pub async fn annotate(workers: &Workers, context: &str, style: &str, markdown: &str) -> Result<()> {
-    let scratch = workers.folders.scratch()?;
-    let body = scratch.0.join("annotation.md");
-    fs_err::write(&body, markdown)?;
-    let agent =
-        which::which("buildkite-agent").unwrap_or_else(|_| Path::new("buildkite-agent").into());
-    let job = Job::new(agent, ["annotate", "--context", context, "--style", style]).with_secrets();
-    let ended = workers
-        .run(&Job {
-            stdin: Some(body),
-            ..job
-        })
-        .await?;
-    ensure!(
-        ended.succeeded(),
-        "buildkite-agent annotate failed: {}",
-        ended.error_message()
-    );
-    Ok(())
+/// The last green run of this matrix in the pipeline that this job belongs to.
+async fn last_green(resources: &Resources, matrix: &str) -> Result<Run> {
+    let mut request = fetch::Request::this_pipeline()
+        .context("this is not a job of Buildkite or GitHub Actions")?;
+    request.green = true;
+    request.matrix = Some(matrix.to_owned());
+    open::download(resources, &request).await
 }

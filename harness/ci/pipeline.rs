@@ -11,6 +11,9 @@ use crate::plan::shard::Shard;
 const MAX_BUILDKITE_STEPS: usize = 500;
 const MAX_GITHUB_JOBS: usize = 256;
 
+/// The tags that select Buildkite's agents.
+type Agents = Map<String, Value>;
+
 pub struct Pipeline {
     /// The matrix's name, as a slug.
     pub name: String,
@@ -46,95 +49,32 @@ impl Job {
     }
 }
 
-fn command<'w>(words: impl IntoIterator<Item = &'w str>, more: &'w [String]) -> String {
-    ["crossprobe"]
-        .into_iter()
-        .chain(words)
-        .chain(more.iter().map(String::as_str))
-        .map(quote)
-        .join(" ")
-}
-
-/// Buildkite replaces variables when a pipeline is uploaded, even inside a shell's quotes.
-fn escaped(value: &mut Value) -> Result<()> {
-    match value {
-        Value::String(text) => {
-            ensure!(
-                !text.contains(r"\$"),
-                r"a Buildkite pipeline cannot hold the `\$` in `{text}`"
-            );
-            *text = text.replace('$', "$$");
-            Ok(())
-        }
-        Value::Array(items) => items.iter_mut().try_for_each(escaped),
-        Value::Object(fields) => fields.values_mut().try_for_each(escaped),
-        _ => Ok(()),
-    }
-}
-
-/// A pool that says nothing of its agents has a queue of its own name; `cpu` has the default one.
-fn agents(name: &str, pool: &Pool) -> Map<String, Value> {
-    let queue = pool
-        .queue
-        .as_deref()
-        .or((name != CPU && pool.agents.is_empty()).then_some(name));
-    let tags = pool
-        .agents
-        .iter()
-        .map(|(tag, value)| (tag.as_str(), value.as_str()));
-    tags.chain(queue.map(|queue| ("queue", queue)))
-        .map(|(tag, value)| (tag.to_owned(), value.into()))
-        .collect()
-}
-
-fn runs_on<'p>(name: &'p str, pool: &'p Pool) -> Vec<&'p str> {
-    match &pool.runs_on[..] {
-        [] if name == CPU => vec!["ubuntu-latest"],
-        [] => vec!["self-hosted", name],
-        labels => labels.iter().map(String::as_str).collect(),
-    }
-}
-
 impl Pipeline {
     fn zip(&self, job: &Job) -> String {
         format!("{}/shards/{}.zip", self.folder, job.id())
     }
 
     fn run_command(&self, job: &Job) -> String {
-        let (shard, out, zip) = (
-            job.shard.to_string(),
-            format!("{}/work/{}", self.folder, job.id()),
-            self.zip(job),
-        );
-        let mut words = vec![
-            "run",
-            &self.matrix,
-            "--pool",
-            &job.pool_name,
-            "--shard",
-            &shard,
-        ];
-        words.extend(self.times.iter().flat_map(|times| ["--times", times]));
-        words.extend(
-            ["--require", "device"]
-                .into_iter()
-                .filter(|_| job.needs_device),
-        );
+        let shard = job.shard.to_string();
+        let out = format!("{}/work/{}", self.folder, job.id());
+        let zip = self.zip(job);
+
+        let mut words = vec!["run", &self.matrix];
+        words.extend(["--pool", &job.pool_name, "--shard", &shard]);
+        if let Some(times) = &self.times {
+            words.extend(["--times", times]);
+        }
+        if job.needs_device {
+            words.extend(["--require", "device"]);
+        }
         words.extend(["--out", &out, "--zip", &zip]);
-        command(words, &self.run_arguments)
+        crossprobe_command(&words, &self.run_arguments)
     }
 
     pub fn report_command(&self) -> String {
-        command(
-            [
-                "ci",
-                "report",
-                &format!("{}/shards", self.folder),
-                "--dir",
-                &self.folder,
-            ],
-            &self.report_arguments,
-        )
+        let shards = format!("{}/shards", self.folder);
+        let words = ["ci", "report", &shards, "--dir", &self.folder];
+        crossprobe_command(&words, &self.report_arguments)
     }
 
     /// For `buildkite-agent pipeline upload`. Each step starts with the shell commands in `setup`.
@@ -144,57 +84,66 @@ impl Pipeline {
             count <= MAX_BUILDKITE_STEPS,
             "{count} steps are more than Buildkite's {MAX_BUILDKITE_STEPS}; use fewer shards"
         );
-        let key = |id: &str| format!("crossprobe-{}-{id}", self.name);
-        let step = |id: &str, label: &str, commands: Vec<String>, agents: Map<String, Value>| {
-            let mut step = json!({
-                "label": format!("{} {label}", self.name),
-                "key": key(id),
-                "commands": setup.iter().cloned().chain(commands).collect_vec(),
-                "timeout_in_minutes": self.timeout_minutes,
-                "retry": { "automatic": [{ "exit_status": -1, "limit": 2 }] },
-            });
-            if !agents.is_empty() {
-                step["agents"] = agents.into();
-            }
-            step
-        };
-        let shard = |job: &Job| {
-            let times = self
-                .times
-                .iter()
-                .map(|times| format!("buildkite-agent artifact download {times} ."));
-            let commands = times.chain([self.run_command(job)]).collect();
-            let mut step = step(
-                &job.id(),
-                &job.label(),
-                commands,
-                agents(&job.pool_name, &job.pool),
-            );
-            step["artifact_paths"] = json!([self.zip(job)]);
-            // A red shard is for the report to judge: it has the baseline, and knows whether a shard is missing.
-            step["soft_fail"] = json!([{ "exit_status": 1 }]);
-            step
-        };
-        let download = format!(
-            "buildkite-agent artifact download '{}/shards/*.zip' . || true",
-            self.folder
-        );
-        let mut report = step(
-            "report",
-            "report",
-            vec![download, self.report_command()],
-            agents(CPU, &self.reporter),
-        );
-        report["depends_on"] = self.jobs.iter().map(|job| key(&job.id())).collect();
-        report["allow_dependency_failure"] = true.into();
-        report["artifact_paths"] = ["run.zip", "report.html", "junit.xml"]
-            .map(|name| format!("{}/{name}", self.folder))
-            .to_vec()
-            .into();
-        let mut pipeline =
-            json!({ "steps": self.jobs.iter().map(shard).chain([report]).collect_vec() });
-        escaped(&mut pipeline)?;
+
+        let mut steps = Vec::new();
+        for job in &self.jobs {
+            steps.push(self.shard_step(job, setup));
+        }
+        steps.push(self.report_step(setup));
+
+        let mut pipeline = json!({ "steps": steps });
+        escape_dollars(&mut pipeline)?;
         Ok(pipeline)
+    }
+
+    fn shard_step(&self, job: &Job, setup: &[String]) -> Value {
+        let mut commands = setup.to_vec();
+        if let Some(times) = &self.times {
+            commands.push(format!("buildkite-agent artifact download {times} ."));
+        }
+        commands.push(self.run_command(job));
+
+        let agents = agents(&job.pool_name, &job.pool);
+        let mut step = self.step(&job.id(), &job.label(), &commands, agents);
+        step["artifact_paths"] = json!([self.zip(job)]);
+        // The report judges a red shard, since it has the baseline and knows if a shard is missing.
+        step["soft_fail"] = json!([{ "exit_status": 1 }]);
+        step
+    }
+
+    fn report_step(&self, setup: &[String]) -> Value {
+        let folder = &self.folder;
+        let mut commands = setup.to_vec();
+        commands.push(format!(
+            "buildkite-agent artifact download '{folder}/shards/*.zip' . || true"
+        ));
+        commands.push(self.report_command());
+
+        let artifacts = ["run.zip", "report.html", "junit.xml"];
+        let mut step = self.step("report", "report", &commands, agents(CPU, &self.reporter));
+        step["depends_on"] = self.jobs.iter().map(|job| self.key(&job.id())).collect();
+        step["allow_dependency_failure"] = true.into();
+        step["artifact_paths"] = json!(artifacts.map(|name| format!("{folder}/{name}")));
+        step
+    }
+
+    fn step(&self, id: &str, label: &str, commands: &[String], agents: Agents) -> Value {
+        let mut step = json!({
+            "label": format!("{} {label}", self.name),
+            "key": self.key(id),
+            "commands": commands,
+            "timeout_in_minutes": self.timeout_minutes,
+            // Buildkite gives this status to a job whose agent was lost.
+            "retry": { "automatic": [{ "exit_status": -1, "limit": 2 }] },
+        });
+        if !agents.is_empty() {
+            step["agents"] = agents.into();
+        }
+        step
+    }
+
+    fn key(&self, id: &str) -> String {
+        format!("crossprobe-{}-{id}", self.name)
     }
 
     /// For a job's `strategy.matrix`.
@@ -204,6 +153,7 @@ impl Pipeline {
             count <= MAX_GITHUB_JOBS,
             "{count} jobs are more than GitHub's {MAX_GITHUB_JOBS}; use fewer shards"
         );
+
         let job = |job: &Job| {
             json!({
                 "name": job.label(),
@@ -215,5 +165,59 @@ impl Pipeline {
             })
         };
         Ok(json!({ "include": self.jobs.iter().map(job).collect_vec() }))
+    }
+}
+
+fn crossprobe_command(words: &[&str], user_arguments: &[String]) -> String {
+    let user_arguments = user_arguments.iter().map(String::as_str);
+    let quoted = words
+        .iter()
+        .copied()
+        .chain(user_arguments)
+        .map(quote)
+        .join(" ");
+    format!("crossprobe {quoted}")
+}
+
+/// Buildkite replaces variables when a pipeline is uploaded, even inside a shell's quotes.
+fn escape_dollars(value: &mut Value) -> Result<()> {
+    match value {
+        Value::String(text) => {
+            ensure!(
+                !text.contains(r"\$"),
+                r"a Buildkite pipeline cannot hold the `\$` in `{text}`"
+            );
+            *text = text.replace('$', "$$");
+            Ok(())
+        }
+        Value::Array(items) => items.iter_mut().try_for_each(escape_dollars),
+        Value::Object(fields) => fields.values_mut().try_for_each(escape_dollars),
+        _ => Ok(()),
+    }
+}
+
+/// A pool that says nothing of its agents has a queue of its own name. `cpu` has the default queue.
+fn agents(name: &str, pool: &Pool) -> Agents {
+    let mut agents = Agents::new();
+    for (tag, value) in &pool.agents {
+        agents.insert(tag.clone(), value.as_str().into());
+    }
+
+    if let Some(queue) = &pool.queue {
+        agents.insert("queue".to_owned(), queue.as_str().into());
+    } else if name != CPU && agents.is_empty() {
+        agents.insert("queue".to_owned(), name.into());
+    }
+    agents
+}
+
+/// The labels that select GitHub's runners.
+fn runs_on<'p>(name: &'p str, pool: &'p Pool) -> Vec<&'p str> {
+    if !pool.runs_on.is_empty() {
+        pool.runs_on.iter().map(String::as_str).collect()
+    } else if name == CPU {
+        vec!["ubuntu-latest"]
+    } else {
+        vec!["self-hosted", name]
     }
 }

@@ -2,15 +2,17 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
-use super::{App, ci_generate, ci_publish, ci_report};
+use super::{App, answer};
 use crate::ci::Service;
-use crate::ci::fetch::Request;
+use crate::ci::generate::{self, PipelineRequest};
+use crate::ci::open::open_baseline;
+use crate::ci::publish::Publisher;
+use crate::ci::report::{ReportRequest, write_report};
 use crate::record::Run;
-
-/// Where jobs leave what they upload, unless `--dir` says otherwise.
-pub const FOLDER: &str = "crossprobe-out";
+use crate::report::json::{self, Document};
+use crate::report::terminal;
 
 /// Generate a CI pipeline from a matrix, and publish its results
 #[derive(clap::Args)]
@@ -24,34 +26,91 @@ enum Command {
     /// Print a matrix's jobs as a pipeline, for `buildkite-agent pipeline upload`
     Buildkite {
         #[command(flatten)]
-        args: ci_generate::Args,
+        request: PipelineRequest,
         /// A shell command that each step starts with, such as one that installs crossprobe
         #[arg(long, value_name = "COMMAND")]
         setup: Vec<String>,
     },
     /// Print a matrix's jobs as a GitHub job matrix, and set the step outputs `matrix` and `report`
-    Github(ci_generate::Args),
+    Github(PipelineRequest),
     /// Merge the shards, judge them against the last green run, write the reports and publish them
-    Report(ci_report::Args),
+    Report {
+        #[command(flatten)]
+        request: ReportRequest,
+        #[command(flatten)]
+        destination: Destination,
+    },
     /// Show a run on the page of this CI job, as it stands
-    Publish(ci_publish::Args),
+    Publish {
+        /// A run's folder, zip or address
+        run: String,
+        /// Show what has changed since this run
+        #[arg(long, value_name = "RUN")]
+        baseline: Option<String>,
+        #[command(flatten)]
+        destination: Destination,
+    },
+}
+
+#[derive(clap::Args)]
+struct Destination {
+    /// Publish for this service [default: the one that runs this job]
+    #[arg(long, value_name = "SERVICE")]
+    to: Option<Service>,
 }
 
 pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
+    let resources = &app.resources;
     match args.command {
-        Command::Buildkite { args, setup } => {
-            ci_generate::run(app, Service::Buildkite, args, &setup).await
+        Command::Buildkite { request, setup } => {
+            json::print_unmasked(&generate::for_buildkite(resources, &request, &setup).await?);
+            Ok(ExitCode::SUCCESS)
         }
-        Command::Github(args) => ci_generate::run(app, Service::Github, args, &[]).await,
-        Command::Report(args) => ci_report::run(app, args).await,
-        Command::Publish(args) => ci_publish::run(app, args).await,
+        Command::Github(request) => {
+            json::print_unmasked(&generate::for_github(resources, &request).await?);
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Report {
+            request,
+            destination,
+        } => {
+            let publisher = Publisher::new(resources, destination.to, app.json);
+            report(app, &publisher, &request).await
+        }
+        Command::Publish {
+            run,
+            baseline,
+            destination,
+        } => {
+            let publisher = Publisher::new(resources, destination.to, app.json);
+            publisher.check_destination()?;
+            let run = app.open_run(&run).await?;
+            let baseline = open_baseline(resources, baseline.as_deref()).await?;
+            publish(app, &publisher, &run, baseline.as_ref()).await
+        }
     }
 }
 
-/// The last green run of this matrix in the pipeline that this job belongs to.
-pub async fn last_green(app: &App, matrix: &str) -> Result<Run> {
-    let mut request =
-        Request::this_pipeline().context("this is not a job of Buildkite or GitHub Actions")?;
-    (request.green, request.matrix) = (true, Some(matrix.to_owned()));
-    crate::ci::open::download(&app.resources, &request).await
+async fn report(app: &App, publisher: &Publisher<'_>, request: &ReportRequest) -> Result<ExitCode> {
+    match write_report(&app.resources, request, publisher.service()).await {
+        Ok(report) => publish(app, publisher, &report.run, report.baseline.as_ref()).await,
+        Err(error) => {
+            if let Err(unpublished) = publisher.publish_error(&error).await {
+                tracing::warn!("{unpublished:#}");
+            }
+            Err(error)
+        }
+    }
+}
+
+async fn publish(
+    app: &App,
+    publisher: &Publisher<'_>,
+    run: &Run,
+    baseline: Option<&Run>,
+) -> Result<ExitCode> {
+    publisher.log_failures(run);
+    app.print(|| Document::of(run), |page| terminal::run(page, run, false));
+    publisher.publish(run, baseline).await?;
+    Ok(answer(run.is_green()))
 }

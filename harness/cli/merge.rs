@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::{App, answer};
+use crate::ci::open::{open_baseline, open_shards};
 use crate::record::{Merger, Run, write};
 use crate::report::json::Document;
 use crate::report::terminal;
@@ -26,15 +27,16 @@ pub struct Args {
 
 pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     write::check_new_folder(&args.out)?;
-    let mut runs = Vec::new();
+
+    let mut shards = Vec::new();
     for name in &args.runs {
-        runs.extend(crate::ci::open::open_shards(&app.resources, name).await);
+        for shard in open_shards(&app.resources, name).await {
+            shards.push(shard?);
+        }
     }
-    let baseline = match &args.baseline {
-        Some(name) => Some(app.open_run(name).await.context("the baseline")?),
-        None => None,
-    };
-    Merger::new(runs.into_iter().collect::<Result<_>>()?)?.write(&args.out, baseline.as_ref())?;
+    let baseline = open_baseline(&app.resources, args.baseline.as_deref()).await?;
+    Merger::new(shards)?.write(&args.out, baseline.as_ref())?;
+
     let run = Run::open(&args.out)?;
     app.print(
         || Document::of(&run),

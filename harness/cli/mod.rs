@@ -2,9 +2,6 @@
 
 pub mod app;
 pub mod ci;
-pub mod ci_generate;
-pub mod ci_publish;
-pub mod ci_report;
 mod classify;
 mod completions;
 mod diff;
@@ -20,8 +17,6 @@ mod recorded;
 mod replay;
 pub mod report;
 mod run;
-pub mod run_shard;
-pub mod run_slurm;
 mod schema;
 mod show;
 mod toolchains;

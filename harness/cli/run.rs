@@ -5,8 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-use super::{App, execute, run_shard, run_slurm};
+use super::{App, execute};
+use crate::ci::shard::ShardRequest;
+use crate::ci::slurm::{self, SlurmRequest};
 use crate::plan::Filter;
+use crate::plan::shard::ShardPlan;
 use crate::runner::run::{self, RunRequest};
 
 const TOUR: &str = "tour";
@@ -21,38 +24,71 @@ pub struct Args {
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
-    sharding: run_shard::Args,
+    sharding: ShardRequest,
     #[command(flatten)]
-    slurm: run_slurm::Args,
+    slurm: SlurmRequest,
 }
 
-pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
-    let Args {
-        matrix,
-        mut request,
-        filter,
-        mut sharding,
-        slurm,
-    } = args;
-    let name = matrix.as_deref().unwrap_or(Path::new(TOUR));
-    if slurm.submits() {
-        return slurm.submit(app, name, &request, &filter, &sharding).await;
+impl Args {
+    fn matrix_name(&self) -> &Path {
+        self.matrix.as_deref().unwrap_or(Path::new(TOUR))
     }
-    slurm.narrow_to_task(&mut request, &mut sharding);
+}
 
-    if request.run_to_resume().is_some() {
-        sharding.check_resumed(&request)?;
+pub async fn run(app: &App, mut args: Args) -> Result<ExitCode> {
+    if args.slurm.submits() {
+        return run_on_slurm(app, &args).await;
     }
-    if request.resume && matrix.is_none() && !slurm.is_task() {
+    args.slurm
+        .narrow_to_task(&mut args.request, &mut args.sharding);
+    let Args {
+        request,
+        filter,
+        sharding,
+        ..
+    } = &args;
+
+    if let Some(folder) = request.run_to_resume() {
+        sharding.check_resumed(folder)?;
+    }
+    if request.resume && args.matrix.is_none() && !args.slurm.is_task() {
         let Some(folder) = request.run_to_resume() else {
             bail!("--out holds no run to resume; name the matrix to start one");
         };
-        return execute::resume(app, &request, folder, None).await;
+        return execute::resume(app, request, folder, None).await;
     }
 
-    let mut file = app.resources.matrix(name)?;
-    let mut planned = run::plan(&app.resources, &request, &mut file, &filter).await?;
-    planned.header.matrix = Some(name.display().to_string());
-    sharding.narrow(app, &file, &filter, &mut planned).await?;
-    execute::execute(app, &request, planned).await
+    let mut file = app.resources.matrix(args.matrix_name())?;
+    let mut planned = run::plan(&app.resources, request, &mut file, filter).await?;
+    planned.header.matrix = Some(args.matrix_name().display().to_string());
+    sharding
+        .narrow(&app.resources, &file, filter, &mut planned)
+        .await?;
+    execute::execute(app, request, planned).await
+}
+
+async fn run_on_slurm(app: &App, args: &Args) -> Result<ExitCode> {
+    let Args {
+        request,
+        filter,
+        sharding,
+        ..
+    } = args;
+    if let Some(folder) = request.run_to_resume() {
+        slurm::check_resumed(folder)?;
+        return execute::resume(app, request, folder, None).await;
+    }
+
+    let resources = &app.resources;
+    let mut file = resources.matrix(args.matrix_name())?;
+    let planned = run::plan(resources, request, &mut file, filter).await?;
+    if request.dry_run {
+        return execute::execute(app, request, planned).await;
+    }
+
+    let shards = ShardPlan::new(&file, filter, &planned.toolchains.families, &planned.cells);
+    match slurm::run(resources, &args.slurm, request, sharding, &planned, &shards).await? {
+        Some(folder) => execute::conclude(app, request, &folder),
+        None => Ok(ExitCode::FAILURE),
+    }
 }

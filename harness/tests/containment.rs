@@ -1,10 +1,13 @@
-//! Workers that misbehave, and real signals to the real binary. `misbehave.c` describes the handshake.
+//! Workers that misbehave, and real signals to the real binary.
+//!
+//! `misbehave.c` describes the handshake.
 
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
@@ -27,31 +30,32 @@ fn misbehaving() -> Sandbox {
 /// Starts crossprobe, and returns once the worker's escaped grandchild is in place.
 fn start(sandbox: &Sandbox, arguments: &str, cgroup: bool) -> (Child, BufReader<File>) {
     let mut command = sandbox.command(arguments);
-    command
-        .env("TMPDIR", sandbox.path("tmp"))
-        .envs((!cgroup).then_some(("CROSSPROBE_NO_CGROUP", "1")));
+    command.env("TMPDIR", sandbox.path("tmp"));
+    if !cgroup {
+        command.env("CROSSPROBE_NO_CGROUP", "1");
+    }
     let child = command
         .process_group(0)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let (mut alive, mut said) = (
-        BufReader::new(File::open(sandbox.path("alive")).unwrap()),
-        String::new(),
-    );
+
+    let mut alive = BufReader::new(File::open(sandbox.path("alive")).unwrap());
+    let mut said = String::new();
     alive.read_line(&mut said).unwrap();
     assert_eq!(said, "ready\n");
     (child, alive)
 }
 
-/// Waits for the last holder of the pipe to die, and fails if that takes longer than any load could explain.
+/// Waits for the last holder of the pipe to die. It fails if that takes longer than any load could
+/// explain.
 #[track_caller]
 fn assert_all_dead(mut alive: BufReader<File>) {
     let (done, wait) = std::sync::mpsc::channel();
     std::thread::spawn(move || done.send(alive.read_to_end(&mut Vec::new()).is_ok()));
     assert_eq!(
-        wait.recv_timeout(std::time::Duration::from_secs(60)),
+        wait.recv_timeout(Duration::from_secs(60)),
         Ok(true),
         "a process outlived its cell"
     );
@@ -82,7 +86,7 @@ fn nothing_outlives_its_cell_however_the_cell_ends() {
     assert_eq!(sandbox.path("tmp").read_dir().unwrap().count(), 0);
 }
 
-/// Three cells, of which the second hangs while the file `hang` exists. Each leaves a line in `ran`.
+/// Three cells, each of which leaves a line in `ran`. The second hangs while `hang` exists.
 fn three_cells(sandbox: &Sandbox) {
     let here = sandbox.path("").display().to_string();
     sandbox.write("hang", "").write(
@@ -109,25 +113,23 @@ fn any_signal_stops_everything_and_resume_does_only_the_rest() {
         let sandbox = misbehaving();
         three_cells(&sandbox);
         let (mut child, alive) = start(&sandbox, "run m.yaml -j 1 --out run", true);
-        // The first cell's line is written as its slot passes to the second; wait for it as a reader would.
+        // The first cell is recorded only as the second one starts, so it may not be there yet.
         while sandbox.run("show run --json").column("id").is_empty() {}
+
         // CI systems signal the whole group; a person may signal the one process.
         let send = if signals == [Signal::TERM] {
             kill_process
         } else {
             kill_process_group
         };
-        signals
-            .iter()
-            .for_each(|signal| send(Pid::from_child(&child), *signal).unwrap());
+        for signal in signals {
+            send(Pid::from_child(&child), *signal).unwrap();
+        }
+
         let status = child.wait().unwrap();
-        assert!(
-            signals
-                .iter()
-                .any(|signal| status.code() == Some(128 + signal.as_raw()))
-                || signals == [Signal::KILL] && status.signal() == Some(9),
-            "{status}"
-        );
+        let has_exited_for = |signal: &Signal| status.code() == Some(128 + signal.as_raw());
+        let was_killed = signals == [Signal::KILL] && status.signal() == Some(9);
+        assert!(signals.iter().any(has_exited_for) || was_killed, "{status}");
         assert_all_dead(alive);
 
         assert_eq!(
@@ -151,18 +153,15 @@ fn a_worker_that_is_signalled_just_before_the_runner_is_not_a_crash() {
     let worker = "sh -c 'exec 3> {root}/alive; echo $$ >&3; exec sleep 60'";
     let mut command = sandbox.command(&format!("try a.sh --out run -- {worker}"));
     let mut runner = command.stdout(Stdio::null()).spawn().unwrap();
-    let (mut alive, mut pid) = (
-        BufReader::new(File::open(sandbox.path("alive")).unwrap()),
-        String::new(),
-    );
-    alive.read_line(&mut pid).unwrap();
-    kill_process(
-        Pid::from_raw(pid.trim().parse().unwrap()).unwrap(),
-        Signal::TERM,
-    )
-    .unwrap();
+
+    let mut alive = BufReader::new(File::open(sandbox.path("alive")).unwrap());
+    let mut line = String::new();
+    alive.read_line(&mut line).unwrap();
+    let worker_pid = Pid::from_raw(line.trim().parse().unwrap()).unwrap();
+
+    kill_process(worker_pid, Signal::TERM).unwrap();
     assert_all_dead(alive);
-    std::thread::sleep(std::time::Duration::from_millis(20));
+    std::thread::sleep(Duration::from_millis(20));
     kill_process(Pid::from_child(&runner), Signal::TERM).unwrap();
     assert_eq!(runner.wait().unwrap().code(), Some(143));
     assert_eq!(sandbox.read("run/journal.jsonl"), "");
@@ -175,6 +174,7 @@ fn a_journal_that_cannot_grow_keeps_its_cells_and_resumes() {
     sandbox
         .write("a.sh", "")
         .write("m.yaml", format!("probes: a.sh\nvariants:\n{variants}"));
+
     // A limit on file size fails a write half-way, as a full disk does, and needs no privileges.
     sandbox
         .shell("trap '' XFSZ; ulimit -f 32; crossprobe run m.yaml --out run")
@@ -219,9 +219,12 @@ fn a_flood_is_capped_and_keeps_its_head_its_tail_and_what_decides() {
 fn a_timeout_on_a_starved_machine_is_tried_again_alone() {
     let sandbox = Sandbox::with(&[]);
     let marker = sandbox.path("marker").display().to_string();
-    // The first attempt competes with its own children for one processor; the second returns at once.
+    // The first attempt competes with its own children for one processor. The second ends at once.
     let script = format!(
-        "[ -e {marker} ] && exit\ntouch {marker}\nfor i in 1 2 3; do (while :; do :; done) & done\nwhile :; do :; done\n"
+        "[ -e {marker} ] && exit\n\
+         touch {marker}\n\
+         for i in 1 2 3; do (while :; do :; done) & done\n\
+         while :; do :; done\n"
     );
     let first_cpu =
         "$(sed -n 's/^Cpus_allowed_list:[^0-9]*\\([0-9]*\\).*/\\1/p' /proc/self/status)";
@@ -229,20 +232,21 @@ fn a_timeout_on_a_starved_machine_is_tried_again_alone() {
         "taskset -c {first_cpu} crossprobe try a.sh --timeout 2s --out run --json"
     ));
     ran.exits(0).ends(&["pass"]).says("starved");
-    assert!(
-        sandbox
-            .read("run/journal.jsonl")
-            .lines()
-            .next()
-            .unwrap()
-            .contains(r#""discarded":true"#)
-    );
+
+    let journal = sandbox.read("run/journal.jsonl");
+    let first_attempt = journal.lines().next().unwrap();
+    assert!(first_attempt.contains(r#""discarded":true"#));
 }
 
 #[test]
 fn each_attempt_has_a_folder_of_its_own_no_input_and_no_core_dumps() {
-    let script = "set -e\n[ -z \"$(ls)$(ls $TMPDIR)$(cat)\" ]\n[ $(ulimit -c) = 0 ]\ntouch mine $TMPDIR/mine\n\
-        case $CUDA_CACHE_PATH in $PWD/*) ;; *) exit 1; esac\n[ $(ls /proc/self/fd | wc -l) = 4 ]\n";
+    let script = r#"set -e
+        [ -z "$(ls)$(ls $TMPDIR)$(cat)" ]
+        [ $(ulimit -c) = 0 ]
+        touch mine $TMPDIR/mine
+        case $CUDA_CACHE_PATH in $PWD/*) ;; *) exit 1; esac
+        [ $(ls /proc/self/fd | wc -l) = 4 ]
+    "#;
     Sandbox::with(&[])
         .write("a.sh", script)
         .shell("echo typed | crossprobe try a.sh --repeat 3")
@@ -254,28 +258,24 @@ fn nothing_that_a_cell_does_to_its_folder_reaches_the_next() {
     let sandbox = Sandbox::with(&[]);
     let look =
         "echo $(pwd) >> {root}/folders; echo $(find . -printf '%p %m %y\\n' | sort) >> {root}/seen";
-    let deeds = [
+    let changes = [
         "touch a .b $TMPDIR/c; mkdir -p d/e $TMPDIR/f; ln -s {root} g",
         "chmod 500 .",
         "chmod 1777 $TMPDIR",
         "rmdir $TMPDIR; ln -s {root} $TMPDIR",
         "rm -r $(pwd)",
     ];
-    let entry = |(number, deed)| {
-        format!("- {{ file: a.sh, name: '{number}', run: [[sh, -c, \"{look}; {deed}\"]] }}\n")
-    };
-    let entries: String = deeds
-        .iter()
-        .cycle()
-        .take(3 * deeds.len())
-        .enumerate()
-        .map(entry)
-        .collect();
+    let mut entries = String::new();
+    for (number, change) in changes.repeat(3).iter().enumerate() {
+        let run = format!("[[sh, -c, \"{look}; {change}\"]]");
+        entries += &format!("- {{ file: a.sh, name: '{number}', run: {run} }}\n");
+    }
     sandbox
         .write("a.sh", "")
         .write("m.yaml", format!("probes:\n{entries}"))
         .run("run m.yaml -j1")
         .exits(0);
+
     let distinct = |name| {
         sandbox
             .read(name)

@@ -13,6 +13,14 @@ use crate::worker::{Job, Workers};
 
 /// Secrets that reach the nodes: Slurm's own, and those that installing a toolchain takes.
 const NEEDED_SECRETS: [&str; 4] = ["SLURM_", "PIP_", "CONDA_", "JULIA_PKG_"];
+/// They list every task, in any state, as `INDEX|STATE|REASON`.
+const SQUEUE_OPTIONS: [&str; 5] = [
+    "--noheader",
+    "--array",
+    "--all",
+    "--states=all",
+    "--format=%K|%T|%r",
+];
 const ENDED: [&str; 9] = [
     "BOOT_FAIL",
     "CANCELLED",
@@ -70,11 +78,10 @@ impl State {
 impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name.to_lowercase())?;
-        if self.reason == "None" {
-            Ok(())
-        } else {
-            write!(f, " ({})", self.reason)
+        if self.reason != "None" {
+            write!(f, " ({})", self.reason)?;
         }
+        Ok(())
     }
 }
 
@@ -85,56 +92,40 @@ pub fn log_name(job: impl fmt::Display, index: impl fmt::Display) -> String {
 pub struct Slurm {
     workers: Rc<Workers>,
     env: BTreeMap<String, Option<String>>,
-    /// Of this process's jobs, and of no other.
+    /// A name that this process's jobs have, and no others.
     job_name: String,
 }
 
 impl Slurm {
-    /// `sbatch` hands its whole environment to the job, so of the secrets it gets only the needed and `passed`.
+    /// `passed` names the secrets that the matrix gives to its workers.
     pub fn find(workers: Rc<Workers>, passed: &[String]) -> Result<Self> {
         for program in ["sbatch", "squeue", "scancel"] {
-            which::which(program)
-                .ok()
-                .with_context(|| format!("--slurm needs Slurm's {program} on PATH"))?;
+            if which::which(program).is_err() {
+                bail!("--slurm needs Slurm's {program} on PATH");
+            }
         }
-        let is_needed = |name: &String| {
-            passed.contains(name)
-                || NEEDED_SECRETS.iter().any(|start| name.starts_with(start))
-                || name.to_uppercase().ends_with("_PROXY")
-        };
-        let needed = secrets::in_environment().filter(|(name, _)| is_needed(name));
-        // A user's defaults for these could hide a task, or make sbatch block.
-        let filters = environment::variables()
-            .map(|(name, _)| name)
-            .filter(|name| {
-                name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") || name == "SBATCH_WAIT"
-            });
-        let env = needed
-            .map(|(name, value)| (name, Some(value)))
-            .chain(filters.map(|name| (name, None)));
-        let unique = workers
-            .folders
-            .root()
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
+
+        // The scratch folder's name is random, so no other machine's process has this job name.
+        let scratch = workers.folders.root().file_name().unwrap_or_default();
         Ok(Self {
-            env: env.collect(),
-            job_name: format!("{unique}-{}", std::process::id()),
+            env: client_environment(passed),
+            job_name: format!("{}-{}", scratch.display(), std::process::id()),
             workers,
         })
     }
 
-    async fn call(&self, program: &str, args: impl IntoIterator<Item = String>) -> Result<String> {
-        let job = Job {
-            env: self.env.clone(),
-            ..Job::new(which::which(program)?, args)
-        };
-        let ended = self.workers.run(&job).await?;
-        match ended.stderr.trim() {
-            _ if ended.succeeded() => Ok(ended.stdout),
-            "" => bail!("{program} failed: {}", ended.error_message()),
-            said => bail!("{program} failed: {said}"),
+    /// Runs one of Slurm's programs, and returns its standard output.
+    async fn call(&self, program: &str, args: Vec<String>) -> Result<String> {
+        let mut job = Job::new(which::which(program)?, args);
+        job.env = self.env.clone();
+
+        let result = self.workers.run(&job).await?;
+        if result.succeeded() {
+            return Ok(result.stdout);
+        }
+        match result.stderr.trim() {
+            "" => bail!("{program} failed: {}", result.error_message()),
+            message => bail!("{program} failed: {message}"),
         }
     }
 
@@ -145,86 +136,96 @@ impl Slurm {
         indices: &[u32],
         options: &[String],
     ) -> Result<JobId> {
-        let folder = script
-            .with_file_name("")
-            .to_string_lossy()
-            .replace('%', "%%");
-        let runs = indices.chunk_by(|one, next| one + 1 == *next);
-        let own = [
+        // In the name of a log, `%` starts a placeholder.
+        let folder = script.with_file_name("");
+        let folder = folder.to_string_lossy().replace('%', "%%");
+        let ranges = indices
+            .chunk_by(|one, next| one + 1 == *next)
+            .map(|range| format!("{}-{}", range[0], range[range.len() - 1]))
+            .join(",");
+
+        let mut args = options.to_vec();
+        args.extend([
             "--parsable".to_owned(),
             format!("--job-name={}", self.job_name),
-            format!(
-                "--array={}",
-                runs.map(|run| format!("{}-{}", run[0], run[run.len() - 1]))
-                    .join(",")
-            ),
+            format!("--array={ranges}"),
             format!("--output={folder}{}", log_name("%A", "%a")),
             script.display().to_string(),
-        ];
-        let output = self
-            .call("sbatch", options.iter().cloned().chain(own))
-            .await?;
+        ]);
+        let output = self.call("sbatch", args).await?;
         JobId::parse(&output).with_context(|| format!("sbatch printed no job id, but: {output}"))
     }
 
-    /// The state of each task that the controller still lists.
+    /// The state of each task that the controller still lists, by its job and its index.
     pub async fn states(
         &self,
         jobs: impl Iterator<Item = &JobId>,
     ) -> Result<HashMap<(JobId, u32), State>> {
         let mut states = HashMap::new();
         for job in jobs {
-            let args = [
-                "--noheader",
-                "--array",
-                "--all",
-                "--states=all",
-                "--format=%K|%T|%r",
-            ]
-            .map(str::to_owned);
-            let args = args
-                .into_iter()
-                .chain([format!("--jobs={job}")])
-                .chain(job.cluster_option());
+            let mut args = SQUEUE_OPTIONS.map(str::to_owned).to_vec();
+            args.push(format!("--jobs={job}"));
+            args.extend(job.cluster_option());
+
             let listing = match self.call("squeue", args).await {
+                Ok(listing) => listing,
+                // The controller forgets a job a while after it has ended.
                 Err(error) if error.to_string().contains("Invalid job id") => continue,
-                listing => listing?,
+                Err(error) => return Err(error),
             };
-            for (indices, name, reason) in listing
-                .lines()
-                .filter_map(|line| line.splitn(3, '|').collect_tuple())
-            {
-                let state = State {
-                    name: name.to_owned(),
-                    reason: reason.to_owned(),
-                };
-                states.extend(
-                    indices
-                        .trim()
-                        .parse()
-                        .map(|index| ((job.clone(), index), state)),
-                );
+            for (index, state) in listing.lines().filter_map(parse_task) {
+                states.insert((job.clone(), index), state);
             }
         }
         Ok(states)
     }
 
-    /// Cancels these arrays, or `by_name` every job that this process has submitted.
+    /// Cancels these arrays, or with `by_name` every job that this process has submitted.
     pub async fn cancel(&self, jobs: &[JobId], by_name: bool) -> Result<()> {
-        let ids = jobs.iter().map(JobId::to_string).collect();
-        let which: Vec<_> = if by_name {
-            vec![format!("--name={}", self.job_name)]
+        let mut args = Vec::new();
+        if let Some(cluster) = jobs.first().and_then(JobId::cluster_option) {
+            args.push(cluster);
+        }
+        if by_name {
+            args.push(format!("--name={}", self.job_name));
         } else {
-            ids
-        };
-        self.call(
-            "scancel",
-            jobs.first()
-                .and_then(JobId::cluster_option)
-                .into_iter()
-                .chain(which),
-        )
-        .await
-        .map(drop)
+            args.extend(jobs.iter().map(JobId::to_string));
+        }
+
+        self.call("scancel", args).await?;
+        Ok(())
     }
+}
+
+/// Reads a line that `squeue` prints under [`SQUEUE_OPTIONS`].
+fn parse_task(line: &str) -> Option<(u32, State)> {
+    let (index, name, reason) = line.splitn(3, '|').collect_tuple()?;
+    let state = State {
+        name: name.to_owned(),
+        reason: reason.to_owned(),
+    };
+    Some((index.trim().parse().ok()?, state))
+}
+
+/// The changes to the environment that Slurm's programs run in.
+fn client_environment(passed: &[String]) -> BTreeMap<String, Option<String>> {
+    let mut env = BTreeMap::new();
+
+    // `sbatch` hands its whole environment to the job, so it gets only the secrets that are needed.
+    for (name, value) in secrets::in_environment() {
+        let is_needed = passed.contains(&name)
+            || NEEDED_SECRETS.iter().any(|prefix| name.starts_with(prefix))
+            || name.to_uppercase().ends_with("_PROXY");
+        if is_needed {
+            env.insert(name, Some(value));
+        }
+    }
+
+    // A user's defaults for these could hide a task, or make sbatch block.
+    for (name, _) in environment::variables() {
+        if name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") || name == "SBATCH_WAIT" {
+            env.insert(name, None);
+        }
+    }
+    env
 }

@@ -1,208 +1,146 @@
 //! Running a matrix's shards as a Slurm job array.
+//!
+//! Each task runs the command line that the user typed, narrowed to its shard. So `native` and
+//! `cuda@system` resolve on the node, and no option can be lost on the way.
 
+mod array;
 mod client;
+mod request;
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use itertools::Itertools;
+use anyhow::{Result, bail};
 
+use super::open::open_baseline;
+use super::shard::{ShardRequest, TIMES};
 use crate::base::files::write_atomic;
-use crate::record::{JOURNAL, Run};
-use crate::worker::cancel::Cancel;
-use client::{JobId, State};
+use crate::base::{paths, quote};
+use crate::plan::shard::ShardPlan;
+use crate::record::{Merger, Run};
+use crate::runner::Resources;
+use crate::runner::run::{LAST, Planned, RunRequest};
+use array::Array;
+use client::Slurm;
 
-pub use client::Slurm;
+pub use request::SlurmRequest;
 
-const SCRIPT: &str = "task.sh";
-/// The controller is shared, so a long run asks it less and less often.
-const FIRST_POLL: Duration = Duration::from_millis(500);
-const LAST_POLL: Duration = Duration::from_secs(15);
-/// How long the controller may be silent, as it is during a restart.
-const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(600);
+/// With no `--shards`, there is a task for each toolchain, up to this many.
+const DEFAULT_TASKS: usize = 16;
 
-pub fn shard_folder(folder: &Path, index: u32) -> PathBuf {
-    folder.join(format!("shard-{index}"))
+/// Fails if `--resume` names a merged run that still has cells to run, which no array can do.
+pub fn check_resumed(folder: &Path) -> Result<()> {
+    if !Run::open(folder)?.is_complete() {
+        bail!("--out already holds the merged run; leave out --slurm to finish its cells here");
+    }
+    Ok(())
 }
 
-pub struct Array {
-    /// Holds the script, the logs and the shards. The nodes must see it.
-    pub folder: PathBuf,
-    pub tasks: u32,
-    pub cells: usize,
-    /// The shell command of a task, whose shard is in `$shard`.
-    pub command: String,
-    /// For `sbatch`.
-    pub options: Vec<String>,
-    /// How often a lost task is submitted again.
-    pub resubmit: u32,
+/// Runs the array and merges its shards. Returns the merged run's folder, or `None` after a signal.
+pub async fn run(
+    resources: &Resources,
+    options: &SlurmRequest,
+    request: &RunRequest,
+    sharding: &ShardRequest,
+    planned: &Planned,
+    shard_plan: &ShardPlan<'_>,
+) -> Result<Option<PathBuf>> {
+    let slurm = Slurm::find(resources.workers()?, &planned.header.settings.secrets)?;
+    let baseline_name = request.baseline.as_ref().or(options.last_green.as_ref());
+    let baseline = open_baseline(resources, baseline_name.map(String::as_str)).await?;
+
+    let out = request.folder(&resources.store, &planned.header);
+    let folder = array_folder(&out)?;
+    let is_resumed = request.resume && folder.join(TIMES).exists();
+    if !is_resumed {
+        start_folder(resources, &folder, sharding, shard_plan).await?;
+    }
+
+    let array = Array {
+        tasks: options.shards.unwrap_or_else(|| default_tasks(shard_plan)),
+        cells: planned.cells.len(),
+        options: options.sbatch_options(),
+        resubmit: options.resubmit,
+        command: task_command(&folder)?,
+        folder,
+    };
+    let result = array.run(&slurm, resources).await;
+    if result.is_err() && !request.resume && !array.has_begun() {
+        fs_err::remove_dir_all(&array.folder)?;
+    }
+    let Some(notes) = result? else {
+        let out = quote(&out.to_string_lossy());
+        let advice = format!("to go on, run the same command with --resume --out {out}");
+        resources.events.say(advice);
+        return Ok(None);
+    };
+
+    let mut merger = gather_shards(&array)?;
+    merger.notes.extend(notes);
+    merger.baseline_excuses = options.last_green.is_none();
+    merger.write(&out, baseline.as_ref())?;
+
+    // If a part is missing, the array's folder is kept for its logs.
+    if Run::open(&out)?.is_complete() {
+        fs_err::remove_dir_all(&array.folder)?;
+    }
+    resources.store.save(LAST, &std::path::absolute(&out)?);
+    Ok(Some(out))
 }
 
-/// What has been handed to Slurm, and so must be cancelled.
-#[derive(Default)]
-struct Submitted {
-    jobs: RefCell<Vec<JobId>>,
-    /// `sbatch` is running, so there may be a job whose id is not known.
-    is_submitting: Cell<bool>,
+/// The array works in `OUT.slurm`, beside the run's folder.
+fn array_folder(out: &Path) -> Result<PathBuf> {
+    let mut folder = paths::normalize(&std::path::absolute(out)?).into_os_string();
+    folder.push(".slurm");
+    Ok(folder.into())
 }
 
-struct Task {
-    job: JobId,
-    resubmitted: u32,
-}
-
-impl Array {
-    /// Returns once no task is left, with notes on the lost ones; `None` if a signal came. No job outlives it.
-    pub async fn run(
-        &self,
-        slurm: &Slurm,
-        cancel: &Cancel,
-        say: &dyn Fn(String),
-    ) -> Result<Option<Vec<String>>> {
-        let script = format!(
-            "#!/bin/sh\nshard=$SLURM_ARRAY_TASK_ID/{}\nexec {}\n",
-            self.tasks, self.command
+/// Makes the array's folder, with the times by which every task finds its cells.
+async fn start_folder(
+    resources: &Resources,
+    folder: &Path,
+    sharding: &ShardRequest,
+    shard_plan: &ShardPlan<'_>,
+) -> Result<()> {
+    if folder.exists() {
+        bail!(
+            "{} is left from an earlier array; add --resume to finish it",
+            folder.display()
         );
-        write_atomic(&self.folder.join(SCRIPT), script.as_bytes())?;
-        let submitted = Submitted::default();
-        let ran = cancel
-            .watching(self.follow(slurm, &submitted, say))
-            .await
-            .transpose();
-        let (jobs, unknown) = (submitted.jobs.take(), submitted.is_submitting.get());
-        if !matches!(ran, Ok(Some(_))) && (unknown || !jobs.is_empty()) {
-            say(match slurm.cancel(&jobs, unknown).await {
-                Ok(()) => "cancelled the job array".to_owned(),
-                Err(error) => format!("cannot cancel job {}: {error:#}", jobs.iter().join(", ")),
-            });
-        }
-        ran
+    }
+    let times = sharding.read_times(resources, shard_plan).await?;
+    write_atomic(&folder.join(TIMES), &serde_json::to_vec(&times)?)
+}
+
+fn default_tasks(shard_plan: &ShardPlan) -> u32 {
+    let loads = shard_plan.pools();
+    let toolchains: usize = loads.values().map(|load| load.toolchains).sum();
+    toolchains.min(DEFAULT_TASKS) as u32
+}
+
+/// This process's command line for a shell, with the task's shard in `$shard`.
+fn task_command(folder: &Path) -> Result<String> {
+    let mut words = vec![quote(&std::env::current_exe()?.to_string_lossy())];
+    for argument in std::env::args_os().skip(1) {
+        words.push(quote(&argument.to_string_lossy()));
     }
 
-    async fn follow(
-        &self,
-        slurm: &Slurm,
-        submitted: &Submitted,
-        say: &dyn Fn(String),
-    ) -> Result<Vec<String>> {
-        let submit = async |indices: &[u32]| {
-            submitted.is_submitting.set(true);
-            let job = slurm
-                .submit(&self.folder.join(SCRIPT), indices, &self.options)
-                .await;
-            submitted.is_submitting.set(false);
-            let job = job?;
-            submitted.jobs.borrow_mut().push(job.clone());
-            say(format!(
-                "submitted job {job}: {} of {} shards",
-                indices.len(),
-                self.tasks
-            ));
-            anyhow::Ok(job)
-        };
-        let wanted = (1..=self.tasks)
-            .filter(|index| !self.is_whole(*index))
-            .collect_vec();
-        let mut tasks = BTreeMap::new();
-        if !wanted.is_empty() {
-            let job = submit(&wanted).await?;
-            tasks.extend(wanted.into_iter().map(|index| {
-                (
-                    index,
-                    Task {
-                        job: job.clone(),
-                        resubmitted: 0,
-                    },
-                )
-            }));
-        }
-        let (mut notes, mut said, mut pause, mut heard) =
-            (Vec::new(), String::new(), FIRST_POLL, Instant::now());
-        while !tasks.is_empty() {
-            tokio::time::sleep(pause).await;
-            pause = LAST_POLL.min(pause.mul_f32(1.1));
-            let states = match slurm
-                .states(tasks.values().map(|task| &task.job).unique())
-                .await
-            {
-                Ok(states) => states,
-                Err(error) if heard.elapsed() > CONTROLLER_TIMEOUT => return Err(error),
-                Err(error) => {
-                    tracing::warn!("{error:#}; trying again");
-                    continue;
-                }
-            };
-            heard = Instant::now();
-            let mut live = Vec::new();
-            for (index, task) in std::mem::take(&mut tasks) {
-                let state = states.get(&(task.job.clone(), index));
-                if let Some(state) = state.filter(|state| !state.has_ended()) {
-                    live.push(state);
-                    tasks.insert(index, task);
-                } else if !self.is_whole(index) {
-                    let again = task.resubmitted < self.resubmit;
-                    let note = self.loss(index, &task.job, state, again);
-                    say(note.clone());
-                    notes.push(note);
-                    if again {
-                        tasks.insert(
-                            index,
-                            Task {
-                                job: submit(&[index]).await?,
-                                resubmitted: task.resubmitted + 1,
-                            },
-                        );
-                    }
-                }
-            }
-            let progress = self.progress(&live);
-            if progress != said {
-                said.clone_from(&progress);
-                say(progress);
-            }
-        }
-        Ok(notes)
-    }
+    let folder = quote(&folder.to_string_lossy());
+    let task_options = format!("--slurm-task \"$shard\" --slurm-folder {folder}");
+    let end_of_options = words.iter().position(|word| word == "--");
+    words.insert(end_of_options.unwrap_or(words.len()), task_options);
+    Ok(words.join(" "))
+}
 
-    /// The shard on disk decides whether a task is done: its exit status is 1 for a red cell too.
-    fn is_whole(&self, index: u32) -> bool {
-        Run::open(&shard_folder(&self.folder, index)).is_ok_and(|run| run.is_complete())
+fn gather_shards(array: &Array) -> Result<Merger> {
+    let shards: Vec<_> = array
+        .shard_folders()
+        .filter_map(|folder| Run::open(&folder).ok())
+        .collect();
+    if shards.is_empty() {
+        bail!(
+            "no task wrote a shard; the nodes must see {}, which holds their logs",
+            array.folder.display()
+        );
     }
-
-    fn loss(&self, index: u32, job: &JobId, state: Option<&State>, again: bool) -> String {
-        let log = std::fs::read(self.folder.join(client::log_name(job, index))).unwrap_or_default();
-        let log = String::from_utf8_lossy(&log);
-        let error = log
-            .lines()
-            .rfind(|line| line.contains("error"))
-            .map(|line| format!(": {line:.300}"));
-        format!(
-            "the task of shard {index}/{} was lost ({}{}), and was {}",
-            self.tasks,
-            state.map_or("no longer listed", |state| &state.name),
-            error.unwrap_or_default(),
-            if again { "submitted again" } else { "given up" }
-        )
-    }
-
-    fn progress(&self, live: &[&State]) -> String {
-        let finished = |index| {
-            let journal =
-                std::fs::read(shard_folder(&self.folder, index).join(JOURNAL)).unwrap_or_default();
-            memchr::memmem::find_iter(&journal, br#","final":"#).count()
-        };
-        let done: usize = (1..=self.tasks).map(finished).sum();
-        let states = live
-            .iter()
-            .map(ToString::to_string)
-            .sorted()
-            .dedup_with_count();
-        let states: String = states
-            .map(|(number, state)| format!("; {number} {state}"))
-            .collect();
-        format!("{done} of {} cells done{states}", self.cells)
-    }
+    Merger::new(shards)
 }

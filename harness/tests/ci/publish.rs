@@ -1,26 +1,38 @@
 //! What `ci report` and `ci publish` hand to each service.
 
-use serde_json::json;
+use std::process::Command;
+
+use itertools::Itertools;
+use serde_json::{Value, json};
 
 use super::server::{Reply, Server};
 use super::shards::scripts;
 use crate::support::{Ran, Sandbox};
 
 /// Output that each service, Markdown and XML would obey.
-const FORGERY: &str = r"printf 'error: </details>]]><b> ##[error]x\n  ::add-mask::x\n--- x\n+++ x\n\033[31m\357\277\277\r::stop-commands::x\n'; exit 1";
+const FORGERY: &str = concat!(
+    r"printf 'error: </details>]]><b> ##[error]x\n  ::add-mask::x\n--- x\n+++ x\n",
+    r"\033[31m\357\277\277\r::stop-commands::x\n'; exit 1"
+);
+
+fn github_command(sandbox: &Sandbox, arguments: &str) -> Command {
+    let mut command = sandbox.command(arguments);
+    command
+        .env("GITHUB_ACTIONS", "true")
+        .env("GITHUB_STEP_SUMMARY", sandbox.path("summary"))
+        .env("GITHUB_OUTPUT", sandbox.path("outputs"))
+        .env("GITHUB_WORKSPACE", sandbox.path(""));
+    command
+}
 
 fn on_github(sandbox: &Sandbox, arguments: &str) -> Ran {
-    let files = [
-        ("GITHUB_STEP_SUMMARY", "summary"),
-        ("GITHUB_OUTPUT", "outputs"),
-        ("GITHUB_WORKSPACE", ""),
-    ];
-    Ran::of(
-        sandbox
-            .command(arguments)
-            .env("GITHUB_ACTIONS", "true")
-            .envs(files.map(|(name, file)| (name, sandbox.path(file)))),
-    )
+    Ran::of(&mut github_command(sandbox, arguments))
+}
+
+/// The name of the GitHub command that this line of a log would give.
+fn command_name(line: &str) -> Option<&str> {
+    let command = line.trim_start().strip_prefix("::")?;
+    command.split([':', ' ']).next()
 }
 
 #[test]
@@ -38,21 +50,14 @@ fn github_gets_an_error_on_the_probe_s_line_a_summary_and_outputs() {
     on_github(&sandbox, "ci report shard")
         .exits(1)
         .says("\n::error file=gpu/a%2Cb.ll,line=4,title=a%2Cb.ll%3A%3Allvm@19.1.7");
-    assert!(
-        sandbox
-            .read("summary")
-            .contains("no baseline, so the expectations decide")
-    );
-    assert!(
-        sandbox
-            .read("outputs")
-            .starts_with("green=false\ncomplete=true\ncells=1\nunexpected=1\n")
-    );
-    assert!(
-        sandbox
-            .read("crossprobe-out/junit.xml")
-            .contains("<failure")
-    );
+
+    let summary = sandbox.read("summary");
+    assert!(summary.contains("no baseline, so the expectations decide"));
+    let outputs = sandbox.read("outputs");
+    assert!(outputs.starts_with("green=false\ncomplete=true\ncells=1\nunexpected=1\n"));
+    let junit = sandbox.read("crossprobe-out/junit.xml");
+    assert!(junit.contains("<failure"));
+
     on_github(&sandbox, "ci report nowhere --dir other")
         .exits(2)
         .says("::error title=crossprobe::no job left a shard");
@@ -72,11 +77,12 @@ fn githubs_limits_hold_and_the_cuts_are_told() {
     let ran = on_github(&sandbox, "ci publish run")
         .exits(1)
         .says("6 more failures cut");
-    let errors = Vec::from_iter(
-        ran.stdout
-            .lines()
-            .filter(|line| line.starts_with("::error")),
-    );
+
+    let errors = ran
+        .stdout
+        .lines()
+        .filter(|line| line.starts_with("::error"))
+        .collect_vec();
     assert_eq!(errors.len(), 9);
     assert!(errors[0].replace("%0A", "\n").len() < 4096 + 60 && errors[0].ends_with("[cut]"));
     let summary = sandbox.read("summary");
@@ -88,12 +94,7 @@ fn a_compiler_s_output_cannot_act() {
     let sandbox = scripts(&[("forger", FORGERY)]);
     sandbox.run("run m.yaml --out run").exits(1);
     let log = on_github(&sandbox, "ci report run").exits(1).stdout;
-    let commands = log.split(['\n', '\r']).filter_map(|line| {
-        line.trim_start()
-            .strip_prefix("::")?
-            .split([':', ' '])
-            .next()
-    });
+    let commands = log.split(['\n', '\r']).filter_map(command_name);
     assert_eq!(Vec::from_iter(commands), ["group", "endgroup", "error"]);
     assert!(!log.contains("##[") && !log.contains('\x1b') && log.contains("add-mask"));
     let junit = sandbox.read("crossprobe-out/junit.xml");
@@ -103,7 +104,8 @@ fn a_compiler_s_output_cannot_act() {
         "bin/buildkite-agent",
         "#!/bin/sh\necho \"$* $BUILDKITE_AGENT_ACCESS_TOKEN\" > called; cat > annotation\n",
     );
-    let publish = "PATH=$PWD/bin:$PATH BUILDKITE=true BUILDKITE_AGENT_ACCESS_TOKEN=session crossprobe ci publish run";
+    let publish = "PATH=$PWD/bin:$PATH BUILDKITE=true BUILDKITE_AGENT_ACCESS_TOKEN=session \
+        crossprobe ci publish run";
     let log = sandbox
         .shell(&format!("chmod +x bin/*; {publish}"))
         .exits(1)
@@ -123,17 +125,50 @@ fn a_compiler_s_output_cannot_act() {
 }
 
 #[test]
+fn a_secret_of_the_publishing_job_reaches_no_service() {
+    // The job that records the run does not have the secret, so the run holds it in the clear.
+    let sandbox = scripts(&[("a", "echo 'error: hunter%22'; exit 1")]);
+    sandbox.run("run m.yaml --out run").exits(1);
+    sandbox.write("bin/buildkite-agent", "#!/bin/sh\ncat > annotation\n");
+    let server = Server::start();
+    server.on("/", [Reply::status(202)]);
+
+    let github = Ran::of(
+        github_command(&sandbox, "ci publish run")
+            .env("MY_TOKEN", "hunter%22")
+            .env("BUILDKITE_ANALYTICS_TOKEN", "suite-token")
+            .env("BUILDKITE_ANALYTICS_ENDPOINT", &server.url),
+    );
+    let buildkite = sandbox.shell(
+        "chmod +x bin/*
+         PATH=$PWD/bin:$PATH MY_TOKEN=hunter%22 crossprobe ci publish run --to buildkite",
+    );
+
+    for published in [
+        github.exits(1).stdout,
+        buildkite.exits(1).stdout,
+        sandbox.read("summary"),
+        sandbox.read("annotation"),
+        server.asked()[0].body.clone(),
+    ] {
+        assert!(published.contains("secret"), "{published}");
+        assert!(!published.contains("hunter"), "{published}");
+    }
+}
+
+#[test]
 fn buildkite_gets_at_most_5000_results_at_a_time() {
     let sandbox = scripts(&[("a", "echo error: no; exit 1")]);
     sandbox.run("run m.yaml --out run").exits(1);
+
     // The further cells are planned and not run, which is quick.
-    let mut header: serde_json::Value =
-        serde_json::from_str(&sandbox.read("run/run.json")).unwrap();
-    header["resolved"]["cells"]
-        .as_array_mut()
-        .unwrap()
-        .extend((0..5000).map(|tool| json!([0, [0], tool.to_string(), null, null])));
+    let mut header: Value = serde_json::from_str(&sandbox.read("run/run.json")).unwrap();
+    let cells = header["resolved"]["cells"].as_array_mut().unwrap();
+    for tool in 0..5000 {
+        cells.push(json!([0, [0], tool.to_string(), null, null]));
+    }
     sandbox.write("run/run.json", header.to_string());
+
     let server = Server::start();
     let publish = || {
         let mut command = sandbox.command("ci publish run");
@@ -146,14 +181,11 @@ fn buildkite_gets_at_most_5000_results_at_a_time() {
     server.on("/", [Reply::status(503), Reply::status(202)]);
     publish().exits(1);
     let asked = server.asked();
-    assert_eq!(
-        Vec::from_iter(
-            asked
-                .iter()
-                .map(|own| own.body.matches("\"history\"").count())
-        ),
-        [5000, 5000, 1]
-    );
+    let results_per_request = asked
+        .iter()
+        .map(|request| request.body.matches("\"history\"").count())
+        .collect_vec();
+    assert_eq!(results_per_request, [5000, 5000, 1]);
     assert_eq!(
         asked[1].authorization.as_deref(),
         Some("Token token=\"suite-token\"")
@@ -193,19 +225,17 @@ fn cells_are_routed_by_vendor_and_device() {
         "m.yaml",
         format!("toolchains: [cuda@12.9.86, llvm@19.1.7]\nprobes: ['*.cu', '*.ll']\n{pools}\n"),
     );
+
     let jobs = sandbox
         .run("ci github m.yaml --route amd=self-hosted,mi300")
         .exits(0)
         .json();
-    let told = |job: &serde_json::Value| {
-        format!(
-            "{} {}",
-            job["runs-on"],
-            job["command"].to_string().contains("--require device")
-        )
+    let describe = |job: &Value| {
+        let requires_device = job["command"].to_string().contains("--require device");
+        format!("{} {requires_device}", job["runs-on"])
     };
     assert_eq!(
-        Vec::from_iter(jobs["include"].as_array().unwrap().iter().map(told)),
+        Vec::from_iter(jobs["include"].as_array().unwrap().iter().map(describe)),
         [
             r#"["self-hosted","mi300"] true"#,
             r#"["ubuntu-latest"] false"#,
@@ -213,6 +243,7 @@ fn cells_are_routed_by_vendor_and_device() {
             r#"["self-hosted","nvidia"] true"#
         ]
     );
+
     for (pool, probe) in [
         ("amd", "run.ll"),
         ("cpu", "cu-ok.cu"),

@@ -1,9 +1,10 @@
-//! The files in `ci/`, and what they generate, executed step by step. Each job has a checkout of its own; the
-//! agent, the artifact actions and the APIs are stand-ins.
+//! The files in `ci/`, and what they generate, executed step by step. Each job has a checkout of
+//! its own. The agent, the artifact actions and the APIs are stand-ins.
 
 use std::collections::HashMap;
 use std::process::Command;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::server::{Reply, Server};
@@ -36,6 +37,7 @@ fn project(toolchains: &str) -> Sandbox {
     sandbox
 }
 
+/// One of the repository's ready-made CI files.
 fn ready(file: &str) -> Value {
     serde_saphyr::from_str(&std::fs::read_to_string(repository(file)).unwrap()).unwrap()
 }
@@ -55,63 +57,65 @@ fn shell(sandbox: &Sandbox, job: &str, script: &str) -> Command {
     command
 }
 
-/// Runs a build from the ready pipeline, and returns its last step.
-fn build(sandbox: &Sandbox, api: &Server, number: u32) -> Ran {
+/// Runs one step of a Buildkite build, and uploads its artifacts.
+fn buildkite_step(sandbox: &Sandbox, api: &Server, number: u32, step: &Value) -> Ran {
+    let script = items(&step["commands"])
+        .chain(step.get("command"))
+        .map(|command| command.as_str().unwrap())
+        .join("\n");
+    assert!(
+        !script.replace("$$", "").contains('$'),
+        "the upload would expand {script}"
+    );
+
     let folder = sandbox.path(&format!("build-{number}"));
-    std::fs::create_dir(&folder).unwrap();
-    let run = |step: &Value| {
-        let commands = items(&step["commands"])
-            .chain(step.get("command"))
-            .map(|text| text.as_str().unwrap());
-        let uploaded = Vec::from_iter(commands).join("\n");
-        assert!(
-            !uploaded.replace("$$", "").contains('$'),
-            "the upload would expand {uploaded}"
-        );
-        let job = format!("{}-{number}", step["key"].as_str().unwrap());
-        let mut command = shell(sandbox, &job, &uploaded.replace("$$", "$"));
-        command
+    let job = format!("{}-{number}", step["key"].as_str().unwrap());
+    let ran = Ran::of(
+        shell(sandbox, &job, &script.replace("$$", "$"))
             .env("BUILD", &folder)
             .env("CROSSPROBE_MATRIX", MATRIX)
-            .env("BUILDKITE_API_URL", &api.url);
-        let own = [
-            ("", "true"),
-            ("_ORGANIZATION_SLUG", "o"),
-            ("_PIPELINE_SLUG", "p"),
-            ("_API_TOKEN", "t0ken"),
-        ];
-        let ran =
-            Ran::of(command.envs(own.map(|(name, value)| (format!("BUILDKITE{name}"), value))));
-        for path in items(&step["artifact_paths"]) {
-            Ran::of(
-                shell(
-                    sandbox,
-                    &job,
-                    &format!("buildkite-agent artifact upload {path}"),
-                )
-                .env("BUILD", &folder),
-            )
-            .exits(0);
-        }
-        ran
-    };
-    run(&ready("ci/buildkite/pipeline.yml")["steps"][0]).exits(0);
-    let steps: Value =
-        serde_json::from_str(&sandbox.read(&format!("build-{number}/steps.json"))).unwrap();
-    let (report, shards) = steps["steps"].as_array().unwrap().split_last().unwrap();
-    assert_eq!(
-        report["depends_on"],
-        Value::from_iter(shards.iter().map(|step| step["key"].clone()))
+            .env("BUILDKITE", "true")
+            .env("BUILDKITE_API_URL", &api.url)
+            .env("BUILDKITE_API_TOKEN", "t0ken")
+            .env("BUILDKITE_ORGANIZATION_SLUG", "o")
+            .env("BUILDKITE_PIPELINE_SLUG", "p"),
     );
-    shards
-        .iter()
-        .map(run)
-        .for_each(|ran| assert!(ran.status <= 1, "{}", ran.stderr));
+
+    for path in items(&step["artifact_paths"]) {
+        let upload = format!("buildkite-agent artifact upload {path}");
+        Ran::of(shell(sandbox, &job, &upload).env("BUILD", &folder)).exits(0);
+    }
+    ran
+}
+
+/// Runs a build from the ready pipeline, and returns its last step.
+fn build(sandbox: &Sandbox, api: &Server, number: u32) -> Ran {
+    std::fs::create_dir(sandbox.path(&format!("build-{number}"))).unwrap();
+    let run = |step: &Value| buildkite_step(sandbox, api, number, step);
+    run(&ready("ci/buildkite/pipeline.yml")["steps"][0]).exits(0);
+
+    let uploaded = sandbox.read(&format!("build-{number}/steps.json"));
+    let uploaded: Value = serde_json::from_str(&uploaded).unwrap();
+    let (report, shards) = uploaded["steps"].as_array().unwrap().split_last().unwrap();
+    let shard_keys = Value::from_iter(shards.iter().map(|step| step["key"].clone()));
+    assert_eq!(report["depends_on"], shard_keys);
+
+    for shard in shards {
+        let ran = run(shard);
+        assert!(ran.status <= 1, "{}", ran.stderr);
+    }
     run(report)
 }
 
+/// Has the API answer with this build's run when it is asked for the last green one's zip.
+fn serve_run_of(sandbox: &Sandbox, api: &Server, number: u32) {
+    let zip = sandbox.path(&format!("build-{number}/crossprobe-out/run.zip"));
+    api.on("/zip", [Reply::bytes(std::fs::read(zip).unwrap())]);
+}
+
 pub fn a_regression_on_buildkite_stays_red_until_it_is_blessed() {
-    let (sandbox, api) = (project("llvm@17.0.6, llvm@19.1.7"), Server::start());
+    let sandbox = project("llvm@17.0.6, llvm@19.1.7");
+    let api = Server::start();
     let builds = "/organizations/o/pipelines/p/builds";
     api.on(builds, [Reply::json(json!([]))]);
     build(&sandbox, &api, 1).exits(0).says("OK: 3 cells");
@@ -134,12 +138,8 @@ pub fn a_regression_on_buildkite_stays_red_until_it_is_blessed() {
         &format!("{builds}/1/artifacts"),
         [Reply::json(json!([artifact]))],
     );
-    api.on(
-        "/zip",
-        [Reply::bytes(
-            std::fs::read(sandbox.path("build-1/crossprobe-out/run.zip")).unwrap(),
-        )],
-    );
+    serve_run_of(&sandbox, &api, 1);
+
     let matrix = format!("source/{MATRIX}");
     sandbox.write(&matrix, sandbox.read(&matrix).replace("17.0.6", "18.1.8"));
     for number in [2, 3] {
@@ -150,34 +150,17 @@ pub fn a_regression_on_buildkite_stays_red_until_it_is_blessed() {
             "{annotation}"
         );
     }
-    assert!(
-        sandbox
-            .read("build-3/crossprobe-out/times.json")
-            .contains("llvm@19.1.7")
-    );
-    assert!(
-        sandbox
-            .read("build-3/crossprobe-out/report.html")
-            .contains("add.ll")
-    );
-    Ran::of(
-        shell(
-            &sandbox,
-            "source",
-            "crossprobe run \"$M\" --bless --out ../blessing",
-        )
-        .env("M", MATRIX),
-    )
-    .exits(0);
+    let times = sandbox.read("build-3/crossprobe-out/times.json");
+    assert!(times.contains("llvm@19.1.7"));
+    let report = sandbox.read("build-3/crossprobe-out/report.html");
+    assert!(report.contains("add.ll"));
+
+    let bless = "crossprobe run \"$M\" --bless --out ../blessing";
+    Ran::of(shell(&sandbox, "source", bless).env("M", MATRIX)).exits(0);
     build(&sandbox, &api, 4).exits(0).says("1 known");
 
-    // The last green run has the failure too, which does not excuse it once the blessing is withdrawn.
-    api.on(
-        "/zip",
-        [Reply::bytes(
-            std::fs::read(sandbox.path("build-4/crossprobe-out/run.zip")).unwrap(),
-        )],
-    );
+    // The last green run has the failure too. That is no excuse once the blessing is withdrawn.
+    serve_run_of(&sandbox, &api, 4);
     sandbox.shell("rm source/*.known.yaml").exits(0);
     sandbox.write(
         "source/ok.sh",
@@ -189,61 +172,57 @@ pub fn a_regression_on_buildkite_stays_red_until_it_is_blessed() {
         .says("unexpected unsupported");
 }
 
-/// Runs a job of the ready workflow, and returns its last `run` step. `known` answers its expressions.
-fn job(sandbox: &Sandbox, name: &str, id: &str, known: &mut HashMap<String, String>) -> Ran {
+/// The values of a GitHub workflow's `${{ expressions }}`.
+type Expressions = HashMap<String, String>;
+
+fn fill(template: &Value, known: &Expressions) -> String {
+    let mut text = template.as_str().unwrap_or_default().to_owned();
+    for (name, value) in known {
+        text = text.replace(&format!("${{{{ {name} }}}}"), value);
+    }
+    text
+}
+
+/// A script that stands in for the step's action. Artifacts are kept in the folder `up`.
+fn action_script(step: &Value, known: &Expressions) -> String {
+    let action = step["uses"].as_str().unwrap_or_default();
+    let [name, pattern, path] =
+        ["name", "pattern", "path"].map(|input| fill(&step["with"][input], known));
+
+    if action.starts_with("actions/upload-artifact@") {
+        let paths = path.replace('\n', " ");
+        format!("mkdir -p ../up/{name}; cp -r {paths} ../up/{name}")
+    } else if action.starts_with("actions/download-artifact@") {
+        format!("mkdir -p {path}; cp ../up/{name}{pattern}/* {path}")
+    } else {
+        String::new()
+    }
+}
+
+/// Runs a job of the ready workflow and returns its last `run` step. Its outputs join `known`.
+fn job(sandbox: &Sandbox, name: &str, id: &str, known: &mut Expressions) -> Ran {
     let mut last = None;
     for step in items(&ready("ci/github/nightly.yml")["jobs"][name]["steps"]) {
-        let filled = |value: &Value| {
-            let fill = |text: String, (name, value): (&String, &String)| {
-                text.replace(&format!("${{{{ {name} }}}}"), value)
-            };
-            known
-                .iter()
-                .fold(value.as_str().unwrap_or_default().to_owned(), fill)
-        };
-        let [artifact, pattern, path] =
-            ["name", "pattern", "path"].map(|input| filled(&step["with"][input]));
-        let copy = match step["uses"]
-            .as_str()
-            .unwrap_or_default()
-            .split('@')
-            .next()
-            .unwrap()
-        {
-            "actions/upload-artifact" => {
-                format!(
-                    "mkdir -p ../up/{artifact}; cp -r {} ../up/{artifact}",
-                    path.replace('\n', " ")
-                )
-            }
-            "actions/download-artifact" => {
-                format!("mkdir -p {path}; cp ../up/{artifact}{pattern}/* {path}")
-            }
-            _ => String::new(),
-        };
-        Ran::of(&mut shell(sandbox, id, &copy)).exits(0);
+        Ran::of(&mut shell(sandbox, id, &action_script(step, known))).exits(0);
         let Some(script) = step["run"].as_str() else {
             continue;
         };
+
         let mut command = shell(sandbox, id, script);
-        command.envs(
-            step["env"]
-                .as_object()
-                .unwrap()
-                .iter()
-                .map(|(name, value)| (name, filled(value))),
-        );
-        last = Some(Ran::of(
-            command
-                .env("GITHUB_ACTIONS", "true")
-                .env("GITHUB_OUTPUT", sandbox.path("outputs")),
-        ));
+        for (name, value) in step["env"].as_object().unwrap() {
+            command.env(name, fill(value, known));
+        }
+        command
+            .env("GITHUB_ACTIONS", "true")
+            .env("GITHUB_OUTPUT", sandbox.path("outputs"));
+        last = Some(Ran::of(&mut command));
     }
-    let outputs = sandbox.read("outputs");
-    let outputs = outputs.lines().filter_map(|line| line.split_once('='));
-    known.extend(
-        outputs.map(|(name, value)| (format!("needs.plan.outputs.{name}"), value.to_owned())),
-    );
+
+    for line in sandbox.read("outputs").lines() {
+        if let Some((name, value)) = line.split_once('=') {
+            known.insert(format!("needs.plan.outputs.{name}"), value.to_owned());
+        }
+    }
     last.unwrap()
 }
 
@@ -259,12 +238,12 @@ pub fn a_dead_gpu_or_a_lost_job_on_github_is_red() {
     job(&sandbox, "plan", "plan", &mut known).exits(0);
     let matrix: Value = serde_json::from_str(&known["needs.plan.outputs.matrix"]).unwrap();
     for shard in items(&matrix["include"]) {
-        known.extend(
-            ["id", "command", "zip"]
-                .map(|key| (format!("matrix.{key}"), shard[key].as_str().unwrap().into())),
-        );
+        for key in ["id", "command", "zip"] {
+            known.insert(format!("matrix.{key}"), shard[key].as_str().unwrap().into());
+        }
         job(&sandbox, "shard", shard["id"].as_str().unwrap(), &mut known);
     }
+
     job(&sandbox, "report", "report", &mut known)
         .exits(1)
         .says("::error file=gpu.sh")
@@ -287,6 +266,7 @@ pub fn the_ready_files_and_the_generated_ones_are_valid() {
         Ran::of(shell(&sandbox, "source", &script).env("M", MATRIX)).exits(0)
     };
     sandbox.write("generated.json", generate("buildkite").stdout);
+
     // With the generated matrix in place of the expression, actionlint checks each use of it.
     let mut workflow = ready("ci/github/nightly.yml");
     let mut matrix = generate("github").json();
@@ -296,9 +276,11 @@ pub fn the_ready_files_and_the_generated_ones_are_valid() {
         ".github/workflows/filled.yml",
         serde_json::to_string_pretty(&workflow).unwrap(),
     );
+
     let checks = "set -ex; git init -q; mkdir .crossprobe; cp -r \"$CI\" .crossprobe/ci
         cp \"$CI\"/github/nightly.yml .github/workflows
-        check-jsonschema --builtin-schema vendor.buildkite generated.json \"$CI\"/buildkite/pipeline.yml
+        check-jsonschema --builtin-schema vendor.buildkite \
+            generated.json \"$CI\"/buildkite/pipeline.yml
         check-jsonschema --builtin-schema vendor.github-workflows .github/workflows/*
         check-jsonschema --builtin-schema vendor.github-actions \"$CI\"/action/action.yml
         actionlint .github/workflows/*";

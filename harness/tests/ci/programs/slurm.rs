@@ -1,5 +1,6 @@
-//! `run --slurm`, on a real one-node cluster that lives in a scratch folder and listens on loopback.
+//! `run --slurm`, on a real one-node cluster in a scratch folder, which listens on loopback.
 
+use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -22,24 +23,46 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// The text of `slurm.conf`, for a cluster that keeps its files in `folder`.
+fn configuration(sandbox: &Sandbox, folder: &str) -> String {
+    let output_of = |script| sandbox.shell(script).stdout.trim().to_owned();
+    let host = output_of("uname -n | cut -d. -f1");
+    let user = output_of("id -un");
+
+    // Both are bound at once, so that the two free ports differ.
+    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let [controller_port, node_port] =
+        listeners.map(|listener| listener.local_addr().unwrap().port());
+
+    format!(
+        "ClusterName=test
+        SlurmctldHost={host}(127.0.0.1)
+        SlurmctldPort={controller_port}
+        SlurmdPort={node_port}
+        CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+        AuthInfo=socket={folder}/munge.socket
+        SlurmUser={user}
+        SlurmdUser={user}
+        StateSaveLocation={folder}
+        SlurmdSpoolDir={folder}/spool
+        SlurmctldPidFile={folder}/slurmctld.pid
+        SlurmdPidFile={folder}/slurmd.pid
+        MailProg=/bin/true
+        ProctrackType=proctrack/linuxproc
+        TaskPlugin=task/none
+        SelectType=select/cons_tres
+        SchedulerParameters=batch_sched_delay=0,sched_interval=1
+        SlurmdParameters=config_overrides
+        NodeName={host} NodeAddr=127.0.0.1 CPUs=2
+        PartitionName=night Nodes={host}\n"
+    )
+}
+
 impl Cluster {
     fn start() -> Self {
         let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
-        let [host, user] = ["uname -n | cut -d. -f1", "id -un"]
-            .map(|ask| sandbox.shell(ask).stdout.trim().to_owned());
-        let listeners = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-        let [controller, node] = listeners.map(|listener| listener.local_addr().unwrap().port());
-        let at = sandbox.path("slurm").display().to_string();
-        let settings = format!(
-            "ClusterName=test\nSlurmctldHost={host}(127.0.0.1)\nSlurmctldPort={controller}\nSlurmdPort={node}
-            CommunicationParameters=NoCtldInAddrAny,NoInAddrAny\nAuthInfo=socket={at}/munge.socket
-            SlurmUser={user}\nSlurmdUser={user}\nStateSaveLocation={at}\nSlurmdSpoolDir={at}/spool
-            SlurmctldPidFile={at}/slurmctld.pid\nSlurmdPidFile={at}/slurmd.pid\nMailProg=/bin/true
-            ProctrackType=proctrack/linuxproc\nTaskPlugin=task/none\nSelectType=select/cons_tres
-            SchedulerParameters=batch_sched_delay=0,sched_interval=1\nSlurmdParameters=config_overrides
-            NodeName={host} NodeAddr=127.0.0.1 CPUs=2\nPartitionName=night Nodes={host}\n"
-        );
-        sandbox.write("slurm/slurm.conf", settings);
+        let folder = sandbox.path("slurm").display().to_string();
+        sandbox.write("slurm/slurm.conf", configuration(&sandbox, &folder));
         sandbox
             .shell("cd slurm && mkdir spool && umask 077 && head -c 128 /dev/urandom > munge.key")
             .exits(0);
@@ -47,16 +70,20 @@ impl Cluster {
             sandbox,
             daemons: Vec::new(),
         };
-        let files = ["socket", "key-file", "pid-file", "seed-file"]
-            .map(|name| format!("--{name}={at}/munge.{}", name.trim_end_matches("-file")));
-        cluster.daemon(
-            "munged",
-            &[&["-F".to_owned(), "-f".to_owned()], &files[..]].concat(),
-        );
+
+        let munge_options = [
+            "-F",
+            "-f",
+            &format!("--socket={folder}/munge.socket"),
+            &format!("--key-file={folder}/munge.key"),
+            &format!("--pid-file={folder}/munge.pid"),
+            &format!("--seed-file={folder}/munge.seed"),
+        ];
+        cluster.daemon("munged", &munge_options);
         wait_until(|| cluster.sandbox.path("slurm/munge.socket").exists());
-        ["slurmctld", "slurmd"]
-            .iter()
-            .for_each(|daemon| cluster.daemon(daemon, &["-D".to_owned()]));
+
+        cluster.daemon("slurmctld", &["-D"]);
+        cluster.daemon("slurmd", &["-D"]);
         wait_until(|| cluster.shell("sinfo -h -o %T").stdout.trim() == "idle");
         cluster
     }
@@ -67,16 +94,13 @@ impl Cluster {
         command
     }
 
-    fn daemon(&mut self, name: &str, arguments: &[String]) {
+    fn daemon(&mut self, name: &str, arguments: &[&str]) {
         let mut command = self.program(crate::find(name).unwrap().to_str().unwrap());
-        self.daemons.push(
-            command
-                .args(arguments)
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap(),
-        );
+        command
+            .args(arguments)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        self.daemons.push(command.spawn().unwrap());
     }
 
     fn shell(&self, script: &str) -> Ran {
@@ -97,12 +121,19 @@ pub fn an_array_is_merged_resubmitted_and_cancelled() {
     let cluster = Cluster::start();
     real_compilers_run_and_a_lost_task_is_submitted_again(&cluster);
     an_interrupt_cancels_the_array_and_resume_finishes_it(&cluster);
+    a_refused_submission_leaves_no_folder(&cluster);
+    the_nightly_script_compares_with_the_last_green_run(&cluster);
+}
+
+fn a_refused_submission_leaves_no_folder(cluster: &Cluster) {
     cluster
         .shell("crossprobe run m.yaml --slurm --partition day --out none")
         .exits(2)
         .says("invalid partition");
     assert!(!cluster.sandbox.path("none.slurm").exists());
+}
 
+fn the_nightly_script_compares_with_the_last_green_run(cluster: &Cluster) {
     cluster.sandbox.write("quick.yaml", "probes: [hang.sh]\n");
     let nightly = format!(
         "{} quick.yaml nights --partition night",
@@ -117,6 +148,7 @@ pub fn an_array_is_merged_resubmitted_and_cancelled() {
     cluster
         .shell("crossprobe history nights/* && test -s nights/last-green/report.html")
         .exits(0);
+
     // A failure that is no longer declared is red, although the last green run has it.
     cluster.sandbox.write("bad.sh", "exit 1").write(
         "quick.yaml",
@@ -136,13 +168,17 @@ fn real_compilers_run_and_a_lost_task_is_submitted_again(cluster: &Cluster) {
     sandbox.write(
         "lose.sh",
         format!(
-            "if mkdir {mark}; then for pid in {task}; do {is_task} && kill -9 $pid; done; sleep 60; fi\n"
+            "if mkdir {mark}; then
+                for pid in {task}; do {is_task} && kill -9 $pid; done
+                sleep 60
+            fi\n"
         ),
     );
     sandbox.write(
         "m.yaml",
         "toolchains: [llvm@18.1.8, llvm@19.1.7]\ntargets: [sm_70]\nprobes: ['*.ll', lose.sh]\n",
     );
+
     let ran = cluster.shell(
         "MY_TOKEN=hunter22 crossprobe run m.yaml --slurm --partition night --out 'a %j' --json",
     );
@@ -172,10 +208,12 @@ fn an_interrupt_cancels_the_array_and_resume_finishes_it(cluster: &Cluster) {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
+
     wait_until(|| sandbox.path("hanging").exists());
     cluster.shell(&format!("kill -INT {}", child.id())).exits(0);
     assert_eq!(child.wait().unwrap().code(), Some(130));
     wait_until(|| cluster.shell("squeue -h").exits(0).stdout.is_empty());
+
     cluster.shell(run).exits(2).says("add --resume");
     cluster
         .shell(&format!("{run} --resume --json"))
