@@ -10,8 +10,6 @@ use globset::GlobMatcher;
 
 /// The most that a zipped run may unpack to.
 pub const MAX_UNZIPPED: ByteSize = ByteSize::gib(8);
-/// The most that a toolchain's archive may unpack to.
-pub const MAX_TOOLCHAIN: ByteSize = ByteSize::gib(64);
 const MAX_ENTRIES: usize = 2_000_000;
 
 /// What to take from an archive.

@@ -7,8 +7,8 @@ use anyhow::{Context as _, Result};
 use serde::Serialize;
 
 use super::App;
-use crate::ci;
 use crate::ci::fetch::Request;
+use crate::ci::{self, open};
 use crate::record::{Run, write};
 use crate::report::json::Document;
 use crate::report::terminal;
@@ -43,10 +43,10 @@ struct Fetched<'a> {
 }
 
 pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
-    args.out
-        .as_deref()
-        .map(write::check_new_folder)
-        .transpose()?;
+    if let Some(out) = &args.out {
+        write::check_new_folder(out)?;
+    }
+
     let mut request = match &args.url {
         Some(url) => url.parse()?,
         None => Request::this_pipeline()
@@ -55,13 +55,12 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     request.branch = args.branch.or(request.branch);
     request.artifact = args.artifact.or(request.artifact);
     request.green |= args.green;
-    let fetched = crate::ci::open::download(&app.resources, &request).await?;
-    let out = args.out.unwrap_or_else(|| {
-        let build = fetched.name.rsplit('/').next().unwrap_or_default();
-        ci::slug(&format!("{}-{build}", fetched.header.name)).into()
-    });
+    let fetched = open::download(&app.resources, &request).await?;
+
+    let out = args.out.unwrap_or_else(|| default_folder(&fetched));
     write::check_new_folder(&out)?;
     fetched.copy_to(&out)?;
+
     let run = Run::open(&out)?;
     let document = || Fetched {
         url: &fetched.name,
@@ -69,4 +68,10 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     };
     app.print(document, |page| terminal::run(page, &run, false));
     Ok(ExitCode::SUCCESS)
+}
+
+/// `MATRIX-BUILD`. A fetched run is named by its address, which ends in the build's number.
+fn default_folder(run: &Run) -> PathBuf {
+    let build = run.name.rsplit('/').next().unwrap_or_default();
+    ci::slug(&format!("{}-{build}", run.header.name)).into()
 }

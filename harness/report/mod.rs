@@ -11,3 +11,4 @@ pub mod progress;
 pub mod saved;
 pub mod terminal;
 pub mod test_case;
+pub mod toolchains;

@@ -7,6 +7,7 @@ mod device;
 pub mod facts;
 mod julia;
 mod known_good;
+pub mod prepare;
 mod resources;
 pub mod reuse;
 pub mod run;

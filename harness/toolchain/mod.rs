@@ -1,29 +1,40 @@
 //! Toolchains: families as data, the sources that they come from, and the store that holds them.
+//!
+//! A spec is resolved to toolchains (`resolve`). For each, a source and a build are chosen
+//! (`provide`) and put into the store (`fill`), which gives an [`Install`].
 
 pub mod environment;
 mod family;
+mod fill;
 mod install;
 mod local;
 mod lock;
+mod manage;
+mod names;
+mod provide;
 mod resolve;
 mod source;
 mod store;
+mod versions;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-use crate::base::Memo;
+use crate::base::memo::{Memo, TryMemo};
 use crate::model::{Events, Version};
 use crate::worker::Workers;
+use provide::InstallKey;
 use source::conda::Conda;
 
 pub use family::{Families, Family, Recipe, Source};
-pub use install::{Install, Need};
+pub use install::Install;
 pub use lock::Lock;
+pub use manage::{Available, Installed, StoredPart};
+pub use provide::Need;
 pub use store::Store;
 
 /// Installs that run at once. More would only delay the first probes.
@@ -41,11 +52,14 @@ pub struct Toolchains {
     pub lock: Option<Lock>,
     /// The versions and builds that have been used so far, from which a lock file is written.
     pub used: RefCell<Lock>,
-    conda: std::cell::OnceCell<Result<Conda, String>>,
-    pip: Memo<Result<PathBuf, String>>,
-    versions: Memo<Result<Arc<Vec<Version>>, String>>,
-    folders: Memo<Option<Version>>,
-    installs: Memo<Result<Rc<Install>, String>>,
+    conda: OnceCell<Conda>,
+    /// A Python that has pip.
+    pip: TryMemo<PathBuf, ()>,
+    /// The versions of each source, by `family/source`.
+    versions: TryMemo<Arc<Vec<Version>>>,
+    /// The version of each local install, by its family and folder.
+    folder_versions: Memo<Option<Version>, (String, PathBuf)>,
+    installs: TryMemo<Rc<Install>, InstallKey>,
     installing: Semaphore,
 }
 
@@ -65,10 +79,10 @@ impl Toolchains {
             offline,
             lock: None,
             used: RefCell::default(),
-            conda: Default::default(),
+            conda: OnceCell::new(),
             pip: Memo::default(),
             versions: Memo::default(),
-            folders: Memo::default(),
+            folder_versions: Memo::default(),
             installs: Memo::default(),
             installing: Semaphore::new(PARALLEL_INSTALLS),
         }

@@ -1,26 +1,98 @@
 //! From a spec to the toolchains that it means.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{Install, Lock, Source, Toolchains};
+use super::names::Part;
+use super::{Family, Install, Lock, Source, Toolchains};
 use crate::base::UserError;
 use crate::model::{Origin, Pick, Spec, Toolchain, Version, VersionRange};
-
-/// How long a list of versions is used before the index is asked again.
-const FRESH: Duration = Duration::from_secs(20 * 3600);
-/// How long the index may take when an older list would do.
-const REFRESH_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A toolchain, and the first of the wanted tools that it has.
 pub type Choice = (Toolchain, Option<String>);
 
+/// A search for the versions of a spec, and what it has found so far.
+struct Search<'a> {
+    spec: &'a Spec,
+    range: &'a VersionRange,
+    family: &'a Family,
+    tools: &'a [String],
+    found: BTreeMap<Version, Choice>,
+    /// Why the first source whose versions could not be listed failed.
+    listing_error: Option<anyhow::Error>,
+}
+
+impl<'a> Search<'a> {
+    /// Whether the spec asks for every series in a range, and not for one toolchain.
+    fn is_range(&self) -> bool {
+        matches!(self.spec.pick, Pick::Range(_))
+    }
+
+    fn tool_of(&self, source: &Source) -> Option<String> {
+        let tool = self.tools.iter().find(|tool| source.provides(tool));
+        tool.cloned()
+    }
+
+    /// Whether the source has a wanted tool or, if no tool is wanted, is a main one.
+    fn prefers(&self, source: &Source) -> bool {
+        if self.tools.is_empty() {
+            !source.extra
+        } else {
+            self.tool_of(source).is_some()
+        }
+    }
+
+    /// The sources that may have a version in the range.
+    fn sources(&self) -> Vec<&'a Source> {
+        let sources = self.family.sources.iter();
+        sources
+            .filter(|source| source.versions.overlaps(self.range))
+            .collect()
+    }
+
+    /// Adds a version that can be downloaded, unless an earlier source has it too.
+    fn add_download(&mut self, source: &Source, version: &Version) {
+        if !self.found.contains_key(version) {
+            let toolchain = Toolchain::new(self.spec, Some(version.clone()), Origin::Store);
+            let tool = self.tool_of(source);
+            self.found.insert(version.clone(), (toolchain, tool));
+        }
+    }
+
+    /// Adds an install of this machine. It replaces the same version from elsewhere only if it has
+    /// a wanted tool and the other has none.
+    fn add_local(&mut self, version: &Version, folder: &Path) {
+        let origin = Origin::Folder(folder.to_owned());
+        let toolchain = Toolchain::new(self.spec, Some(version.clone()), origin);
+        let tool = local_tool(self.family, &toolchain, self.tools);
+
+        let is_better = match self.found.get(version) {
+            Some((_, other_tool)) => other_tool.is_none() && tool.is_some(),
+            None => true,
+        };
+        if is_better {
+            self.found.insert(version.clone(), (toolchain, tool));
+        }
+    }
+
+    /// What was found, oldest first. If a source that could not be listed leaves the answer
+    /// incomplete, a missing toolchain at the end says so.
+    fn into_choices(self) -> Vec<Choice> {
+        let needs_every_source = self.found.is_empty() || self.is_range();
+        let mut choices: Vec<_> = self.found.into_values().collect();
+        if needs_every_source && let Some(error) = self.listing_error {
+            let origin = Origin::Missing(format!("{error:#}"));
+            choices.push((Toolchain::new(self.spec, None, origin), None));
+        }
+        choices
+    }
+}
+
 impl Toolchains {
-    /// What the spec means. A series gives its newest version that has one of `tools`, or else its newest.
+    /// What the spec means. A series gives its newest version that has one of `tools`, or else its
+    /// newest. A range gives one such version for each series.
     pub async fn resolve(
         &self,
         spec: &Spec,
@@ -28,19 +100,20 @@ impl Toolchains {
         root: &Path,
     ) -> Result<Vec<Choice>, UserError> {
         let family = &self.families[&spec.family];
-        let every = self.resolve_all(spec, tools, root).await?;
-        let series = |(toolchain, _): &Choice| match (&spec.pick, &toolchain.version) {
-            (Pick::Range(_), Some(version)) => Some(Some(family.series_of(version))),
-            (_, version) => version.as_ref().map(|_| None),
+        let is_range = matches!(spec.pick, Pick::Range(_));
+        let all = self.resolve_all(spec, tools, root).await?;
+
+        let compete = |(one, _): &Choice, (other, _): &Choice| {
+            let (Some(one), Some(other)) = (&one.version, &other.version) else {
+                return false;
+            };
+            !is_range || family.series_of(one) == family.series_of(other)
         };
-        let newest =
-            |choices: Vec<Choice>| choices.into_iter().max_by_key(|(_, tool)| tool.is_some());
-        Ok(every
-            .into_iter()
-            .chunk_by(series)
-            .into_iter()
-            .filter_map(|(_, choices)| newest(choices.collect()))
-            .collect())
+        // Among equals, `max_by_key` takes the last, which is the newest.
+        let best = all
+            .chunk_by(compete)
+            .filter_map(|group| group.iter().max_by_key(|(_, tool)| tool.is_some()));
+        Ok(best.cloned().collect())
     }
 
     /// Every version that the spec covers, oldest first.
@@ -51,251 +124,184 @@ impl Toolchains {
         root: &Path,
     ) -> Result<Vec<Choice>, UserError> {
         self.families.check_spec(spec)?;
-        let local = match (&spec.pick, spec.range()) {
-            (_, Some(range)) => return self.in_range(spec, &range, tools).await,
-            (Pick::System, _) => self.system(spec).await,
-            (Pick::Folder(folder), _) => self.folder(spec, folder, root).await?,
+        if let Some(range) = spec.range() {
+            return self.in_range(spec, &range, tools).await;
+        }
+
+        let toolchain = match &spec.pick {
+            Pick::System => self.system(spec).await,
+            Pick::Folder(folder) => self.folder(spec, folder, root).await?,
             _ if spec.family == Spec::HOST => {
-                return Ok(vec![(
-                    Toolchain::new(spec, None, Origin::Host),
-                    tools.first().cloned(),
-                )]);
+                let host = Toolchain::new(spec, None, Origin::Host);
+                return Ok(vec![(host, tools.first().cloned())]);
             }
             _ => {
                 let help = format!(
-                    "write {spec}@system, {spec}@./folder, or a version that `crossprobe toolchains list {spec}` shows"
+                    "write {spec}@system, {spec}@./folder, or a version that \
+                     `crossprobe toolchains list {spec}` shows"
                 );
                 return Err(UserError::new(format!("`{spec}` names no version")).help(help));
             }
         };
-        let tool = self.local_tool(&local, tools);
-        Ok(vec![(local, tool)])
+        let tool = local_tool(&self.families[&spec.family], &toolchain, tools);
+        Ok(vec![(toolchain, tool)])
     }
 
-    fn local_tool(&self, toolchain: &Toolchain, tools: &[String]) -> Option<String> {
-        let (Origin::Folder(folder) | Origin::System(folder)) = &toolchain.origin else {
-            return None;
-        };
-        let family = &self.families[&toolchain.family];
-        let install = Install::of_folder(family, folder);
-        tools
-            .iter()
-            .find(|tool| install.find(family, tool).is_some())
-            .cloned()
-    }
-
+    /// The versions in the range that can be downloaded, or that this machine has.
     async fn in_range(
         &self,
         spec: &Spec,
         range: &VersionRange,
         tools: &[String],
     ) -> Result<Vec<Choice>, UserError> {
-        let family = &self.families[&spec.family];
-        let in_store =
-            |version: &Version| Toolchain::new(spec, Some(version.clone()), Origin::Store);
-        let tool_of = |source: &Source| tools.iter().find(|tool| source.provides(tool)).cloned();
-        let is_wanted =
-            |source: &&Source| tool_of(source).is_some() || tools.is_empty() && !source.extra;
-        let sources = || {
-            family
-                .sources
-                .iter()
-                .filter(|source| source.versions.overlaps(range))
-        };
         self.used.borrow_mut().specs.insert(spec.to_string());
-        let is_covered = |lock: &Lock| {
-            lock.specs.contains(&spec.to_string())
-                || spec.family == "gcc"
-                || spec.family == "python"
-        };
-        if self.lock.as_ref().is_some_and(|lock| !is_covered(lock)) {
-            return Err(
-                UserError::new(format!("the lock file does not cover {spec}"))
-                    .help("write it again with `crossprobe toolchains lock`"),
-            );
-        }
-        // A whole version that is installed needs no index, and so no network.
-        if let Pick::Version(version) = &spec.pick
-            && version.parts().len() > family.series_of(version).parts().len().max(2)
-            && let Some(source) = sources()
-                .filter(is_wanted)
-                .find(|source| self.saved_pin(&spec.family, source, version).is_some())
-        {
-            return Ok(vec![(in_store(version), tool_of(source))]);
-        }
+        self.check_lock_covers(spec)?;
 
-        let mut found: BTreeMap<Version, Choice> = BTreeMap::new();
-        let mut unreachable = None;
-        for source in sources()
-            .filter(is_wanted)
-            .chain(sources().filter(|source| !is_wanted(source) && !source.extra))
-        {
-            // The other sources only add versions that lack the tool, which a series does not want.
-            if !is_wanted(&source) && !found.is_empty() && !matches!(spec.pick, Pick::Range(_)) {
-                break;
-            }
-            match self.versions(&spec.family, source).await {
-                Err(reason) => unreachable = unreachable.or(Some(reason)),
-                Ok(versions) => {
-                    for version in versions.iter().filter(|version| range.contains(version)) {
-                        found
-                            .entry(version.clone())
-                            .or_insert_with(|| (in_store(version), tool_of(source)));
-                    }
-                }
-            }
-        }
-        // Another machine would not have them, so a lock file leaves them out.
-        let others = if self.lock.is_none() {
-            self.others(&spec.family).await
-        } else {
-            Vec::new()
+        let mut search = Search {
+            spec,
+            range,
+            family: &self.families[&spec.family],
+            tools,
+            found: BTreeMap::new(),
+            listing_error: None,
         };
-        for (version, folder) in others.iter().filter(|(version, _)| range.contains(version)) {
-            let toolchain =
-                Toolchain::new(spec, Some(version.clone()), Origin::Folder(folder.clone()));
-            let tool = self.local_tool(&toolchain, tools);
-            if found
-                .get(version)
-                .is_none_or(|(_, downloaded)| downloaded.is_none() && tool.is_some())
-            {
-                found.insert(version.clone(), (toolchain, tool));
+        if let Some(part) = self.pinned_exactly(&search) {
+            search.add_download(part.source, part.version);
+            return Ok(search.into_choices());
+        }
+        self.search_sources(&mut search).await;
+
+        // Another machine would not have this one's installs, so a lock file leaves them out.
+        let local = match self.lock {
+            Some(_) => Vec::new(),
+            None => self.others(&spec.family).await,
+        };
+        for (version, folder) in &local {
+            if range.contains(version) {
+                search.add_local(version, folder);
             }
         }
 
-        let mut choices: Vec<_> = found.into_values().collect();
-        match unreachable {
-            Some(reason) if choices.is_empty() || matches!(spec.pick, Pick::Range(_)) => {
-                choices.push((Toolchain::new(spec, None, Origin::Missing(reason)), None));
-            }
-            None if choices.is_empty() => {
-                return Err(self
-                    .no_such_version(spec, range, others.into_iter().map(|(version, _)| version))
-                    .await);
-            }
-            _ => {}
+        let choices = search.into_choices();
+        if choices.is_empty() {
+            return Err(self.no_such_version(spec, range, &local).await);
         }
         Ok(choices)
     }
 
+    fn check_lock_covers(&self, spec: &Spec) -> Result<(), UserError> {
+        let Some(lock) = &self.lock else {
+            return Ok(());
+        };
+        if lock.specs.contains(&spec.to_string()) || Lock::may_omit(&spec.family) {
+            return Ok(());
+        }
+        let error = UserError::new(format!("the lock file does not cover {spec}"));
+        Err(error.help("write it again with `crossprobe toolchains lock`"))
+    }
+
+    /// The part that a spec names by its full version, if a build of it has been chosen already.
+    /// Such a spec needs no index, and so no network.
+    fn pinned_exactly<'a>(&self, search: &Search<'a>) -> Option<Part<'a>> {
+        let spec = search.spec;
+        let Pick::Version(version) = &spec.pick else {
+            return None;
+        };
+        let series_length = search.family.series_of(version).parts().len();
+        if version.parts().len() <= series_length.max(2) {
+            return None;
+        }
+
+        for source in search.sources() {
+            let part = Part {
+                family: &spec.family,
+                version,
+                source,
+            };
+            if search.prefers(source) && self.saved_pin(part).is_some() {
+                return Some(part);
+            }
+        }
+        None
+    }
+
+    async fn search_sources(&self, search: &mut Search<'_>) {
+        let (preferred, others): (Vec<_>, Vec<_>) = search
+            .sources()
+            .into_iter()
+            .partition(|source| search.prefers(source));
+
+        for source in preferred {
+            self.search_source(search, source).await;
+        }
+        // The others add only versions that lack the tool. A range lists those too, but a single
+        // series takes one only if there is nothing better.
+        for source in others {
+            if !source.extra && (search.is_range() || search.found.is_empty()) {
+                self.search_source(search, source).await;
+            }
+        }
+    }
+
+    async fn search_source(&self, search: &mut Search<'_>, source: &Source) {
+        let versions = match self.versions(&search.spec.family, source).await {
+            Ok(versions) => versions,
+            Err(error) => {
+                search.listing_error.get_or_insert(error);
+                return;
+            }
+        };
+        for version in versions.iter() {
+            if search.range.contains(version) {
+                search.add_download(source, version);
+            }
+        }
+    }
+
+    /// The error for a spec that covers no version, with the two versions on either side of it.
     async fn no_such_version(
         &self,
         spec: &Spec,
         range: &VersionRange,
-        local: impl Iterator<Item = Version>,
+        local: &[(Version, PathBuf)],
     ) -> UserError {
-        let mut all: Vec<_> = local.collect();
-        for source in self.families[&spec.family]
-            .sources
-            .iter()
-            .filter(|source| !source.extra)
-        {
-            all.extend(
-                self.versions(&spec.family, source)
-                    .await
-                    .iter()
-                    .flat_map(|versions| versions.iter().cloned()),
-            );
-        }
-        let all: Vec<_> = all.into_iter().sorted().dedup().collect();
-        let place =
-            all.partition_point(|version| range.from.as_ref().is_some_and(|from| version < from));
-        let near = all[place.saturating_sub(2)..all.len().min(place + 2)]
-            .iter()
-            .map(|version| format!("{}@{version}", spec.family));
-        let help = match near.collect_vec() {
-            near if near.is_empty() => {
-                format!(
-                    "no version of it can be downloaded; write {0}@system or {0}@./folder",
-                    spec.family
-                )
+        let family = &spec.family;
+        let mut all: Vec<_> = local.iter().map(|(version, _)| version.clone()).collect();
+        for source in &self.families[family].sources {
+            if !source.extra
+                && let Ok(versions) = self.versions(family, source).await
+            {
+                all.extend_from_slice(&versions);
             }
-            near => format!("the nearest are {}", near.join(", ")),
+        }
+        all.sort();
+        all.dedup();
+
+        let older = match &range.from {
+            Some(from) => all.partition_point(|version| version < from),
+            None => 0,
+        };
+        let nearest = &all[older.saturating_sub(2)..all.len().min(older + 2)];
+        let help = if nearest.is_empty() {
+            format!(
+                "no version of it can be downloaded; write {family}@system or {family}@./folder"
+            )
+        } else {
+            let mut specs = nearest.iter().map(|version| format!("{family}@{version}"));
+            format!("the nearest are {}", specs.join(", "))
         };
         UserError::new(format!("there is no {spec}")).help(help)
     }
+}
 
-    /// The versions that a source has: from the lock file, else from the index, else as last seen.
-    pub async fn versions(
-        &self,
-        family: &str,
-        source: &Source,
-    ) -> Result<Arc<Vec<Version>>, String> {
-        let name = format!("{family}/{}", source.name);
-        let list = || async {
-            if let Some(lock) = &self.lock {
-                let pinned = lock.pins.keys().filter_map(|key| {
-                    key.strip_prefix(&format!("{family}@"))?
-                        .strip_suffix(&format!("/{}", source.name))?
-                        .parse()
-                        .ok()
-                });
-                let versions: Vec<_> = lock
-                    .versions
-                    .get(&name)
-                    .into_iter()
-                    .flatten()
-                    .cloned()
-                    .chain(pinned)
-                    .collect();
-                if !versions.is_empty() {
-                    return Ok(Arc::new(versions));
-                }
-            }
-            let mut versions = self
-                .indexed(family, source)
-                .await
-                .map_err(|error| format!("cannot list the versions of {family}: {error:#}"))?;
-            versions.retain(|version| source.versions.contains(version));
-            let versions: Vec<_> = versions.into_iter().sorted().dedup().collect();
-            self.used
-                .borrow_mut()
-                .versions
-                .insert(name.clone(), versions.clone());
-            Ok(Arc::new(versions))
-        };
-        self.versions.get(name.clone(), list).await
-    }
-
-    async fn indexed(&self, family: &str, source: &Source) -> anyhow::Result<Vec<Version>> {
-        let Some(note) = source.index_name().map(|name| format!("index/{name}.json")) else {
-            return Ok(source.sha256.keys().cloned().collect());
-        };
-        let installed = || {
-            let installs = self
-                .store
-                .installs()
-                .into_iter()
-                .map(|(manifest, _)| manifest);
-            installs
-                .filter(|manifest| manifest.family == family && manifest.source == source.name)
-                .map(|manifest| manifest.version)
-                .collect_vec()
-        };
-        let seen: Option<(SystemTime, Vec<Version>)> = self.store.load(&note);
-        let asked = match &seen {
-            Some((when, versions))
-                if when.elapsed().is_ok_and(|age| age < FRESH) || self.offline =>
-            {
-                return Ok(versions.clone());
-            }
-            Some(_) => tokio::time::timeout(REFRESH_TIMEOUT, self.ask_index(source))
-                .await
-                .unwrap_or_else(|late| Err(late.into())),
-            None => self.ask_index(source).await,
-        };
-        match (asked, seen.map_or_else(installed, |(_, versions)| versions)) {
-            (Ok(versions), _) => {
-                self.store.save(&note, &(SystemTime::now(), &versions));
-                Ok(versions)
-            }
-            (Err(error), known) if known.is_empty() => Err(error),
-            (Err(error), known) => {
-                tracing::warn!(
-                    "cannot list the versions of {family}, so those seen before are used: {error:#}"
-                );
-                Ok(known)
-            }
-        }
-    }
+/// The first of the tools that a toolchain in a folder of this machine has.
+fn local_tool(family: &Family, toolchain: &Toolchain, tools: &[String]) -> Option<String> {
+    let (Origin::Folder(folder) | Origin::System(folder)) = &toolchain.origin else {
+        return None;
+    };
+    let install = Install::of_folder(family, folder);
+    tools
+        .iter()
+        .find(|tool| install.find(family, tool).is_some())
+        .cloned()
 }

@@ -1,7 +1,7 @@
 //! The folder that holds toolchains and caches, shared by every run of one user.
 //!
-//! An install is built in `staging/` under a lock and then renamed into `installs/`, so whatever is there is
-//! whole. Small files are written beside their place and renamed likewise.
+//! An install is built in `staging/` under a lock and then renamed into `installs/`, so whatever
+//! is there is whole. Small files are written under another name and renamed too.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -11,12 +11,14 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::names;
 use crate::base::files::write_atomic;
 use crate::base::{digest, paths};
-use crate::model::{Pin, Version};
+use crate::model::{Pin, Toolchain, Version};
 
 pub const MANIFEST: &str = ".crossprobe.json";
 const FORMAT: u32 = 1;
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -45,29 +47,47 @@ impl Manifest {
     }
 
     pub fn read(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(folder.join(MANIFEST)).ok()?).ok()
+        read_json(&folder.join(MANIFEST))
     }
+
+    pub(super) fn toolchain(&self) -> Toolchain {
+        Toolchain::stored(&self.family, &self.version)
+    }
+
+    pub(super) fn is_part_of(&self, toolchain: &Toolchain) -> bool {
+        self.family == toolchain.family && Some(&self.version) == toolchain.version.as_ref()
+    }
+
+    pub(super) fn pin_key(&self) -> String {
+        names::pin_key(&self.family, &self.version, &self.source)
+    }
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let bytes = std::fs::read(path).ok()?;
+    serde_json::from_slice(&bytes).ok()
 }
 
 impl Store {
     /// The given folder, or `crossprobe` in the user's cache folder.
     pub fn at(given: Option<&Path>) -> Result<Self> {
-        let root = given
-            .map(Path::to_owned)
-            .or_else(|| Some(dirs::cache_dir()?.join("crossprobe")));
-        let root = root.context("there is no home folder for the store; set CROSSPROBE_STORE")?;
-        Ok(Self {
-            root: paths::normalize(&std::path::absolute(root)?),
-        })
+        let root = match given {
+            Some(folder) => folder.to_owned(),
+            None => dirs::cache_dir()
+                .context("there is no home folder for the store; set CROSSPROBE_STORE")?
+                .join("crossprobe"),
+        };
+        let root = paths::normalize(&std::path::absolute(root)?);
+        Ok(Self { root })
     }
 
     pub fn path(&self, inside: impl AsRef<Path>) -> PathBuf {
         self.root.join(inside)
     }
 
-    /// A note that an earlier run left. One that is missing or unreadable is simply worked out again.
+    /// A note that an earlier run left. If it is missing or unreadable, the caller works it out.
     pub fn load<T: DeserializeOwned>(&self, inside: impl AsRef<Path>) -> Option<T> {
-        serde_json::from_slice(&std::fs::read(self.path(inside)).ok()?).ok()
+        read_json(&self.path(inside))
     }
 
     /// Leaves a note. A store that is read-only or full only makes the next run slower.
@@ -81,19 +101,16 @@ impl Store {
         }
     }
 
-    /// Waits until no other process holds the lock of this name. It is let go with the file, even on SIGKILL.
+    /// Waits for the lock of this name. It is released when the file is closed, even by SIGKILL.
     pub async fn lock(&self, name: &str) -> Result<File> {
         fs_err::create_dir_all(self.path("locks"))
             .context("cannot write to the store; set CROSSPROBE_STORE to another folder")?;
-        let file = fs_err::File::create(self.path("locks").join(name))?
-            .into_parts()
-            .0;
+        let (file, _) = fs_err::File::create(self.path("locks").join(name))?.into_parts();
+
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => {
-                    tokio::time::sleep(Duration::from_millis(100)).await
-                }
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL_INTERVAL).await,
                 Err(TryLockError::Error(error)) => {
                     return Err(error).context("cannot lock a file in the store");
                 }
@@ -103,36 +120,44 @@ impl Store {
 
     /// A folder that holds these files, which ship inside the binary.
     pub fn unpack(&self, name: &str, files: &[(PathBuf, &[u8])]) -> Result<PathBuf> {
-        let all: Vec<_> = files
+        let names_and_contents: Vec<_> = files
             .iter()
             .flat_map(|(path, bytes)| [path.as_os_str().as_encoded_bytes(), bytes])
             .collect();
-        let folder = self
-            .path("bundled")
-            .join(format!("{name}-{}", &digest(&all.join(&0))[..10]));
-        if !folder.exists() {
-            fs_err::create_dir_all(self.path("bundled"))?;
-            let stage = tempfile::tempdir_in(self.path("bundled"))?;
-            files
-                .iter()
-                .try_for_each(|(path, bytes)| write_atomic(&stage.path().join(path), bytes))?;
-            // Another process may have got there first, with the same bytes.
-            fs_err::rename(stage.path(), &folder)
-                .or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
+        let hash = digest(&names_and_contents.join(&0));
+        let bundled = self.path("bundled");
+        let folder = bundled.join(format!("{name}-{}", &hash[..10]));
+        if folder.exists() {
+            return Ok(folder);
+        }
+
+        fs_err::create_dir_all(&bundled)?;
+        let stage = tempfile::tempdir_in(&bundled)?;
+        for (path, bytes) in files {
+            write_atomic(&stage.path().join(path), bytes)?;
+        }
+
+        // Another process may have got there first, with the same bytes.
+        if let Err(error) = fs_err::rename(stage.path(), &folder)
+            && !folder.exists()
+        {
+            return Err(error.into());
         }
         Ok(folder)
     }
 
     /// Every install, with its folder, by family and version.
     pub fn installs(&self) -> Vec<(Manifest, PathBuf)> {
-        let folders = std::fs::read_dir(self.path("installs"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        let mut installs: Vec<_> = folders
-            .filter_map(|folder| Some((Manifest::read(&folder)?, folder)))
-            .collect();
+        let Ok(entries) = std::fs::read_dir(self.path("installs")) else {
+            return Vec::new();
+        };
+
+        let mut installs = Vec::new();
+        for entry in entries.flatten() {
+            if let Some(manifest) = Manifest::read(&entry.path()) {
+                installs.push((manifest, entry.path()));
+            }
+        }
         installs.sort_by_key(|(manifest, folder)| {
             (
                 manifest.family.clone(),
@@ -148,6 +173,8 @@ impl Store {
         let file = File::open(folder.join(MANIFEST)).ok()?;
         // A file system without locks cannot protect it, and should not stop a run either.
         let _ = file.lock_shared();
+
+        // It may have been removed while we waited for the lock.
         folder.join(MANIFEST).exists().then_some(file)
     }
 
@@ -162,35 +189,42 @@ impl Store {
                 manifest.version
             );
         }
-        let name = format!(
-            "{}-{}-{}",
-            manifest.family, manifest.version, manifest.source
-        );
+
+        // It is moved away first, so that nobody finds half of it.
+        let name = names::part_name(&manifest.family, &manifest.version, &manifest.source);
         let _lock = self.lock(&name).await?;
         let stage = self.stage(&name)?;
         fs_err::rename(folder, stage.join("removed"))?;
         fs_err::remove_dir_all(stage)?;
-        let kept: Vec<_> = self
+
+        self.remove_unused_downloads(&manifest.pin)
+    }
+
+    /// Removes the cached conda packages of a build, apart from those that an install has.
+    fn remove_unused_downloads(&self, pin: &Pin) -> Result<()> {
+        // An install that is under way may need any of them.
+        if std::fs::read_dir(self.path("staging"))?.next().is_some() {
+            return Ok(());
+        }
+
+        let in_use: Vec<_> = self
             .installs()
             .into_iter()
-            .flat_map(|(other, _)| other.pin.0)
+            .flat_map(|(manifest, _)| manifest.pin.0)
             .map(|package| package.file)
             .collect();
-        let is_idle = std::fs::read_dir(self.path("staging"))?.next().is_none();
-        for package in
-            manifest.pin.0.iter().filter(|package| {
-                is_idle && !kept.contains(&package.file) && !package.build.is_empty()
-            })
-        {
-            let _ = std::fs::remove_dir_all(self.path("conda/pkgs").join(format!(
-                "{}-{}-{}",
-                package.name, package.version, package.build
-            )));
+        for package in &pin.0 {
+            let is_from_conda = !package.build.is_empty();
+            if is_from_conda && !in_use.contains(&package.file) {
+                let name = format!("{}-{}-{}", package.name, package.version, package.build);
+                let _ = std::fs::remove_dir_all(self.path("conda/pkgs").join(name));
+            }
         }
         Ok(())
     }
 
-    /// An empty folder for whoever holds the lock of this name. An interrupted install may have left one.
+    /// An empty folder for whoever holds the lock of this name. What an interrupted install left
+    /// there is removed.
     pub fn stage(&self, name: &str) -> Result<PathBuf> {
         let stage = self.path("staging").join(name);
         if stage.exists() {

@@ -14,7 +14,8 @@ use itertools::Itertools;
 use reqwest::{StatusCode, Url};
 use tempfile::TempDir;
 
-use crate::base::http::{Api, Hash, Refusal};
+use crate::base::http::{self, Api, Download, Hash, Refusal};
+use crate::base::unpack::MAX_UNZIPPED;
 use crate::model::{Events, TaskProgress};
 use crate::record::{HEADER, Merger, Run};
 use address::BuildAddress;
@@ -112,9 +113,14 @@ pub async fn run(request: &Request, events: &Events) -> Result<Run> {
 async fn plain_zip(url: &Url) -> Result<Run> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("run.zip");
-    Api::new(url.clone(), None, &[])?
-        .download(url, &path, None)
-        .await?;
+    http::download(&Download {
+        url,
+        destination: &path,
+        limit: MAX_UNZIPPED,
+        hash: None,
+        progress: None,
+    })
+    .await?;
     let name = address::shown(url);
     one_of(Run::all_under(&path, &name, 2).into_iter().try_collect()?)
         .map(|run| Run { name, ..run })
@@ -292,7 +298,13 @@ impl Fetch<'_> {
             fs_err::create_dir_all(path.with_file_name(""))?;
             self.source
                 .api()
-                .download(&artifact.url, &path, artifact.hash.as_ref())
+                .download(&Download {
+                    url: &artifact.url,
+                    destination: &path,
+                    limit: MAX_UNZIPPED,
+                    hash: artifact.hash.as_ref(),
+                    progress: None,
+                })
                 .await
                 .map_err(|error| match error.downcast_ref::<Refusal>() {
                     Some(refusal) if refusal.status == StatusCode::GONE => expired(artifact).into(),

@@ -7,22 +7,26 @@ mod wheels;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use bytesize::ByteSize;
+use globset::Glob;
 
-use super::{Family, Source, Toolchains};
-use crate::base::unpack::{MAX_TOOLCHAIN, UnpackOptions};
+use super::names::Part;
+use super::{Source, Toolchains};
+use crate::base::unpack::UnpackOptions;
 use crate::model::{Pin, Version};
 use conda::Conda;
 
-/// One source at one version, to be put into a staging folder.
+/// The most that a toolchain's archive may hold, packed or unpacked.
+const MAX_TOOLCHAIN: ByteSize = ByteSize::gib(64);
+
+/// A part of a toolchain, to be put into a staging folder.
 pub struct Request<'a> {
-    pub family: &'a Family,
-    pub source: &'a Source,
-    pub version: &'a Version,
+    pub part: Part<'a>,
     /// What the progress display calls it.
     pub title: &'a str,
     pub stage: &'a Path,
     /// A Python that has pip, if the source has wheels.
-    pub pip: Option<PathBuf>,
+    pub python: Option<PathBuf>,
 }
 
 impl Request<'_> {
@@ -30,52 +34,48 @@ impl Request<'_> {
     pub fn files(&self) -> PathBuf {
         self.stage.join("files")
     }
-
-    fn filled(&self, template: &str) -> String {
-        filled(template, self.family, self.version)
-    }
-}
-
-fn filled(template: &str, family: &Family, version: &Version) -> String {
-    let series = family.series_of(version);
-    template
-        .replace("{version}", &version.to_string())
-        .replace("{series}", &series.to_string())
-        .replace("{next_series}", &series.next().to_string())
 }
 
 impl Source {
+    /// The package whose versions the source has, without any constraint that follows its name.
     fn index_package(&self) -> Option<&str> {
-        let first = self
-            .index
-            .as_ref()
-            .or(self.conda.first())
-            .or(self.wheels.first())?;
-        first
-            .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c))
-            .next()
+        let first_package = self.conda.first().or(self.wheels.first());
+        let requirement = self.index.as_ref().or(first_package)?;
+        let ends_name = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
+        requirement.split(ends_name).next()
     }
 
     /// The name under which its list of versions is cached. An archive has no index.
     pub(super) fn index_name(&self) -> Option<String> {
-        Some(format!(
-            "{}-{}",
-            if self.conda.is_empty() {
-                "wheel"
-            } else {
-                "conda"
-            },
-            self.index_package()?
-        ))
+        let package = self.index_package()?;
+        if self.conda.is_empty() {
+            Some(format!("wheel-{package}"))
+        } else {
+            Some(format!("conda-{package}"))
+        }
+    }
+
+    fn unpack_options(&self) -> Result<UnpackOptions> {
+        let only = match &self.only {
+            Some(pattern) => Some(Glob::new(pattern)?.compile_matcher()),
+            None => None,
+        };
+        Ok(UnpackOptions {
+            strip: self.strip as usize,
+            only,
+            limit: MAX_TOOLCHAIN,
+            links: true,
+        })
     }
 }
 
 impl Toolchains {
     pub(super) async fn ask_index(&self, source: &Source) -> Result<Vec<Version>> {
-        let package = source.index_package().unwrap_or_default();
         if self.offline {
             bail!("--offline forbids asking the index");
         }
+
+        let package = source.index_package().unwrap_or_default();
         tracing::info!("listing the versions of {package}");
         if source.conda.is_empty() {
             self.wheel_versions(package).await
@@ -84,76 +84,58 @@ impl Toolchains {
         }
     }
 
-    /// Fills `request.files()`. `place` says where the files of a build will end up.
-    pub(super) async fn fetch(
-        &self,
-        request: &Request<'_>,
-        pin: Option<Pin>,
-        place: &dyn Fn(&Pin) -> PathBuf,
-    ) -> Result<Pin> {
-        pin.iter().try_for_each(Pin::validate)?;
-        if let Some(url) = &request.source.url {
-            return archive::fetch(request, &request.filled(url), pin, &self.events).await;
+    /// Fills `request.files()` with the pinned build, or with one that it chooses, and returns it.
+    pub(super) async fn fetch(&self, request: &Request<'_>, pin: Option<Pin>) -> Result<Pin> {
+        if let Some(pin) = &pin {
+            pin.validate()?;
         }
-        if request.source.conda.is_empty() {
-            return self.fetch_wheels(request, pin).await;
+
+        let source = request.part.source;
+        if let Some(url) = &source.url {
+            let address = self.fill_in_version(url, request.part);
+            archive::fetch(request, &address, pin, &self.events).await
+        } else if source.conda.is_empty() {
+            self.fetch_wheels(request, pin).await
+        } else {
+            self.fetch_conda(request, pin).await
         }
+    }
+
+    async fn fetch_conda(&self, request: &Request<'_>, pin: Option<Pin>) -> Result<Pin> {
         let pin = match pin {
             Some(pin) => pin,
-            None => {
-                self.solve(request.family, request.source, request.version)
-                    .await?
-            }
+            None => self.solve(request.part).await?,
         };
+
+        let files = request.files();
+        let destination = self.store.path(request.part.folder(&pin));
+        let events = self.events.clone();
         self.conda()?
-            .install(
-                &pin,
-                &request.files(),
-                &place(&pin),
-                request.title,
-                self.events.clone(),
-            )
+            .install(&pin, &files, &destination, request.title, events)
             .await?;
         Ok(pin)
     }
 
-    pub(super) async fn solve(
-        &self,
-        family: &Family,
-        source: &Source,
-        version: &Version,
-    ) -> Result<Pin> {
-        self.conda()?
-            .solve(
-                source
-                    .conda
-                    .iter()
-                    .map(|spec| filled(spec, family, version)),
-            )
-            .await
+    /// Chooses the conda packages of a part.
+    pub(super) async fn solve(&self, part: Part<'_>) -> Result<Pin> {
+        let specs = part.source.conda.iter();
+        let specs: Vec<_> = specs.map(|spec| self.fill_in_version(spec, part)).collect();
+        self.conda()?.solve(&specs).await
+    }
+
+    fn fill_in_version(&self, template: &str, part: Part<'_>) -> String {
+        let series = self.families[part.family].series_of(part.version);
+        template
+            .replace("{version}", &part.version.to_string())
+            .replace("{series}", &series.to_string())
+            .replace("{next_series}", &series.next().to_string())
     }
 
     fn conda(&self) -> Result<&Conda> {
-        let conda = self.conda.get_or_init(|| {
-            Conda::new(&self.store.path("conda")).map_err(|error| format!("{error:#}"))
-        });
-        conda.as_ref().map_err(|reason| anyhow::anyhow!("{reason}"))
-    }
-}
-
-impl Source {
-    pub fn unpack_options(&self) -> Result<UnpackOptions> {
-        let only = self
-            .only
-            .as_deref()
-            .map(globset::Glob::new)
-            .transpose()?
-            .map(|glob| glob.compile_matcher());
-        Ok(UnpackOptions {
-            strip: self.strip as usize,
-            only,
-            limit: MAX_TOOLCHAIN,
-            links: true,
-        })
+        if let Some(conda) = self.conda.get() {
+            return Ok(conda);
+        }
+        let conda = Conda::new(&self.store.path("conda"))?;
+        Ok(self.conda.get_or_init(|| conda))
     }
 }

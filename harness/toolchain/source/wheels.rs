@@ -1,62 +1,55 @@
 //! Wheels, through the user's own pip, so that their mirror, proxy and credentials apply.
 
-use std::io::Read;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use sha2::{Digest, Sha256};
+use anyhow::{Context, Result, anyhow, bail};
+use walkdir::WalkDir;
 
 use super::Request;
-use crate::base::glob;
-use crate::base::unpack::{self};
+use crate::base::unpack::{self, UnpackOptions};
+use crate::base::{glob, hash};
 use crate::model::pin::Package;
-use crate::model::{Pin, TaskProgress, Version};
+use crate::model::{Pin, Spec, TaskProgress, Version};
 use crate::toolchain::Toolchains;
 use crate::worker::{Job, JobResult};
 
 /// No Python ever imports these wheels. Asking for one version gives every machine the same files.
 const PYTHON: &str = "3.11";
+/// Exits with 0 if there is a pip that is new enough to have `pip index`.
+const PIP_CHECK: &str = "import pip, sys; sys.exit(int(pip.__version__.split('.')[0]) < 22)";
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(3600);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Toolchains {
     /// A Python that has pip: the machine's, or else one from conda-forge.
     pub(in crate::toolchain) async fn pip(&self) -> Result<PathBuf> {
-        let find = || async {
-            for python in ["python3", "python"]
-                .iter()
-                .filter_map(|name| which::which(name).ok())
-            {
-                // `pip index` came with 21.2.
-                let job = Job::new(
-                    &python,
-                    [
-                        "-c",
-                        "import pip, sys; sys.exit(int(pip.__version__.split('.')[0]) < 22)",
-                    ],
-                );
-                if self
-                    .workers
-                    .run(&job)
-                    .await
-                    .is_ok_and(|ended| ended.succeeded())
-                {
-                    return Ok(python);
-                }
+        self.pip.try_get((), || self.find_pip()).await
+    }
+
+    async fn find_pip(&self) -> Result<PathBuf> {
+        for name in ["python3", "python"] {
+            let Ok(python) = which::which(name) else {
+                continue;
+            };
+            let job = Job::new(&python, ["-c", PIP_CHECK]);
+            let result = self.workers.run(&job).await;
+            if result.is_ok_and(|result| result.succeeded()) {
+                return Ok(python);
             }
-            let spec = format!("python@{PYTHON}").parse()?;
-            let (_, install) = self
-                .provide_newest(&spec)
-                .await
-                .map_err(|error| format!("this machine has no pip, and {error:#}"))?;
-            install
-                .program("python3")
-                .ok_or("the Python from conda-forge has no python3".to_owned())
-        };
-        self.pip
-            .get(String::new(), find)
+        }
+
+        let spec = format!("python@{PYTHON}");
+        let spec = spec.parse::<Spec>().map_err(anyhow::Error::msg)?;
+        let (_, install) = self
+            .provide_newest(&spec)
             .await
-            .map_err(anyhow::Error::msg)
+            .map_err(|error| anyhow!("this machine has no pip, and {error:#}"))?;
+        install
+            .program("python3")
+            .context("the Python from conda-forge has no python3")
     }
 
     async fn run_pip(
@@ -72,51 +65,41 @@ impl Toolchains {
             "--no-input",
             "--disable-pip-version-check",
         ];
-        let arguments = ["-m", "pip"]
-            .iter()
-            .chain(arguments)
-            .chain(&common)
-            .copied();
-        let mut job = Job {
-            timeout: DOWNLOAD_TIMEOUT,
-            ..Job::new(python, arguments).with_secrets()
-        };
-        job.env
-            .insert("TMPDIR".to_owned(), Some(temporary.display().to_string()));
+        let arguments = [&["-m", "pip"], arguments, &common].concat();
+        let mut job = Job::new(python, arguments).with_secrets();
+        job.timeout = DOWNLOAD_TIMEOUT;
+        let temporary = temporary.display().to_string();
+        job.env.insert("TMPDIR".to_owned(), Some(temporary));
         job.env.insert("PIP_REQUIRE_VIRTUALENV".to_owned(), None);
-        let ended = self.workers.run(&job).await?;
-        if !ended.succeeded() {
-            // pip reports an index that it cannot reach as a package that has no versions.
-            let unreachable = if ended.stderr.contains("Retrying") {
-                "cannot reach its index; "
-            } else {
-                ""
-            };
-            bail!("pip: {unreachable}{}", ended.error_message());
+
+        let result = self.workers.run(&job).await?;
+        if result.succeeded() {
+            return Ok(result);
         }
-        Ok(ended)
+        // pip reports an index that it cannot reach as a package that has no versions.
+        if result.stderr.contains("Retrying") {
+            bail!("pip: cannot reach its index; {}", result.error_message());
+        }
+        bail!("pip: {}", result.error_message())
     }
 
     pub(super) async fn wheel_versions(&self, package: &str) -> Result<Vec<Version>> {
         let scratch = self.workers.folders.scratch()?;
-        let ended = self
-            .run_pip(
-                &self.pip().await?,
-                &["index", "versions", "--retries", "2", package],
-                &scratch.0,
-            )
-            .await?;
-        let list = ended
+        let python = self.pip().await?;
+        let arguments = ["index", "versions", "--retries", "2", package];
+        let result = self.run_pip(&python, &arguments, &scratch.0).await?;
+
+        let list = result
             .stdout
             .lines()
             .find_map(|line| line.strip_prefix("Available versions:"))
             .context("pip listed no versions")?;
         // ROCm's wheels append their own numbers: 7.2.2.562.46 is ROCm 7.2.2.
-        Ok(list
+        let versions = list
             .split(',')
             .filter_map(|text| text.parse::<Version>().ok())
-            .map(|version| version.truncated(3))
-            .collect())
+            .map(|version| version.truncated(3));
+        Ok(versions.collect())
     }
 
     pub(super) async fn fetch_wheels(
@@ -124,22 +107,11 @@ impl Toolchains {
         request: &Request<'_>,
         pin: Option<Pin>,
     ) -> Result<Pin> {
-        let wanted: Vec<_> = match &pin {
-            Some(pin) => pin
-                .0
-                .iter()
-                .map(|wheel| format!("{}=={}", wheel.name, wheel.version))
-                .collect(),
-            None => request
-                .source
-                .wheels
-                .iter()
-                .map(|wheel| request.filled(wheel))
-                .collect(),
-        };
+        let python = request.python.as_deref().context("no pip")?;
+        let requirements = self.requirements(request, pin.as_ref());
         let downloads = request.stage.join("wheels");
         let destination = downloads.display().to_string();
-        let arguments = [
+        let mut arguments = vec![
             "download",
             "--no-deps",
             "--no-cache-dir",
@@ -147,91 +119,110 @@ impl Toolchains {
             "--dest",
             &destination,
         ];
-        let arguments: Vec<_> = arguments
-            .into_iter()
-            .chain(wanted.iter().map(String::as_str))
-            .collect();
-        let watch = async {
-            loop {
-                tokio::time::sleep(Duration::from_millis(200)).await;
-                let files = walkdir::WalkDir::new(request.stage).into_iter().flatten();
-                let sizes = files
-                    .filter(|file| !file.path().starts_with(&downloads))
-                    .filter_map(|file| std::fs::metadata(file.path()).ok());
-                self.events.task(
-                    request.title,
-                    TaskProgress::Bytes {
-                        done: sizes.map(|file| file.len()).sum(),
-                        total: None,
-                    },
-                );
-            }
-        };
-        tokio::select! {
-            ended = self.run_pip(request.pip.as_deref().context("no pip")?, &arguments, request.stage) => ended?,
-            never = watch => never,
-        };
+        arguments.extend(requirements.iter().map(String::as_str));
 
-        let (files, shape) = (request.files(), request.source.unpack_options()?);
-        let verify_and_unpack = move || {
-            let mut paths = fs_err::read_dir(&downloads)?
-                .map(|entry| Ok(entry?.path()))
-                .collect::<Result<Vec<_>>>()?;
-            paths.sort();
-            let got = Pin(paths
+        tokio::select! {
+            result = self.run_pip(python, &arguments, request.stage) => { result?; }
+            () = self.report_progress_forever(request, &downloads) => {}
+        }
+
+        let files = request.files();
+        let options = request.part.source.unpack_options()?;
+        let unpack = move || verify_and_unpack(&downloads, pin.as_ref(), &files, &options);
+        tokio::task::spawn_blocking(unpack).await?
+    }
+
+    /// What pip is asked for: the pinned wheels, or else those that the source names.
+    fn requirements(&self, request: &Request<'_>, pin: Option<&Pin>) -> Vec<String> {
+        let part = request.part;
+        match pin {
+            Some(Pin(wheels)) => wheels
                 .iter()
-                .map(|path| wheel(path))
-                .collect::<Result<_>>()?);
-            let differs = |wheel: &&Package| {
-                !got.0
-                    .iter()
-                    .any(|other| other.sha256.eq_ignore_ascii_case(&wheel.sha256))
-            };
-            if let Some(wheel) = pin.iter().flat_map(|pin| &pin.0).find(differs) {
-                bail!(
-                    "{} does not have the SHA-256 that it is pinned to, {}",
-                    wheel.file,
-                    wheel.sha256
-                );
-            }
-            paths
+                .map(|wheel| format!("{}=={}", wheel.name, wheel.version))
+                .collect(),
+            None => part
+                .source
+                .wheels
                 .iter()
-                .try_for_each(|path| unpack::zip(path, &files, &shape))?;
-            // Some of NVIDIA's wheels do not mark their programs as executable.
-            for program in glob::paths(&files, "**/bin/*")? {
-                fs_err::set_permissions(
-                    program,
-                    std::os::unix::fs::PermissionsExt::from_mode(0o755),
-                )?;
-            }
-            Ok(got)
-        };
-        tokio::task::spawn_blocking(verify_and_unpack).await?
+                .map(|wheel| self.fill_in_version(wheel, part))
+                .collect(),
+        }
+    }
+
+    /// pip does not tell its progress, so this measures its temporary files. The finished wheels in
+    /// `downloads` are copies of those, and are not counted again.
+    async fn report_progress_forever(&self, request: &Request<'_>, downloads: &Path) {
+        loop {
+            tokio::time::sleep(PROGRESS_INTERVAL).await;
+
+            let entries = WalkDir::new(request.stage).into_iter().flatten();
+            let done = entries
+                .filter(|entry| !entry.path().starts_with(downloads))
+                .filter_map(|entry| std::fs::metadata(entry.path()).ok())
+                .map(|metadata| metadata.len())
+                .sum();
+            let progress = TaskProgress::Bytes { done, total: None };
+            self.events.task(request.title, progress);
+        }
     }
 }
 
-fn wheel(path: &Path) -> Result<Package> {
-    let file = path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
-    let mut parts = file.split('-');
-    let (name, version) = (
-        parts.next().unwrap_or_default().replace('_', "-"),
-        parts.next().unwrap_or_default().to_owned(),
-    );
-    let (mut reader, mut hasher, mut buffer) =
-        (fs_err::File::open(path)?, Sha256::new(), vec![0; 1 << 20]);
-    while let count @ 1.. = reader.read(&mut buffer)? {
-        hasher.update(&buffer[..count]);
+/// Unpacks the wheels in `downloads` into `files`, if they match the pin. Returns their own pin.
+fn verify_and_unpack(
+    downloads: &Path,
+    pin: Option<&Pin>,
+    files: &Path,
+    options: &UnpackOptions,
+) -> Result<Pin> {
+    let mut paths = Vec::new();
+    for entry in fs_err::read_dir(downloads)? {
+        paths.push(entry?.path());
     }
+    paths.sort();
+
+    let wheels = paths.iter().map(|path| describe_wheel(path));
+    let wheels = wheels.collect::<Result<Vec<_>>>()?;
+    if let Some(pin) = pin {
+        check_pinned(&wheels, pin)?;
+    }
+
+    for path in &paths {
+        unpack::zip(path, files, options)?;
+    }
+    // Some of NVIDIA's wheels do not mark their programs as executable.
+    for program in glob::paths(files, "**/bin/*")? {
+        fs_err::set_permissions(program, Permissions::from_mode(0o755))?;
+    }
+    Ok(Pin(wheels))
+}
+
+fn check_pinned(wheels: &[Package], pin: &Pin) -> Result<()> {
+    for pinned in &pin.0 {
+        let has_hash = |wheel: &Package| wheel.sha256.eq_ignore_ascii_case(&pinned.sha256);
+        if !wheels.iter().any(has_hash) {
+            bail!(
+                "{} does not have the SHA-256 that it is pinned to, {}",
+                pinned.file,
+                pinned.sha256
+            );
+        }
+    }
+    Ok(())
+}
+
+/// A wheel's file is named `NAME-VERSION-TAGS.whl`, with `_` for each `-` in the name.
+fn describe_wheel(path: &Path) -> Result<Package> {
+    let file = path.file_name().unwrap_or_default().to_string_lossy();
+    let mut fields = file.split('-');
+    let name = fields.next().unwrap_or_default().replace('_', "-");
+    let version = fields.next().unwrap_or_default().to_owned();
+
     Ok(Package {
         name,
         version,
-        sha256: hex::encode(hasher.finalize()),
-        size: reader.metadata()?.len(),
-        file,
+        file: file.into_owned(),
+        sha256: hash::sha256_of_file(path)?,
+        size: fs_err::metadata(path)?.len(),
         ..Package::default()
     })
 }
