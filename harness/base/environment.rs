@@ -12,8 +12,9 @@ pub fn variables() -> impl Iterator<Item = (String, String)> {
 
 /// One variable, unless it is blank: CI services write an empty value for one that is not set.
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name)
-        .ok()
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty())
+    let value = std::env::var(name).ok()?;
+    match value.trim() {
+        "" => None,
+        trimmed => Some(trimmed.to_owned()),
+    }
 }

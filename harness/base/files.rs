@@ -1,8 +1,9 @@
 //! Reading and writing whole files.
 
 use std::borrow::Cow;
+use std::fs::Permissions;
 use std::io::{Read, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -27,6 +28,7 @@ pub fn read_bytes(path: &Path, limit: ByteSize) -> Result<Vec<u8>> {
             ByteSize(metadata.len())
         );
     }
+
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     std::fs::File::open(path)
         .and_then(|file| file.take(limit.0).read_to_end(&mut bytes))
@@ -34,19 +36,16 @@ pub fn read_bytes(path: &Path, limit: ByteSize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The bytes as UTF-8, or as a byte order mark says. What is not valid is replaced.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// The text of a file that users write, such as a matrix.
 pub fn read_settings(path: &Path) -> Result<String> {
     let bytes = read_bytes(path, MAX_SETTINGS)?;
     let text = decode(&bytes);
-    // A comment may be in any encoding, but a value would be changed without a word.
-    let is_garbled = |line: &str| {
-        line.split('#')
-            .next()
-            .is_some_and(|code| code.contains(char::REPLACEMENT_CHARACTER))
-    };
+
     if let Some(index) = text.lines().position(is_garbled) {
         bail!(
             "line {} of {} is not UTF-8; save the file as UTF-8",
@@ -57,6 +56,12 @@ pub fn read_settings(path: &Path) -> Result<String> {
     Ok(text.into_owned())
 }
 
+/// Whether a line has undecodable bytes outside a comment, which would silently change a value.
+fn is_garbled(line: &str) -> bool {
+    let before_comment = line.split('#').next().unwrap_or_default();
+    before_comment.contains(char::REPLACEMENT_CHARACTER)
+}
+
 /// Fails if writing a file there would overwrite one.
 pub fn check_absent(path: &Path) -> Result<()> {
     if path.symlink_metadata().is_ok() {
@@ -65,7 +70,7 @@ pub fn check_absent(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Changes whenever the file does.
+/// A text that changes whenever the file does.
 pub fn stamp(path: &Path) -> Option<String> {
     let file = path.metadata().ok()?;
     Some(format!(
@@ -78,22 +83,23 @@ pub fn stamp(path: &Path) -> Option<String> {
     ))
 }
 
-/// Writes a file so that a reader, or a kill, never meets half of it.
+/// Writes a file so that it is never seen half written, even if this process is killed.
 pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    let cannot = || format!("cannot write {}", path.display());
-    let folder = path
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder).with_context(cannot)?;
+    write_and_rename(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn write_and_rename(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let folder = match path.parent() {
+        Some(folder) if !folder.as_os_str().is_empty() => folder,
+        _ => Path::new("."),
+    };
+    std::fs::create_dir_all(folder)?;
+
+    // A temporary file is private by default. This one gets what the umask allows, like any other.
     let mut file = tempfile::Builder::new()
-        .permissions(PermissionsExt::from_mode(0o666))
-        .tempfile_in(folder)
-        .with_context(cannot)?;
-    file.write_all(bytes).with_context(cannot)?;
-    file.persist(path)
-        .map_err(|error| error.error)
-        .with_context(cannot)?;
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
     Ok(())
 }

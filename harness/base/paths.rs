@@ -7,11 +7,10 @@ use anyhow::Result;
 /// A path as short as it can be typed from the current folder.
 pub fn display(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
-    let inside = path
-        .strip_prefix(here)
-        .ok()
-        .filter(|rest| !rest.as_os_str().is_empty());
-    inside.unwrap_or(path).display().to_string()
+    match path.strip_prefix(here) {
+        Ok(inside) if !inside.as_os_str().is_empty() => inside.display().to_string(),
+        _ => path.display().to_string(),
+    }
 }
 
 /// The path without `.` and inner `..`, worked out from its text alone.
@@ -20,7 +19,9 @@ pub fn normalize(path: &Path) -> PathBuf {
     for part in path.components() {
         match (part, tidy.components().next_back()) {
             (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => drop(tidy.pop()),
+            (Component::ParentDir, Some(Component::Normal(_))) => {
+                tidy.pop();
+            }
             _ => tidy.push(part),
         }
     }
@@ -40,18 +41,11 @@ pub fn relative(path: &Path, base: &Path) -> String {
 /// The path with its links followed, although its end need not exist.
 pub fn real(path: &Path) -> Result<PathBuf> {
     let absolute = std::path::absolute(path)?;
-    let real = |folder: &Path| {
-        Some(
-            folder
-                .canonicalize()
-                .ok()?
-                .join(absolute.strip_prefix(folder).ok()?),
-        )
-    };
-    Ok(normalize(
-        &absolute
-            .ancestors()
-            .find_map(real)
-            .unwrap_or(absolute.clone()),
-    ))
+    for ancestor in absolute.ancestors() {
+        if let Ok(real_ancestor) = ancestor.canonicalize() {
+            let rest = absolute.strip_prefix(ancestor)?;
+            return Ok(normalize(&real_ancestor.join(rest)));
+        }
+    }
+    Ok(normalize(&absolute))
 }

@@ -1,12 +1,9 @@
 //! Quoting for a POSIX shell.
 
-/// A word as a POSIX shell must be given it.
+/// The word, quoted if need be so that a POSIX shell reads it back unchanged.
 pub fn quote(word: &str) -> String {
-    let plain = !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_alphanumeric() || "_-+=@%:,./".contains(c));
-    if plain {
+    let is_safe = |c: char| c.is_alphanumeric() || "_-+=@%:,./".contains(c);
+    if !word.is_empty() && word.chars().all(is_safe) {
         word.to_owned()
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))

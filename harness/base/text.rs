@@ -2,52 +2,62 @@
 
 use std::borrow::Cow;
 
-/// The text without escape sequences, and with its other control characters made visible. Lines and tabs stay.
+/// What starts a line that opens or expands a group in Buildkite's log.
+const BUILDKITE_MARKERS: [&str; 4] = ["--- ", "+++ ", "~~~ ", "^^^ "];
+
+/// The text without escape sequences, and with its other control characters made visible. Line
+/// breaks and tabs stay.
 pub fn plain(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| {
-        c.is_control() && c != '\n' && c != '\t'
-            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
-    if !text.contains(acts) {
+    if !text.contains(must_be_escaped) {
         return Cow::Borrowed(text);
     }
+
     let text = console::strip_ansi_codes(text).replace("\r\n", "\n");
-    Cow::Owned(
-        text.chars()
-            .map(|c| {
-                if acts(c) {
-                    c.escape_default().to_string()
-                } else {
-                    c.to_string()
-                }
-            })
-            .collect(),
-    )
+    let mut plain = String::with_capacity(text.len());
+    for c in text.chars() {
+        if must_be_escaped(c) {
+            plain.extend(c.escape_default());
+        } else {
+            plain.push(c);
+        }
+    }
+    Cow::Owned(plain)
+}
+
+fn must_be_escaped(c: char) -> bool {
+    match c {
+        '\n' | '\t' => false,
+        // Unicode's own line breaks, and the marks that reorder the text around them.
+        '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        // XML forbids these.
+        '\u{fffe}' | '\u{ffff}' => true,
+        _ => c.is_control(),
+    }
 }
 
 /// A line that neither GitHub nor Buildkite takes for a command or a marker.
 pub fn inert(line: &str) -> Cow<'_, str> {
-    // GitHub trims a line first, and reads its older form of command anywhere in one.
     let bare = console::strip_ansi_codes(line);
-    let is_command = bare.trim_start().starts_with("::")
-        || ["--- ", "+++ ", "~~~ ", "^^^ "]
-            .iter()
-            .any(|marker| bare.starts_with(marker));
-    let line = if line.contains("##[") {
-        Cow::Owned(line.replace("##[", r"##\["))
-    } else {
-        Cow::Borrowed(line)
-    };
-    if is_command {
-        Cow::Owned(format!("| {line}"))
-    } else {
-        line
+    let is_github_command = bare.trim_start().starts_with("::");
+    let is_buildkite_marker = BUILDKITE_MARKERS
+        .iter()
+        .any(|marker| bare.starts_with(marker));
+
+    // GitHub reads its older form of command anywhere in a line.
+    let mut line = Cow::Borrowed(line);
+    if line.contains("##[") {
+        line = Cow::Owned(line.replace("##[", r"##\["));
     }
+    if is_github_command || is_buildkite_marker {
+        line = Cow::Owned(format!("| {line}"));
+    }
+    line
 }
 
 /// `1 cell`, `2 cells`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
 /// Whether the line points at the source line that is quoted above it.
