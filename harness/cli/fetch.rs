@@ -19,7 +19,8 @@ use crate::report::terminal;
     after_help = "Buildkite needs BUILDKITE_API_TOKEN, and GitHub needs GITHUB_TOKEN or GH_TOKEN."
 )]
 pub struct Args {
-    /// A build or workflow run, or a pipeline or workflow for its latest [default: this CI job's pipeline]
+    /// A build or workflow run, or a pipeline or workflow for its latest [default: this CI job's
+    /// pipeline]
     url: Option<String>,
     /// Take the latest run on this branch
     #[arg(long, value_name = "NAME")]

@@ -1,50 +1,73 @@
 //! The store, through a family of a matrix's own whose archive a local server hands out.
 
+use std::process::{Child, Stdio};
 use std::sync::mpsc::{Receiver, channel};
+
+use serde_json::{Value, json};
+use tiny_http::{Request, Response, Server};
 
 use crate::support::{Ran, Sandbox};
 
-/// A sandbox with its own store, a matrix, and the archive `mycc-1.10.tar.gz`. Requests for it are passed to the test.
-fn served() -> (Sandbox, Receiver<tiny_http::Request>) {
-    let sandbox = Sandbox::with(&[]);
-    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+const ARCHIVE: &str = "mycc-1.10.tar.gz";
+
+/// A sandbox with a matrix and the archive of its toolchain. The test is handed each request for
+/// the archive, and decides when and how to answer.
+fn served() -> (Sandbox, Receiver<Request>) {
+    let server = Server::http("127.0.0.1:0").unwrap();
     let address = server.server_addr().to_string();
     let (sender, requests) = channel();
     std::thread::spawn(move || {
-        server
-            .incoming_requests()
-            .try_for_each(|request| sender.send(request).map_err(drop))
+        for request in server.incoming_requests() {
+            if sender.send(request).is_err() {
+                break;
+            }
+        }
     });
-    sandbox
-        .write("mycc-1.10/bin/mycc", "#!/bin/sh\ngrep -q good \"$1\"\n")
-        .write("a.my", "good");
-    let hash = sandbox
-        .shell("chmod +x mycc-1.10/bin/mycc; tar czf mycc-1.10.tar.gz mycc-1.10; sha256sum *.gz | cut -c-64")
-        .stdout;
-    let source = format!(
-        "{{ url: 'http://{address}/mycc-{{version}}.tar.gz', strip: 1, sha256: {{ 1.10: {} }} }}",
-        hash.trim()
+
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("a.my", "good");
+    sandbox.write("mycc-1.10/bin/mycc", "#!/bin/sh\ngrep -q good \"$1\"\n");
+    sandbox.shell(&format!(
+        "chmod +x mycc-1.10/bin/mycc; tar czf {ARCHIVE} mycc-1.10"
+    ));
+    let hash = sandbox.shell("sha256sum *.gz | cut -c-64").stdout;
+    let hash = hash.trim();
+
+    let matrix = format!(
+        "\
+families:
+  mycc:
+    sources:
+      url: 'http://{address}/mycc-{{version}}.tar.gz'
+      strip: 1
+      sha256: {{ 1.10: {hash} }}
+    tools: {{ mycc: {{ probes: my, run: 'mycc {{file}}' }} }}
+toolchains: mycc@1.10
+probes: a.my
+"
     );
-    sandbox.write("m.yaml", format!("families:\n  mycc:\n    sources: {source}\n    tools: {{ mycc: {{ probes: my, run: 'mycc {{file}}' }} }}\ntoolchains: mycc@1.10\nprobes: a.my\n"));
+    sandbox.write("m.yaml", matrix);
     (sandbox, requests)
 }
 
-fn start(sandbox: &Sandbox) -> std::process::Child {
+/// Starts a run with the sandbox's own store.
+fn start(sandbox: &Sandbox) -> Child {
     let mut command = sandbox.command("run m.yaml --store store --json");
     command
         .env("NO_PROXY", "127.0.0.1")
-        .stdout(std::process::Stdio::piped())
-        .stderr(std::process::Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
         .spawn()
         .unwrap()
 }
 
-fn answer(sandbox: &Sandbox, request: tiny_http::Request) {
-    request
-        .respond(tiny_http::Response::from_data(
-            std::fs::read(sandbox.path("mycc-1.10.tar.gz")).unwrap(),
-        ))
-        .unwrap();
+fn wait_for(run: Child) -> Ran {
+    Ran::from(run.wait_with_output().unwrap())
+}
+
+fn send_archive(sandbox: &Sandbox, request: Request) {
+    let archive = std::fs::read(sandbox.path(ARCHIVE)).unwrap();
+    request.respond(Response::from_data(archive)).unwrap();
 }
 
 #[test]
@@ -52,25 +75,16 @@ fn concurrent_runs_share_one_download_after_an_interrupted_one_and_then_work_off
     let (sandbox, requests) = served();
     let mut interrupted = start(&sandbox);
     let unanswered = requests.recv().unwrap();
-    interrupted
-        .kill()
-        .and_then(|()| interrupted.wait())
-        .unwrap();
+    interrupted.kill().unwrap();
+    interrupted.wait().unwrap();
     drop(unanswered);
-    assert_eq!(
-        sandbox.run("toolchains list --store store --json").json()["toolchains"],
-        serde_json::json!([])
-    );
+    let listed = sandbox.run("toolchains list --store store --json").json();
+    assert_eq!(listed["toolchains"], json!([]));
 
     let runs = [start(&sandbox), start(&sandbox), start(&sandbox)];
-    answer(&sandbox, requests.recv().unwrap());
+    send_archive(&sandbox, requests.recv().unwrap());
     for run in runs {
-        assert_eq!(
-            Ran::from(run.wait_with_output().unwrap())
-                .exits(0)
-                .column("toolchain"),
-            ["mycc@1.10"]
-        );
+        assert_eq!(wait_for(run).exits(0).column("toolchain"), ["mycc@1.10"]);
     }
     sandbox.run("run m.yaml --store store").exits(0);
     assert!(requests.try_recv().is_err());
@@ -89,12 +103,10 @@ fn concurrent_runs_share_one_download_after_an_interrupted_one_and_then_work_off
 fn an_archive_with_another_hash_is_not_installed() {
     let (sandbox, requests) = served();
     let run = start(&sandbox);
-    requests
-        .recv()
-        .unwrap()
-        .respond(tiny_http::Response::from_string("something else"))
-        .unwrap();
-    Ran::from(run.wait_with_output().unwrap())
+    let other_bytes = Response::from_string("something else");
+    requests.recv().unwrap().respond(other_bytes).unwrap();
+
+    wait_for(run)
         .exits(1)
         .ends(&["broken"])
         .says("has the SHA-256");
@@ -104,23 +116,27 @@ fn an_archive_with_another_hash_is_not_installed() {
 #[test]
 fn a_probe_does_not_wait_for_another_toolchain() {
     let (sandbox, requests) = served();
-    sandbox.write(
-        "m.yaml",
-        sandbox
-            .read("m.yaml")
-            .replace("probes: a.my", "probes: [a.my, b.sh]"),
-    );
-    sandbox
-        .write(
-            "b.sh",
-            format!("echo ran > {}\n", sandbox.path("fifo").display()),
-        )
-        .shell("mkfifo fifo")
-        .exits(0);
+    let matrix = sandbox.read("m.yaml");
+    sandbox.write("m.yaml", matrix.replace("a.my", "[a.my, b.sh]"));
+    let fifo = sandbox.path("fifo");
+    sandbox.write("b.sh", format!("echo ran > {}\n", fifo.display()));
+    sandbox.shell("mkfifo fifo").exits(0);
+
     let run = start(&sandbox);
     assert_eq!(sandbox.read("fifo"), "ran\n");
-    answer(&sandbox, requests.recv().unwrap());
-    Ran::from(run.wait_with_output().unwrap()).exits(0);
+    send_archive(&sandbox, requests.recv().unwrap());
+    wait_for(run).exits(0);
+}
+
+/// The lock file, with a wrong hash for the smallest package of each pin.
+fn with_wrong_hashes(lock: &str) -> String {
+    let mut lock: Value = serde_json::from_str(lock).unwrap();
+    for pin in lock["pins"].as_object_mut().unwrap().values_mut() {
+        let packages = pin.as_array_mut().unwrap().iter_mut();
+        let smallest = packages.min_by_key(|package| package["size"].as_u64());
+        smallest.unwrap()["sha256"] = "0".repeat(64).into();
+    }
+    lock.to_string()
 }
 
 #[test]
@@ -140,21 +156,12 @@ fn a_lock_file_pins_versions_and_bytes_and_names_no_address() {
     );
     sandbox.run("run m.yaml --offline").exits(0);
 
-    let mut lock: serde_json::Value = serde_json::from_str(&text).unwrap();
-    for pin in lock["pins"].as_object_mut().unwrap().values_mut() {
-        let smallest = pin
-            .as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .min_by_key(|package| package["size"].as_u64())
-            .unwrap();
-        smallest["sha256"] = "0".repeat(64).into();
-    }
     sandbox
-        .write("m.lock", lock.to_string())
+        .write("m.lock", with_wrong_hashes(&text))
         .run("run m.yaml --json")
         .exits(1)
         .ends(&["broken", "broken"]);
+
     sandbox
         .write("m.lock", text)
         .write("m.yaml", "toolchains: llvm@18\nprobes: '*.ll'\n");
@@ -167,11 +174,14 @@ fn a_lock_file_pins_versions_and_bytes_and_names_no_address() {
 #[test]
 fn two_folders_are_two_toolchains_even_at_one_version() {
     let sandbox = Sandbox::with(&["amdir-ok-gfx90a.ll"]);
+    let link = "ln -s $(crossprobe toolchains path llvm@19)/bin $d/bin";
     sandbox
-        .shell("for d in a b; do mkdir $d; ln -s $(crossprobe toolchains path llvm@19)/bin $d/bin; done")
+        .shell(&format!("for d in a b; do mkdir $d; {link}; done"))
         .exits(0);
+
+    let command = "crossprobe try *.ll --on llvm@./a llvm@./b llvm@19 llvm@system --json";
     let ran = sandbox
-        .shell("PATH=$PWD/a/bin:$PATH crossprobe try *.ll --on llvm@./a llvm@./b llvm@19 llvm@system --json")
+        .shell(&format!("PATH=$PWD/a/bin:$PATH {command}"))
         .exits(0);
     assert_eq!(
         ran.column("toolchain"),

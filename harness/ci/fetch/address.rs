@@ -1,12 +1,15 @@
 //! The addresses that people copy from a browser.
 //!
-//! An address only names a build. Requests go to the API that the environment names, never to the address's host.
+//! An address only names a build. Requests go to the API that the environment names, never to the
+//! address's host.
 
+use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 use reqwest::Url;
+use url::form_urlencoded;
 
 use super::buildkite::{self, Pipeline};
 use super::github::{self, Repository};
@@ -24,7 +27,7 @@ pub(super) enum BuildAddress {
 
 #[derive(Clone, Debug)]
 pub struct Request {
-    pub(super) place: BuildAddress,
+    pub(super) address: BuildAddress,
     /// What messages call it.
     pub(super) shown: String,
     pub branch: Option<String>,
@@ -36,11 +39,11 @@ pub struct Request {
     pub matrix: Option<String>,
 }
 
-/// Whether a RUN is on the network. A browser hides the scheme of the two services, so it may be left out.
+/// Whether a RUN is on the network. Browsers hide the scheme, so for the two services it may be
+/// left out.
 pub fn is_address(name: &str) -> bool {
     let starts = ["https://", "http://", "buildkite.com/", "github.com/"];
-    starts.iter().any(|start| name.trim().starts_with(start))
-        && !std::path::Path::new(name).exists()
+    starts.iter().any(|start| name.trim().starts_with(start)) && !Path::new(name).exists()
 }
 
 /// The address without the parts that may hold a password or a signature.
@@ -53,88 +56,101 @@ impl FromStr for Request {
 
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
-        let url = Url::parse(&if text.contains("://") {
-            text.to_owned()
+        let parsed = if text.contains("://") {
+            Url::parse(text)
         } else {
-            format!("https://{text}")
-        });
-        let url = url
-            .ok()
-            .filter(|url| is_address(url.as_str()))
-            .context("that is not a web address")?;
-        let fragment = url::form_urlencoded::parse(url.fragment().unwrap_or_default().as_bytes());
-        let options = url.query_pairs().chain(fragment).collect_vec();
-        let option = |name: &str| {
-            options
-                .iter()
-                .find(|(key, _)| key == name)
-                .map(|(_, value)| value.to_string())
+            Url::parse(&format!("https://{text}"))
         };
-        let searched = option("query").and_then(|query| {
-            Some(
-                query
-                    .split(' ')
-                    .find_map(|word| word.strip_prefix("branch:"))?
-                    .to_owned(),
-            )
-        });
+        let url = match parsed {
+            Ok(url) if is_address(url.as_str()) => url,
+            _ => bail!("that is not a web address"),
+        };
+
         Ok(Self {
-            place: BuildAddress::of(&url)?,
+            address: BuildAddress::of(&url)?,
             shown: shown(&url),
-            branch: option("branch").or(searched),
-            green: option("green").is_some(),
-            artifact: option("artifact"),
+            branch: option(&url, "branch").or_else(|| searched_branch(&url)),
+            green: option(&url, "green").is_some(),
+            artifact: option(&url, "artifact"),
             matrix: None,
         })
     }
 }
 
+/// The value of `?NAME=VALUE` or of `#NAME=VALUE`.
+fn option(url: &Url, name: &str) -> Option<String> {
+    let fragment = url.fragment().unwrap_or_default();
+    let in_fragment = form_urlencoded::parse(fragment.as_bytes());
+    let mut options = url.query_pairs().chain(in_fragment);
+    let (_, value) = options.find(|(key, _)| key == name)?;
+    Some(value.into_owned())
+}
+
+/// The branch in the search box of GitHub's list of runs: `?query=branch:NAME`.
+fn searched_branch(url: &Url) -> Option<String> {
+    let search = option(url, "query")?;
+    let mut words = search.split(' ');
+    let branch = words.find_map(|word| word.strip_prefix("branch:"))?;
+    Some(branch.to_owned())
+}
+
+fn host(url: &Url) -> &str {
+    let host = url.host_str().unwrap_or_default();
+    host.trim_start_matches("www.")
+}
+
+/// Whether the address is on the server that a variable names.
+fn is_at(url: &Url, variable_name: &str) -> bool {
+    let server = variable(variable_name).and_then(|server| Url::parse(&server).ok());
+    server.is_some_and(|server| server.origin() == url.origin())
+}
+
+fn is_on_buildkite(url: &Url) -> bool {
+    matches!(host(url), "buildkite.com" | "api.buildkite.com") || is_at(url, buildkite::API)
+}
+
+/// Fails for the public GitHub if the environment is that of another one.
+fn is_on_github(url: &Url) -> Result<bool> {
+    let host = host(url);
+    let is_public = matches!(host, "github.com" | "api.github.com");
+    if is_public && github::server() != github::PUBLIC {
+        bail!(
+            "{} names another GitHub, whose token is not sent to {host}",
+            github::SERVER
+        );
+    }
+    Ok(is_public || is_at(url, github::SERVER) || is_at(url, github::API))
+}
+
 impl BuildAddress {
     fn of(url: &Url) -> Result<Self> {
-        let parts = url
-            .path()
-            .split('/')
-            .filter(|part| !part.is_empty())
-            .collect_vec();
-        let host = url
-            .host_str()
-            .unwrap_or_default()
-            .trim_start_matches("www.");
-        let is_at = |name: &str| {
-            variable(name)
-                .and_then(|own| Url::parse(&own).ok())
-                .is_some_and(|own| own.origin() == url.origin())
-        };
-        let on_buildkite =
-            ["buildkite.com", "api.buildkite.com"].contains(&host) || is_at(buildkite::API);
-        let is_public = ["github.com", "api.github.com"].contains(&host);
-        if is_public
-            && variable(github::SERVER)
-                .is_some_and(|own| own.trim_end_matches('/') != github::PUBLIC)
-        {
+        let on_buildkite = is_on_buildkite(url);
+        let on_github = is_on_github(url)?;
+        let mut parts = url.path().split('/').collect_vec();
+        parts.retain(|part| !part.is_empty());
+
+        if on_buildkite && let Some(address) = Self::on_buildkite(&parts) {
+            return Ok(address);
+        }
+        if on_github && let Some(address) = Self::on_github(&parts) {
+            return Ok(address);
+        }
+        if url.path().ends_with(".zip") {
+            return Ok(Self::Zip(url.clone()));
+        }
+
+        let shown = shown(url);
+        if on_buildkite || on_github {
             bail!(
-                "{} names another GitHub, whose token is not sent to {host}",
-                github::SERVER
+                "{shown} is not the address of a build, a pipeline, a workflow run or a workflow"
             );
         }
-        let on_github = is_public || is_at(github::SERVER) || is_at(github::API);
-        let place = on_buildkite.then(|| Self::on_buildkite(&parts)).flatten();
-        match place.or_else(|| on_github.then(|| Self::on_github(&parts)).flatten()) {
-            Some(place) => Ok(place),
-            None if url.path().ends_with(".zip") => Ok(Self::Zip(url.clone())),
-            None if on_buildkite || on_github => {
-                bail!(
-                    "{} is not the address of a build, a pipeline, a workflow run or a workflow",
-                    shown(url)
-                )
-            }
-            None => bail!(
-                "{} is not on Buildkite or GitHub, and is not a .zip; for GitHub Enterprise, set {} and {}",
-                shown(url),
-                github::SERVER,
-                github::API
-            ),
-        }
+        bail!(
+            "{shown} is not on Buildkite or GitHub, and is not a .zip; for GitHub Enterprise, set \
+             {} and {}",
+            github::SERVER,
+            github::API
+        )
     }
 
     fn on_buildkite(parts: &[&str]) -> Option<Self> {
@@ -176,58 +192,31 @@ impl BuildAddress {
             ["actions", "runs", id, ..] => (None, Some(id.parse().ok()?)),
             _ => return None,
         };
-        let name = name.trim_end_matches(".git").to_owned();
-        Some(Self::Github(
-            Repository {
-                owner: (*owner).into(),
-                name,
-                workflow,
-            },
-            run,
-        ))
+        let repository = Repository {
+            owner: (*owner).into(),
+            name: name.trim_end_matches(".git").to_owned(),
+            workflow,
+        };
+        Some(Self::Github(repository, run))
     }
 }
 
 impl Request {
-    /// The latest run of the pipeline that this job belongs to: on its branch, or on a pull request's base.
+    /// The latest run of the pipeline that this job belongs to: on its branch, or on a pull
+    /// request's base.
     pub fn this_pipeline() -> Option<Self> {
-        let (place, branch) = match Service::running()? {
-            Service::Buildkite => {
-                let (organization, name) = (
-                    variable("BUILDKITE_ORGANIZATION_SLUG")?,
-                    variable("BUILDKITE_PIPELINE_SLUG")?,
-                );
-                let branch =
-                    variable("BUILDKITE_PULL_REQUEST_BASE_BRANCH").or(variable("BUILDKITE_BRANCH"));
-                (
-                    BuildAddress::Buildkite(Pipeline { organization, name }, None),
-                    branch,
-                )
-            }
-            Service::Github => {
-                let (owner, name) = variable("GITHUB_REPOSITORY")?
-                    .split('/')
-                    .map(str::to_owned)
-                    .collect_tuple()?;
-                // OWNER/NAME/.github/workflows/FILE@REF
-                let workflow = variable("GITHUB_WORKFLOW_REF")
-                    .and_then(|path| Some(path.split('@').next()?.rsplit('/').next()?.to_owned()));
-                let branch = variable("GITHUB_BASE_REF").or(variable("GITHUB_REF_NAME"));
-                (
-                    BuildAddress::Github(
-                        Repository {
-                            owner,
-                            name,
-                            workflow,
-                        },
-                        None,
-                    ),
-                    branch,
-                )
-            }
+        let (address, branch) = match Service::running()? {
+            Service::Buildkite => (
+                BuildAddress::Buildkite(Pipeline::of_this_job()?, None),
+                variable("BUILDKITE_PULL_REQUEST_BASE_BRANCH").or(variable("BUILDKITE_BRANCH")),
+            ),
+            Service::Github => (
+                BuildAddress::Github(Repository::of_this_job()?, None),
+                variable("GITHUB_BASE_REF").or(variable("GITHUB_REF_NAME")),
+            ),
         };
         Some(Self {
-            place,
+            address,
             shown: "this pipeline's run".into(),
             branch,
             green: false,

@@ -24,6 +24,16 @@ pub struct Pipeline {
     pub name: String,
 }
 
+impl Pipeline {
+    /// The pipeline of the job that this process runs in.
+    pub fn of_this_job() -> Option<Self> {
+        Some(Self {
+            organization: variable("BUILDKITE_ORGANIZATION_SLUG")?,
+            name: variable("BUILDKITE_PIPELINE_SLUG")?,
+        })
+    }
+}
+
 pub struct Client {
     api: Api,
     pipeline: Pipeline,
@@ -47,17 +57,43 @@ struct ListedArtifact {
     sha1sum: Option<String>,
 }
 
+impl ListedBuild {
+    fn into_build(self) -> Build {
+        Build {
+            number: self.number,
+            is_finished: matches!(self.state.as_str(), "passed" | "failed" | "blocked"),
+            has_passed: self.state == "passed",
+            is_pull_request: self.pull_request.is_object(),
+        }
+    }
+}
+
+impl ListedArtifact {
+    fn was_uploaded(&self) -> bool {
+        !matches!(self.state.as_str(), "new" | "error")
+    }
+
+    fn into_artifact(self) -> Result<Artifact> {
+        Ok(Artifact {
+            // Two jobs may upload the same path.
+            path: Path::new(&self.job_id).join(self.path.trim_start_matches('/')),
+            name: self.path,
+            url: Url::parse(&self.download_url).context("an artifact's address")?,
+            hash: self.sha1sum.filter(|sum| !sum.is_empty()).map(Hash::Sha1),
+            is_expired: self.state != "finished",
+        })
+    }
+}
+
 impl Client {
     pub fn new(pipeline: &Pipeline) -> Result<Self> {
         let token = TOKENS.into_iter().find_map(variable).context(
-            "set BUILDKITE_API_TOKEN to an API access token with the scopes read_builds and read_artifacts \
-             (an agent's token will not do)",
+            "set BUILDKITE_API_TOKEN to an API access token with the scopes read_builds and \
+             read_artifacts (an agent's token will not do)",
         )?;
-        let api = Api::new(
-            endpoint(API, "https://api.buildkite.com/v2")?,
-            Some(&token),
-            &[],
-        )?;
+
+        let base = endpoint(API, "https://api.buildkite.com/v2")?;
+        let api = Api::new(base, Some(&token), &[])?;
         Ok(Self {
             api,
             pipeline: pipeline.clone(),
@@ -65,17 +101,11 @@ impl Client {
     }
 
     fn url(&self, rest: &[&str], query: &[(&str, &str)]) -> Url {
-        let own = [
-            "organizations",
-            &self.pipeline.organization,
-            "pipelines",
-            &self.pipeline.name,
-            "builds",
-        ];
-        self.api.url(
-            own.iter().chain(rest).copied(),
-            &[query, &[("per_page", "100")]].concat(),
-        )
+        let Pipeline { organization, name } = &self.pipeline;
+        let builds = ["organizations", organization, "pipelines", name, "builds"];
+        let path = [&builds, rest].concat();
+        let query = [query, &[("per_page", "100")]].concat();
+        self.api.url(path, &query)
     }
 }
 
@@ -91,22 +121,15 @@ impl Source for Client {
             ("exclude_jobs", "true"),
             ("exclude_pipeline", "true"),
         ];
-        query.extend(request.branch.as_deref().map(|branch| ("branch", branch)));
+        if let Some(branch) = &request.branch {
+            query.push(("branch", branch));
+        }
         self.url(&[], &query)
     }
 
     fn builds(&self, page: Value) -> Result<Vec<Build>> {
-        let build = |listed: ListedBuild| Build {
-            number: listed.number,
-            is_finished: ["passed", "failed", "blocked"].contains(&listed.state.as_str()),
-            has_passed: listed.state == "passed",
-            is_proposal: listed.pull_request.is_object(),
-        };
-        Ok(Vec::deserialize(page)
-            .context("the list of builds")?
-            .into_iter()
-            .map(build)
-            .collect())
+        let listed = Vec::deserialize(page).context("the list of builds")?;
+        Ok(listed.into_iter().map(ListedBuild::into_build).collect())
     }
 
     fn artifacts_url(&self, build: u64) -> Url {
@@ -114,25 +137,11 @@ impl Source for Client {
     }
 
     fn artifacts(&self, page: Value) -> Result<Vec<Artifact>> {
-        let artifact = |listed: ListedArtifact| {
-            Ok(Artifact {
-                // Two jobs may upload the same path.
-                place: Path::new(&listed.job_id).join(listed.path.trim_start_matches('/')),
-                url: listed
-                    .download_url
-                    .parse()
-                    .context("an artifact's address")?,
-                hash: listed.sha1sum.filter(|sum| !sum.is_empty()).map(Hash::Sha1),
-                is_expired: listed.state != "finished",
-                name: listed.path,
-            })
-        };
-        let listed: Vec<ListedArtifact> =
-            Vec::deserialize(page).context("the list of artifacts")?;
+        let listed = Vec::deserialize(page).context("the list of artifacts")?;
         listed
             .into_iter()
-            .filter(|listed| !["new", "error"].contains(&listed.state.as_str()))
-            .map(artifact)
+            .filter(ListedArtifact::was_uploaded)
+            .map(ListedArtifact::into_artifact)
             .collect()
     }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use reqwest::Url;
 use serde::Deserialize;
 use serde_json::Value;
@@ -14,6 +15,7 @@ use crate::base::http::{Api, Hash, endpoint};
 pub const API: &str = "GITHUB_API_URL";
 pub const SERVER: &str = "GITHUB_SERVER_URL";
 pub const PUBLIC: &str = "https://github.com";
+const TOKENS: [&str; 2] = ["GITHUB_TOKEN", "GH_TOKEN"];
 const HEADERS: [(&str, &str); 2] = [
     ("accept", "application/vnd.github+json"),
     ("x-github-api-version", "2022-11-28"),
@@ -25,6 +27,34 @@ pub struct Repository {
     pub name: String,
     /// A workflow's file name or id.
     pub workflow: Option<String>,
+}
+
+impl Repository {
+    /// The repository and workflow of the job that this process runs in.
+    pub fn of_this_job() -> Option<Self> {
+        let full_name = variable("GITHUB_REPOSITORY")?;
+        let (owner, name) = full_name.split('/').collect_tuple()?;
+        Some(Self {
+            owner: owner.to_owned(),
+            name: name.to_owned(),
+            workflow: this_workflow(),
+        })
+    }
+}
+
+/// The FILE in `OWNER/NAME/.github/workflows/FILE@REF`.
+fn this_workflow() -> Option<String> {
+    let reference = variable("GITHUB_WORKFLOW_REF")?;
+    let path = reference.split('@').next()?;
+    Some(path.rsplit('/').next()?.to_owned())
+}
+
+/// The address of the GitHub that the environment names, or of the public one.
+pub fn server() -> String {
+    match variable(SERVER) {
+        Some(server) => server.trim_end_matches('/').to_owned(),
+        None => PUBLIC.to_owned(),
+    }
 }
 
 pub struct Client {
@@ -50,26 +80,49 @@ struct ListedArtifact {
     digest: Option<String>,
 }
 
+impl ListedRun {
+    fn into_build(self) -> Build {
+        let conclusion = self.conclusion.as_deref();
+        let event = self.event.unwrap_or_default();
+        Build {
+            number: self.id,
+            is_finished: !matches!(conclusion, None | Some("cancelled" | "skipped")),
+            has_passed: conclusion == Some("success"),
+            is_pull_request: event.starts_with("pull_request"),
+        }
+    }
+}
+
+impl ListedArtifact {
+    fn into_artifact(self) -> Result<Artifact> {
+        let url = Url::parse(&self.archive_download_url).context("an artifact's address")?;
+        let hash = self
+            .digest
+            .map(|digest| Hash::Sha256(digest.trim_start_matches("sha256:").to_owned()));
+        Ok(Artifact {
+            path: Path::new(&self.id.to_string()).join(format!("{}.zip", self.name)),
+            name: self.name,
+            url,
+            hash,
+            is_expired: self.expired,
+        })
+    }
+}
+
 impl Client {
     pub fn new(repository: &Repository) -> Result<Self> {
-        let token = ["GITHUB_TOKEN", "GH_TOKEN"].into_iter().find_map(variable).context(
-            "set GITHUB_TOKEN or GH_TOKEN to a token with `actions: read`; GitHub needs one even for a public \
-             repository's artifacts",
+        let token = TOKENS.into_iter().find_map(variable).context(
+            "set GITHUB_TOKEN or GH_TOKEN to a token with `actions: read`; GitHub needs one even \
+             for a public repository's artifacts",
         )?;
-        let server = variable(SERVER)
-            .as_deref()
-            .unwrap_or(PUBLIC)
-            .trim_end_matches('/')
-            .to_owned();
+        let server = server();
         ensure!(
             server == PUBLIC || variable(API).is_some(),
             "{SERVER} is set, so set {API} to its API"
         );
-        let api = Api::new(
-            endpoint(API, "https://api.github.com")?,
-            Some(&token),
-            &HEADERS,
-        )?;
+
+        let base = endpoint(API, "https://api.github.com")?;
+        let api = Api::new(base, Some(&token), &HEADERS)?;
         Ok(Self {
             api,
             server,
@@ -78,16 +131,10 @@ impl Client {
     }
 
     fn url(&self, rest: &[&str], query: &[(&str, &str)]) -> Url {
-        let own = [
-            "repos",
-            &self.repository.owner,
-            &self.repository.name,
-            "actions",
-        ];
-        self.api.url(
-            own.iter().chain(rest).copied(),
-            &[query, &[("per_page", "100")]].concat(),
-        )
+        let Repository { owner, name, .. } = &self.repository;
+        let path = [&["repos", owner, name, "actions"], rest].concat();
+        let query = [query, &[("per_page", "100")]].concat();
+        self.api.url(path, &query)
     }
 }
 
@@ -97,15 +144,16 @@ impl Source for Client {
     }
 
     fn builds_url(&self, request: &Request) -> Url {
-        let mut query = vec![(
-            "status",
-            if request.green {
-                "success"
-            } else {
-                "completed"
-            },
-        )];
-        query.extend(request.branch.as_deref().map(|branch| ("branch", branch)));
+        let status = if request.green {
+            "success"
+        } else {
+            "completed"
+        };
+        let mut query = vec![("status", status)];
+        if let Some(branch) = &request.branch {
+            query.push(("branch", branch));
+        }
+
         match &self.repository.workflow {
             Some(workflow) => self.url(&["workflows", workflow, "runs"], &query),
             None => self.url(&["runs"], &query),
@@ -113,22 +161,8 @@ impl Source for Client {
     }
 
     fn builds(&self, page: Value) -> Result<Vec<Build>> {
-        let build = |listed: ListedRun| Build {
-            number: listed.id,
-            is_finished: listed
-                .conclusion
-                .as_deref()
-                .is_some_and(|end| !["cancelled", "skipped"].contains(&end)),
-            has_passed: listed.conclusion.as_deref() == Some("success"),
-            is_proposal: listed
-                .event
-                .is_some_and(|event| event.starts_with("pull_request")),
-        };
-        Ok(Vec::deserialize(&page["workflow_runs"])
-            .context("the list of runs")?
-            .into_iter()
-            .map(build)
-            .collect())
+        let listed = Vec::deserialize(&page["workflow_runs"]).context("the list of runs")?;
+        Ok(listed.into_iter().map(ListedRun::into_build).collect())
     }
 
     fn artifacts_url(&self, build: u64) -> Url {
@@ -136,24 +170,10 @@ impl Source for Client {
     }
 
     fn artifacts(&self, page: Value) -> Result<Vec<Artifact>> {
-        let artifact = |listed: ListedArtifact| {
-            Ok(Artifact {
-                place: Path::new(&listed.id.to_string()).join(format!("{}.zip", listed.name)),
-                url: listed
-                    .archive_download_url
-                    .parse()
-                    .context("an artifact's address")?,
-                hash: listed
-                    .digest
-                    .map(|digest| Hash::Sha256(digest.trim_start_matches("sha256:").to_owned())),
-                is_expired: listed.expired,
-                name: listed.name,
-            })
-        };
-        Vec::deserialize(&page["artifacts"])
-            .context("the list of artifacts")?
+        let listed = Vec::deserialize(&page["artifacts"]).context("the list of artifacts")?;
+        listed
             .into_iter()
-            .map(artifact)
+            .map(ListedArtifact::into_artifact)
             .collect()
     }
 

@@ -1,24 +1,25 @@
 //! From the address of a build, or of a pipeline, to the run among its artifacts.
 
 mod address;
+mod artifacts;
 mod buildkite;
 mod github;
 
 use std::collections::HashSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use reqwest::{StatusCode, Url};
-use tempfile::TempDir;
 
-use crate::base::http::{self, Api, Download, Hash, Refusal};
+use crate::base::http::{self, Api, Download, Refusal};
 use crate::base::unpack::MAX_UNZIPPED;
 use crate::model::{Events, TaskProgress};
-use crate::record::{HEADER, Merger, Run};
+use crate::record::Run;
 use address::BuildAddress;
+use artifacts::{Artifact, SEARCH_DEPTH};
 
 pub use address::{Request, is_address};
 
@@ -26,8 +27,8 @@ pub use address::{Request, is_address};
 const MAX_BUILDS: usize = 40;
 const MAX_PAGES: usize = 200;
 const PARALLEL_DOWNLOADS: usize = 4;
-/// What the pipelines in `ci/` call the merged run: on GitHub, and on Buildkite.
-const MERGED: [&str; 2] = ["crossprobe-run", "run.zip"];
+/// How many of a build's artifacts a message names.
+const MAX_NAMES_SHOWN: usize = 8;
 
 /// A Buildkite build, or a GitHub workflow run.
 struct Build {
@@ -35,16 +36,7 @@ struct Build {
     is_finished: bool,
     has_passed: bool,
     /// It tested a pull request, whatever its branch is called.
-    is_proposal: bool,
-}
-
-struct Artifact {
-    name: String,
-    /// Where it goes, in a folder for the whole build.
-    place: PathBuf,
-    url: Url,
-    hash: Option<Hash>,
-    is_expired: bool,
+    is_pull_request: bool,
 }
 
 /// A pipeline or a repository, behind its service's API.
@@ -61,69 +53,73 @@ trait Source {
     fn advice(&self) -> &'static str;
 }
 
-/// A build that holds no run, which is no reason to stop looking for the latest.
+/// Why a build has no run to give. Unlike other errors, it does not end the search for the latest.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Empty(String);
+struct NoRun(String);
 
 /// Downloads the run. Its name is the address of its build.
 pub async fn run(request: &Request, events: &Events) -> Result<Run> {
-    let (source, build): (Box<dyn Source>, _) = match &request.place {
-        BuildAddress::Zip(url) => {
-            return plain_zip(url)
-                .await
-                .with_context(|| format!("cannot fetch {}", request.shown));
-        }
+    let cannot_fetch = || format!("cannot fetch {}", request.shown);
+    let (source, build): (Box<dyn Source>, _) = match &request.address {
+        BuildAddress::Zip(url) => return plain_zip(url).await.with_context(cannot_fetch),
         BuildAddress::Buildkite(pipeline, build) => {
-            (Box::new(buildkite::Client::new(pipeline)?), build)
+            (Box::new(buildkite::Client::new(pipeline)?), *build)
         }
         BuildAddress::Github(repository, build) => {
-            (Box::new(github::Client::new(repository)?), build)
+            (Box::new(github::Client::new(repository)?), *build)
         }
     };
+    if build.is_some() && (request.green || request.branch.is_some()) {
+        bail!(
+            "{} is one build; --branch and --green choose among a pipeline's",
+            request.shown
+        );
+    }
+
     let fetch = Fetch {
         source: &*source,
         request,
         events,
     };
     let run = match build {
-        Some(_) if request.green || request.branch.is_some() => {
-            bail!(
-                "{} is one build; --branch and --green choose among a pipeline's",
-                request.shown
-            )
-        }
-        Some(build) => fetch.build(*build).await,
+        Some(build) => fetch.run_of(build).await,
         None => fetch.latest().await,
     };
-    run.map_err(|error| {
-        match error
-            .downcast_ref::<Refusal>()
-            .map(|refusal| refusal.status.as_u16())
-        {
-            Some(401 | 403 | 404) => {
-                anyhow!("{error:#}; check the address, and that {}", source.advice())
-            }
-            _ => error,
+    run.map_err(|error| with_token_advice(error, &*source))
+        .with_context(cannot_fetch)
+}
+
+fn with_token_advice(error: anyhow::Error, source: &dyn Source) -> anyhow::Error {
+    // The services answer 404 for what a token may not see.
+    match refused_with(&error) {
+        Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => {
+            anyhow!("{error:#}; check the address, and that {}", source.advice())
         }
-    })
-    .with_context(|| format!("cannot fetch {}", request.shown))
+        _ => error,
+    }
+}
+
+fn refused_with(error: &anyhow::Error) -> Option<StatusCode> {
+    Some(error.downcast_ref::<Refusal>()?.status)
 }
 
 async fn plain_zip(url: &Url) -> Result<Run> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("run.zip");
-    http::download(&Download {
+    let download = Download {
         url,
         destination: &path,
         limit: MAX_UNZIPPED,
         hash: None,
         progress: None,
-    })
-    .await?;
+    };
+    http::download(&download).await?;
+
     let name = address::shown(url);
-    one_of(Run::all_under(&path, &name, 2).into_iter().try_collect()?)
-        .map(|run| Run { name, ..run })
+    let runs = Run::all_under(&path, &name, SEARCH_DEPTH);
+    let run = artifacts::single_run(runs.into_iter().try_collect()?)?;
+    Ok(Run { name, ..run })
 }
 
 struct Fetch<'a> {
@@ -133,240 +129,160 @@ struct Fetch<'a> {
 }
 
 impl Fetch<'_> {
+    /// The run of the newest build that has one of the kind that was asked for.
     async fn latest(&self) -> Result<Run> {
-        let green = self.request.green;
-        let (mut next, mut looked, mut newest) =
-            (Some(self.source.builds_url(self.request)), 0, None);
+        let mut passed_over = Vec::new();
+        let mut url = self.source.builds_url(self.request);
+
         for _ in 0..MAX_PAGES {
-            let Some(url) = next.filter(|_| looked < MAX_BUILDS) else {
-                break;
-            };
-            let page;
-            (page, next) = self.source.api().page(&url).await?;
-            let fits = |build: &Build| {
-                build.is_finished && (!green || build.has_passed && !build.is_proposal)
-            };
-            for build in self
-                .source
-                .builds(page)?
-                .into_iter()
-                .filter(fits)
-                .take(MAX_BUILDS - looked)
-            {
-                looked += 1;
-                let reason = match self.build(build.number).await {
-                    // A step that may fail lets a build pass around a red run.
-                    Ok(run) if green && (!run.is_green() || run.lone_shard().is_some()) => {
-                        "its run is not green".into()
-                    }
+            let (page, next) = self.source.api().page(&url).await?;
+            let mut builds = self.source.builds(page)?;
+            builds.retain(|build| self.is_candidate(build));
+            builds.truncate(MAX_BUILDS - passed_over.len());
+
+            for build in builds {
+                let NoRun(reason) = match self.acceptable_run_of(build.number).await {
                     Ok(run) => return Ok(run),
-                    Err(error) => error.downcast::<Empty>()?.0,
+                    Err(error) => error.downcast()?,
                 };
-                let passed_over = format!("{}: {reason}", self.source.address(build.number));
-                tracing::warn!("passing over {passed_over}");
-                newest.get_or_insert(passed_over);
+                let note = format!("{}: {reason}", self.source.address(build.number));
+                tracing::warn!("passing over {note}");
+                passed_over.push(note);
+            }
+
+            match next {
+                Some(next) if passed_over.len() < MAX_BUILDS => url = next,
+                _ => break,
             }
         }
-        let kind = if green { "green" } else { "finished" };
-        let branch = self
-            .request
-            .branch
-            .as_ref()
-            .map(|branch| format!(" on {branch}"))
-            .unwrap_or_default();
-        match newest {
-            None => bail!("there is no {kind} build{branch}"),
-            Some(newest) => {
-                bail!(
-                    "no {kind} build{branch} has a run, of {looked} looked into; the newest is {newest}"
-                )
-            }
+        Err(self.no_latest_run(&passed_over))
+    }
+
+    fn is_candidate(&self, build: &Build) -> bool {
+        let is_green = build.has_passed && !build.is_pull_request;
+        build.is_finished && (is_green || !self.request.green)
+    }
+
+    async fn acceptable_run_of(&self, build: u64) -> Result<Run> {
+        let run = self.run_of(build).await?;
+        // A build can pass although its run is red, if that step is allowed to fail.
+        if self.request.green && (!run.is_green() || run.lone_shard().is_some()) {
+            bail!(NoRun("its run is not green".to_owned()));
+        }
+        Ok(run)
+    }
+
+    fn no_latest_run(&self, passed_over: &[String]) -> anyhow::Error {
+        let kind = if self.request.green {
+            "green"
+        } else {
+            "finished"
+        };
+        let wanted = match &self.request.branch {
+            Some(branch) => format!("{kind} build on {branch}"),
+            None => format!("{kind} build"),
+        };
+
+        match passed_over.first() {
+            None => anyhow!("there is no {wanted}"),
+            Some(newest) => anyhow!(
+                "no {wanted} has a run, of {} looked into; the newest is {newest}",
+                passed_over.len()
+            ),
         }
     }
 
-    async fn build(&self, build: u64) -> Result<Run> {
+    async fn run_of(&self, build: u64) -> Result<Run> {
+        let listed = self.list_artifacts(build).await?;
+
+        // A group is downloaded only if the likelier ones held no run.
+        for group in artifacts::likeliest_first(&listed, self.request.artifact.as_deref()) {
+            let mut runs = self.download_runs(build, &group).await?;
+            if let Some(matrix) = &self.request.matrix {
+                runs.retain(|run| run.header.name == *matrix);
+            }
+            if !runs.is_empty() {
+                let run = artifacts::single_run(runs)?;
+                let name = self.source.address(build);
+                return Ok(Run { name, ..run });
+            }
+        }
+        Err(self.no_run_among(&listed).into())
+    }
+
+    fn no_run_among(&self, artifacts: &[Artifact]) -> NoRun {
+        if artifacts.is_empty() {
+            return NoRun("it has no artifacts".to_owned());
+        }
+
+        let names = artifacts.iter().map(|artifact| &artifact.name);
+        let names = names.unique().take(MAX_NAMES_SHOWN).join(", ");
+        let problem = match &self.request.artifact {
+            Some(wanted) => format!("no artifact named like `{wanted}` holds a run"),
+            None => "none of its artifacts holds a run".to_owned(),
+        };
+        NoRun(format!("{problem}; it has {names}"))
+    }
+
+    async fn list_artifacts(&self, build: u64) -> Result<Vec<Artifact>> {
         let mut artifacts = Vec::new();
-        let (mut next, mut seen) = (Some(self.source.artifacts_url(build)), HashSet::new());
-        while let Some(url) = next {
-            if !seen.insert(url.clone()) || seen.len() > MAX_PAGES {
+        let mut visited = HashSet::new();
+        let mut next_url = Some(self.source.artifacts_url(build));
+
+        while let Some(url) = next_url {
+            if !visited.insert(url.clone()) || visited.len() > MAX_PAGES {
                 bail!("the list of artifacts does not end");
             }
-            let page;
-            (page, next) = self.source.api().page(&url).await?;
+            let (page, next) = self.source.api().page(&url).await?;
             artifacts.extend(self.source.artifacts(page)?);
+            next_url = next;
         }
-        // Each group is tried only if the likelier ones held no run, so a build's other uploads stay where they are.
-        let likelihood = |artifact: &&Artifact| {
-            let is_merged = MERGED
-                .iter()
-                .any(|name| Path::new(&artifact.name).ends_with(name));
-            (!is_merged, !artifact.name.contains("crossprobe"))
-        };
-        let candidates = self
-            .candidates(&artifacts)
-            .into_iter()
-            .into_group_map_by(likelihood);
-        for (_, group) in candidates
-            .into_iter()
-            .sorted_by_key(|(likelihood, _)| *likelihood)
-        {
-            let mut runs = self.download(build, &group).await?;
-            runs.retain(|run| {
-                self.request
-                    .matrix
-                    .as_ref()
-                    .is_none_or(|name| *name == run.header.name)
-            });
-            if !runs.is_empty() {
-                return one_of(runs).map(|run| Run {
-                    name: self.source.address(build),
-                    ..run
-                });
-            }
-        }
-        let names = artifacts
-            .iter()
-            .map(|artifact| &artifact.name)
-            .unique()
-            .take(8)
-            .join(", ");
-        Err(Empty(match &self.request.artifact {
-            _ if artifacts.is_empty() => "it has no artifacts".to_owned(),
-            Some(wanted) => {
-                format!("no artifact named like `{wanted}` holds a run; it has {names}")
-            }
-            None => format!("none of its artifacts holds a run; it has {names}"),
-        })
-        .into())
+        Ok(artifacts)
     }
 
-    /// The zips, and the files of runs that were uploaded one by one.
-    fn candidates<'a>(&self, artifacts: &'a [Artifact]) -> Vec<&'a Artifact> {
-        let headers = artifacts
-            .iter()
-            .filter(|artifact| artifact.place.ends_with(HEADER));
-        let folders = headers
-            .filter_map(|artifact| artifact.place.parent())
-            .collect_vec();
-        let is_exact = |artifact: &Artifact| Some(&artifact.name) == self.request.artifact.as_ref();
-        let has_exact = artifacts.iter().any(is_exact);
-        let is_wanted = |artifact: &&Artifact| {
-            let is_named = self
-                .request
-                .artifact
-                .as_ref()
-                .is_none_or(|name| artifact.name.contains(name));
-            let is_packed = artifact
-                .place
-                .extension()
-                .is_some_and(|ending| ending == "zip");
-            (if has_exact {
-                is_exact(artifact)
-            } else {
-                is_named
-            }) && (is_packed
-                || folders
-                    .iter()
-                    .any(|folder| artifact.place.starts_with(folder)))
-        };
-        artifacts
-            .iter()
-            .filter(is_wanted)
-            .unique_by(|artifact| &artifact.place)
-            .collect()
-    }
-
-    async fn download(&self, build: u64, artifacts: &[&Artifact]) -> Result<Vec<Run>> {
-        let expired =
-            |artifact: &Artifact| Empty(format!("its artifact {} has expired", artifact.name));
-        if let Some(artifact) = artifacts.iter().find(|artifact| artifact.is_expired) {
-            return Err(expired(artifact).into());
+    async fn download_runs(&self, build: u64, group: &[&Artifact]) -> Result<Vec<Run>> {
+        if let Some(artifact) = group.iter().find(|artifact| artifact.is_expired) {
+            return Err(expired(artifact));
         }
         let folder = Rc::new(tempfile::tempdir()?);
-        let one = async |artifact: &Artifact| {
-            if !artifact
-                .place
-                .components()
-                .all(|part| matches!(part, Component::Normal(_)))
-            {
-                bail!(
-                    "the path of the artifact {} leaves its folder",
-                    artifact.name
-                );
-            }
-            let path = folder.path().join(&artifact.place);
-            fs_err::create_dir_all(path.with_file_name(""))?;
-            self.source
-                .api()
-                .download(&Download {
-                    url: &artifact.url,
-                    destination: &path,
-                    limit: MAX_UNZIPPED,
-                    hash: artifact.hash.as_ref(),
-                    progress: None,
-                })
-                .await
-                .map_err(|error| match error.downcast_ref::<Refusal>() {
-                    Some(refusal) if refusal.status == StatusCode::GONE => expired(artifact).into(),
-                    _ => error.context(format!("the artifact {}", artifact.name)),
-                })
-        };
+
         let title = format!("downloading {}", self.source.address(build));
         self.events.task(&title, TaskProgress::Started);
-        let downloads = futures::stream::iter(artifacts).map(|artifact| one(artifact));
-        let done: Result<()> = downloads
+        let result: Result<()> = futures::stream::iter(group)
+            .map(|artifact| self.download(artifact, folder.path()))
             .buffer_unordered(PARALLEL_DOWNLOADS)
             .try_collect()
             .await;
-        self.events
-            .task(&title, TaskProgress::Finished { ok: done.is_ok() });
-        done?;
-        runs_in(&folder)
+        let ok = result.is_ok();
+        self.events.task(&title, TaskProgress::Finished { ok });
+        result?;
+
+        artifacts::runs_in(&folder)
+    }
+
+    async fn download(&self, artifact: &Artifact, folder: &Path) -> Result<()> {
+        let name = &artifact.name;
+        let mut parts = artifact.path.components();
+        if !parts.all(|part| matches!(part, Component::Normal(_))) {
+            bail!("the path of the artifact {name} leaves its folder");
+        }
+        let destination = folder.join(&artifact.path);
+        fs_err::create_dir_all(destination.with_file_name(""))?;
+
+        let download = Download {
+            url: &artifact.url,
+            destination: &destination,
+            limit: MAX_UNZIPPED,
+            hash: artifact.hash.as_ref(),
+            progress: None,
+        };
+        match self.source.api().download(&download).await {
+            Err(error) if refused_with(&error) == Some(StatusCode::GONE) => Err(expired(artifact)),
+            result => result.with_context(|| format!("the artifact {name}")),
+        }
     }
 }
 
-/// What cannot be opened is an error only if nothing else can: an artifact need not be a run, or even a zip.
-fn runs_in(folder: &Rc<TempDir>) -> Result<Vec<Run>> {
-    let (mut runs, errors): (Vec<_>, Vec<_>) = Run::all_under(folder.path(), "", 2)
-        .into_iter()
-        .partition_result();
-    runs.iter_mut()
-        .for_each(|run| run.temporary.push(folder.clone()));
-    let mut damaged = errors
-        .into_iter()
-        .filter(|error| !format!("{error:#}").contains("not a whole zip"));
-    damaged
-        .next()
-        .filter(|_| runs.is_empty())
-        .map_or(Ok(runs), Err)
-}
-
-/// The one run that these make: the only one, the merged one, or else the shards joined.
-fn one_of(mut runs: Vec<Run>) -> Result<Run> {
-    let is_merged = |run: &Run| {
-        run.header
-            .sharding
-            .as_ref()
-            .is_some_and(|sharding| sharding.merged)
-    };
-    if runs.iter().any(is_merged) {
-        runs.retain(is_merged);
-    }
-    let names = runs.iter().map(|run| &run.name).join(", ");
-    let are_shards = runs.iter().all(|run| run.header.sharding.is_some());
-    match runs.len() {
-        0 => bail!("it holds no run"),
-        1 if runs[0].lone_shard().is_none() => return Ok(runs.remove(0)),
-        _ if are_shards && runs.iter().map(|run| &run.header.text).all_equal() => {}
-        _ => bail!(
-            "it holds several runs: {names}; pick one with --artifact NAME, or end the address in #artifact=NAME"
-        ),
-    }
-    let folder = tempfile::tempdir()?;
-    Merger::new(runs)?.write(folder.path(), None)?;
-    let run = Run::open(folder.path())?;
-    Ok(Run {
-        temporary: vec![Rc::new(folder)],
-        ..run
-    })
+fn expired(artifact: &Artifact) -> anyhow::Error {
+    NoRun(format!("its artifact {} has expired", artifact.name)).into()
 }

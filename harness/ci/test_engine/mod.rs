@@ -25,102 +25,105 @@ pub async fn upload(token: &str, results: &[Value], fallback_key: &str) -> Resul
         "BUILDKITE_ANALYTICS_ENDPOINT",
         "https://analytics-api.buildkite.com/v1/uploads",
     )?;
-    let (client, token) = (
-        http::client()?,
-        http::authorization(&format!("Token token=\"{token}\""))?,
-    );
-    let environment = run_environment(fallback_key);
-    for results in results.chunks(MAX_RESULTS) {
-        let data = serde_json::to_vec(results)?;
+    let client = http::client()?;
+    let authorization = http::authorization(&format!("Token token=\"{token}\""))?;
+    let environment = RunEnvironment::of_this_job();
+
+    for batch in results.chunks(MAX_RESULTS) {
+        let data = serde_json::to_vec(batch)?;
         let send = async || {
-            let file = Part::bytes(data.clone())
-                .file_name("results.json")
-                .mime_str("application/json")?;
-            let form = Form::new().text("format", "json").part("data", file);
-            let form = environment.iter().fold(form, |form, (name, value)| {
-                form.text(format!("run_env[{name}]"), value.clone())
-            });
             let request = client
                 .post(url.clone())
-                .header(AUTHORIZATION, &token)
-                .multipart(form);
-            Ok(http::accepted(request.send().await?)
-                .await?
-                .json::<Value>()
-                .await
-                .unwrap_or_default())
+                .header(AUTHORIZATION, &authorization)
+                .multipart(form(data.clone(), &environment, fallback_key)?);
+            let response = http::accepted(request.send().await?).await?;
+            Ok(response.json::<Value>().await.unwrap_or_default())
         };
         let answer = http::retrying(send)
             .await
             .context("cannot upload to Test Engine")?;
+
         // It answers 202 even when it drops results.
         let dropped = answer["skipped"].as_u64().unwrap_or(0);
         ensure!(
             dropped == 0,
             "Test Engine dropped {dropped} of {} results: {}",
-            results.len(),
+            batch.len(),
             answer["errors"]
         );
     }
     Ok(())
 }
 
-fn run_environment(fallback_key: &str) -> Vec<(&'static str, String)> {
-    let joined = |names: &[&str], between| {
-        Some(
-            names
-                .iter()
-                .map(|name| variable(name))
-                .collect::<Option<Vec<_>>>()?
-                .join(between),
-        )
-    };
-    let (system, key, others) = match Service::running() {
-        Some(Service::Buildkite) => {
-            let others = [
-                ("url", "BUILDKITE_BUILD_URL"),
-                ("branch", "BUILDKITE_BRANCH"),
-                ("commit_sha", "BUILDKITE_COMMIT"),
-                ("number", "BUILDKITE_BUILD_NUMBER"),
-                ("job_id", "BUILDKITE_JOB_ID"),
-            ];
-            (
-                "buildkite",
-                variable("BUILDKITE_BUILD_ID"),
-                others.map(|(name, own)| (name, variable(own))).to_vec(),
-            )
+fn form(data: Vec<u8>, environment: &RunEnvironment, fallback_key: &str) -> reqwest::Result<Form> {
+    let file = Part::bytes(data)
+        .file_name("results.json")
+        .mime_str("application/json")?;
+    let key = environment.key.as_deref().unwrap_or(fallback_key);
+
+    let mut form = Form::new()
+        .text("format", "json")
+        .part("data", file)
+        .text("run_env[CI]", environment.service)
+        .text("run_env[key]", key.to_owned());
+    for (name, value) in &environment.details {
+        if let Some(value) = value {
+            form = form.text(format!("run_env[{name}]"), value.clone());
         }
-        Some(Service::Github) => {
-            let repository = joined(&["GITHUB_SERVER_URL", "GITHUB_REPOSITORY"], "/");
-            let url = repository
-                .zip(variable("GITHUB_RUN_ID"))
-                .map(|(at, id)| format!("{at}/actions/runs/{id}"));
-            let others = [
-                ("branch", "GITHUB_REF_NAME"),
-                ("commit_sha", "GITHUB_SHA"),
-                ("number", "GITHUB_RUN_NUMBER"),
-            ];
-            let others = others
-                .map(|(name, own)| (name, variable(own)))
-                .into_iter()
-                .chain([("url", url)]);
-            (
-                "github_actions",
-                joined(&["GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"], "-"),
-                others.collect(),
-            )
+    }
+    Ok(form)
+}
+
+/// What Test Engine is told about the build that the results come from.
+struct RunEnvironment {
+    service: &'static str,
+    /// Uploads with the same key make one run.
+    key: Option<String>,
+    details: Vec<(&'static str, Option<String>)>,
+}
+
+impl RunEnvironment {
+    fn of_this_job() -> Self {
+        match Service::running() {
+            Some(Service::Buildkite) => Self {
+                service: "buildkite",
+                key: variable("BUILDKITE_BUILD_ID"),
+                details: vec![
+                    ("url", variable("BUILDKITE_BUILD_URL")),
+                    ("branch", variable("BUILDKITE_BRANCH")),
+                    ("commit_sha", variable("BUILDKITE_COMMIT")),
+                    ("number", variable("BUILDKITE_BUILD_NUMBER")),
+                    ("job_id", variable("BUILDKITE_JOB_ID")),
+                ],
+            },
+            Some(Service::Github) => Self {
+                service: "github_actions",
+                key: github_run_key(),
+                details: vec![
+                    ("branch", variable("GITHUB_REF_NAME")),
+                    ("commit_sha", variable("GITHUB_SHA")),
+                    ("number", variable("GITHUB_RUN_NUMBER")),
+                    ("url", github_run_url()),
+                ],
+            },
+            None => Self {
+                service: "generic",
+                key: None,
+                details: Vec::new(),
+            },
         }
-        None => ("generic", None, Vec::new()),
-    };
-    let own = [
-        ("CI", system.to_owned()),
-        ("key", key.unwrap_or_else(|| fallback_key.to_owned())),
-    ];
-    own.into_iter()
-        .chain(
-            others
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, value?))),
-        )
-        .collect()
+    }
+}
+
+fn github_run_key() -> Option<String> {
+    let id = variable("GITHUB_RUN_ID")?;
+    let attempt = variable("GITHUB_RUN_ATTEMPT")?;
+    Some(format!("{id}-{attempt}"))
+}
+
+fn github_run_url() -> Option<String> {
+    let server = variable("GITHUB_SERVER_URL")?;
+    let repository = variable("GITHUB_REPOSITORY")?;
+    let id = variable("GITHUB_RUN_ID")?;
+    Some(format!("{server}/{repository}/actions/runs/{id}"))
 }

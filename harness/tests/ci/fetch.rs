@@ -1,4 +1,5 @@
-//! `fetch`, and addresses wherever a run is taken, against stand-ins that follow the services' documentation.
+//! `fetch`, and addresses wherever a run is taken, against stand-ins that follow the services'
+//! documentation.
 
 use serde_json::{Value, json};
 use sha2::Digest;
@@ -34,70 +35,67 @@ impl Services {
         }
     }
 
+    /// Runs crossprobe with a token, and checks that neither it nor a signed address gets out.
     fn run(&self, arguments: &str) -> Ran {
         let mut command = self.sandbox.command(arguments);
         command
             .env("BUILDKITE_API_URL", format!("{}/v2", self.api.url))
-            .env("GITHUB_API_URL", &self.api.url);
-        let ran = Ran::of(
-            command
-                .env("BUILDKITE_API_TOKEN", TOKEN)
-                .env("GITHUB_TOKEN", TOKEN),
-        );
-        assert!(
-            !format!("{}{}", ran.stdout, ran.stderr).contains(TOKEN)
-                && !ran.stderr.contains("signature=")
-        );
-        assert!(
-            self.storage
-                .asked()
-                .iter()
-                .all(|asked| asked.authorization.is_none())
-        );
+            .env("GITHUB_API_URL", &self.api.url)
+            .env("BUILDKITE_API_TOKEN", TOKEN)
+            .env("GITHUB_TOKEN", TOKEN);
+        let ran = Ran::of(&mut command);
+
+        assert!(!format!("{}{}", ran.stdout, ran.stderr).contains(TOKEN));
+        assert!(!ran.stderr.contains("signature="));
+        for asked in self.storage.asked() {
+            assert!(asked.authorization.is_none());
+        }
         ran
     }
 
-    /// Serves a file of the sandbox, and lists it as either service would.
+    /// Serves a file of the sandbox, and describes it with the fields of both services.
     fn artifact(&self, name: &str, file: &str) -> Value {
         let bytes = std::fs::read(self.sandbox.path(file)).unwrap();
         let signed = format!("{}/{file}?signature=1", self.storage.url);
-        self.api.on(
-            &format!("/download/{file}"),
-            [Reply::status(302).header("Location", signed)],
-        );
-        self.storage
-            .on(&format!("/{file}"), [Reply::bytes(&*bytes)]);
+        let redirect = Reply::status(302).header("Location", signed);
+        let content = Reply::bytes(&*bytes);
+        self.api.on(&format!("/download/{file}"), [redirect]);
+        self.storage.on(&format!("/{file}"), [content]);
+
         let url = format!("{}/download/{file}", self.api.url);
         json!({
-            "job_id": "job", "path": name, "state": "finished", "download_url": url,
+            // Buildkite's
+            "job_id": "job",
+            "path": name,
+            "state": "finished",
+            "download_url": url,
             "sha1sum": hex::encode(sha1::Sha1::digest(&bytes)),
-            "id": bytes.len(), "name": name, "expired": false, "archive_download_url": url,
+            // GitHub's
+            "id": bytes.len(),
+            "name": name,
+            "expired": false,
+            "archive_download_url": url,
             "digest": format!("sha256:{}", hex::encode(sha2::Sha256::digest(&bytes))),
         })
     }
 
+    /// Makes these the artifacts of a build, on both services.
     fn list(&self, build: u32, artifacts: &[Value]) {
-        self.api.on(
-            &format!("{BUILDS}/{build}/artifacts"),
-            [Reply::json(json!(artifacts))],
-        );
-        self.api.on(
-            &format!("{ACTIONS}/runs/{build}/artifacts"),
-            [Reply::json(json!({ "artifacts": artifacts }))],
-        );
+        let buildkite = Reply::json(json!(artifacts));
+        let github = Reply::json(json!({ "artifacts": artifacts }));
+        self.api
+            .on(&format!("{BUILDS}/{build}/artifacts"), [buildkite])
+            .on(&format!("{ACTIONS}/runs/{build}/artifacts"), [github]);
     }
 }
 
 #[test]
 fn an_address_serves_wherever_a_run_is_taken() {
     let services = Services::start();
-    services.list(
-        7,
-        &[
-            services.artifact("shards/1.zip", "1.zip"),
-            services.artifact("out/run.zip", "red.zip"),
-        ],
-    );
+    let shard = services.artifact("shards/1.zip", "1.zip");
+    let merged = services.artifact("out/run.zip", "red.zip");
+    services.list(7, &[shard, merged]);
+
     for address in [
         BUILD,
         &format!("{BUILD}/steps/canvas#job"),
@@ -107,20 +105,13 @@ fn an_address_serves_wherever_a_run_is_taken() {
             .run(&format!("show '{address}' --json"))
             .ends(&["pass", "rejected"]);
     }
-    assert!(
-        services
-            .storage
-            .asked()
-            .iter()
-            .all(|asked| asked.path.starts_with("/red.zip"))
-    );
-    assert!(
-        services
-            .api
-            .asked()
-            .iter()
-            .all(|asked| asked.authorization == Some(format!("Bearer {TOKEN}")))
-    );
+    for asked in services.storage.asked() {
+        assert!(asked.path.starts_with("/red.zip"));
+    }
+    for asked in services.api.asked() {
+        assert_eq!(asked.authorization, Some(format!("Bearer {TOKEN}")));
+    }
+
     services
         .run(&format!("explain {WORKFLOW_RUN} --yes"))
         .exits(0)
@@ -129,19 +120,13 @@ fn an_address_serves_wherever_a_run_is_taken() {
         .run(&format!("diff green {BUILD}"))
         .exits(1)
         .says("b.sh");
+    let plain_zip = format!("{}/red.zip?signature=1", services.storage.url);
     services
-        .run(&format!(
-            "show {}/red.zip?signature=1 --json",
-            services.storage.url
-        ))
+        .run(&format!("show {plain_zip} --json"))
         .ends(&["pass", "rejected"]);
-    assert_eq!(
-        services
-            .run(&format!("fetch {BUILD} --json"))
-            .exits(0)
-            .json()["url"],
-        BUILD
-    );
+
+    let fetched = services.run(&format!("fetch {BUILD} --json")).exits(0);
+    assert_eq!(fetched.json()["url"], BUILD);
     assert_eq!(
         services.sandbox.read("m-7/journal.jsonl"),
         services.sandbox.read("red/journal.jsonl")
@@ -161,40 +146,29 @@ fn shards_on_several_pages_are_merged_and_loose_files_are_gathered() {
         "<{0}/last>; rel=\"last\", <{0}/second>; rel=\"next\"",
         services.api.url
     );
-    services
-        .api
-        .on(
-            &format!("{BUILDS}/7/artifacts"),
-            [first.header("Link", link)],
-        )
-        .on("/second", [second]);
-    assert_eq!(
-        services
-            .run(&format!("show {BUILD} --json"))
-            .ends(&["pass", "rejected"])
-            .json()["complete"],
-        true
-    );
+    let first = first.header("Link", link);
+    services.api.on(&format!("{BUILDS}/7/artifacts"), [first]);
+    services.api.on("/second", [second]);
+    let merged = services
+        .run(&format!("show {BUILD} --json"))
+        .ends(&["pass", "rejected"]);
+    assert_eq!(merged.json()["complete"], true);
+
     services.list(7, &[services.artifact("1.zip", "1.zip")]);
     services
         .run(&format!("show {BUILD}"))
         .says("shard 2/2 is missing");
 
     let files = services.sandbox.shell("find red -type f").stdout;
-    services.list(
-        7,
-        &Vec::from_iter(files.lines().map(|file| services.artifact(file, file))),
-    );
+    let loose_files = files.lines().map(|file| services.artifact(file, file));
+    services.list(7, &Vec::from_iter(loose_files));
     services
         .run(&format!("show {BUILD} --json"))
         .ends(&["pass", "rejected"]);
-    services.list(
-        7,
-        &[
-            services.artifact("one.zip", "red.zip"),
-            services.artifact("two.zip", "green.zip"),
-        ],
-    );
+
+    let one = services.artifact("one.zip", "red.zip");
+    let two = services.artifact("two.zip", "green.zip");
+    services.list(7, &[one, two]);
     services
         .run(&format!("show {BUILD}"))
         .exits(2)
@@ -207,23 +181,20 @@ fn shards_on_several_pages_are_merged_and_loose_files_are_gathered() {
 #[test]
 fn the_latest_green_run_passes_over_red_empty_and_proposed_ones() {
     let services = Services::start();
-    let run = |id: u32, conclusion: &str, event: &str| json!({ "id": id, "conclusion": conclusion, "event": event });
-    let newer = [
-        run(9, "failure", "schedule"),
-        run(8, "success", "pull_request"),
-        run(7, "success", "schedule"),
-    ];
-    let older = [run(6, "success", "schedule"), run(5, "success", "schedule")];
-    let [newer, older] =
-        [&newer[..], &older].map(|runs| Reply::json(json!({ "workflow_runs": runs })));
+    let newer = Reply::json(json!({ "workflow_runs": [
+        { "id": 9, "conclusion": "failure", "event": "schedule" },
+        { "id": 8, "conclusion": "success", "event": "pull_request" },
+        { "id": 7, "conclusion": "success", "event": "schedule" },
+    ] }));
+    let older = Reply::json(json!({ "workflow_runs": [
+        { "id": 6, "conclusion": "success", "event": "schedule" },
+        { "id": 5, "conclusion": "success", "event": "schedule" },
+    ] }));
     let link = format!("<{}/older>; rel=\"next\"", services.api.url);
-    services
-        .api
-        .on(
-            &format!("{ACTIONS}/workflows/n.yml/runs?"),
-            [newer.header("Link", link)],
-        )
-        .on("/older", [older]);
+    let first_page = format!("{ACTIONS}/workflows/n.yml/runs?");
+    services.api.on(&first_page, [newer.header("Link", link)]);
+    services.api.on("/older", [older]);
+
     for (build, file) in [
         (9, "red.zip"),
         (8, "green.zip"),
@@ -233,6 +204,7 @@ fn the_latest_green_run_passes_over_red_empty_and_proposed_ones() {
         services.list(build, &[services.artifact("crossprobe-run", file)]);
     }
     services.list(6, &[]);
+
     let fetch = "fetch https://github.com/acme/gpu/actions/workflows/n.yml --branch 'a&b' --json";
     services
         .run(&format!("{fetch} --out latest"))
@@ -246,7 +218,7 @@ fn the_latest_green_run_passes_over_red_empty_and_proposed_ones() {
 }
 
 #[test]
-fn passing_faults_are_waited_out() {
+fn transient_faults_are_waited_out() {
     let services = Services::start();
     let listing = Reply::json(json!([services.artifact("run.zip", "red.zip")]));
     let limited = Reply::status(429)
@@ -255,15 +227,13 @@ fn passing_faults_are_waited_out() {
     services
         .api
         .on(BUILDS, [Reply::status(502), limited, listing]);
+
     let whole = std::fs::read(services.sandbox.path("red.zip")).unwrap();
-    services.storage.on(
-        "/red.zip",
-        [
-            Reply::status(403),
-            Reply::bytes(&whole[..99]),
-            Reply::bytes(whole),
-        ],
-    );
+    let expired = Reply::status(403);
+    let cut_short = Reply::bytes(&whole[..99]);
+    let replies = [expired, cut_short, Reply::bytes(whole)];
+    services.storage.on("/red.zip", replies);
+
     services
         .run(&format!("show {BUILD} --json"))
         .says("rate limit")
@@ -272,7 +242,7 @@ fn passing_faults_are_waited_out() {
 }
 
 #[test]
-fn lasting_faults_name_their_cause_and_leave_nothing() {
+fn permanent_faults_name_their_cause_and_leave_nothing() {
     let services = Services::start();
     let fails = |address: &str, cause: &str| {
         services
@@ -286,6 +256,7 @@ fn lasting_faults_name_their_cause_and_leave_nothing() {
         artifact[field] = value;
         services.list(7, &[artifact]);
     };
+
     fails(BUILD, "read_artifacts");
     listed("state", "expired".into());
     fails(BUILD, "has expired");
@@ -293,6 +264,7 @@ fn lasting_faults_name_their_cause_and_leave_nothing() {
     fails(BUILD, "leaves its folder");
     listed("digest", "sha256:00".into());
     fails(WORKFLOW_RUN, "SHA-256");
+
     services.api.on("/download", [Reply::status(410)]);
     fails(WORKFLOW_RUN, "has expired");
     let spent = Reply::status(403)
@@ -301,6 +273,7 @@ fn lasting_faults_name_their_cause_and_leave_nothing() {
     services.api.on(ACTIONS, [spent]);
     fails(WORKFLOW_RUN, "the rate limit is spent");
     fails(&format!("{BUILD} --offline"), "--offline");
+
     for (address, variable) in [
         (BUILD, "BUILDKITE_API_TOKEN"),
         (WORKFLOW_RUN, "GITHUB_TOKEN"),
@@ -323,24 +296,24 @@ fn the_token_goes_to_the_api_alone() {
         .run(&format!("show {other}/acme/gpu/actions/runs/7"))
         .exits(2)
         .says("not on Buildkite or GitHub");
+
     let mut artifact = services.artifact("run.zip", "red.zip");
     artifact["download_url"] = format!("{other}/red.zip").into();
     services.list(7, &[artifact]);
     services
         .run(&format!("show {BUILD} --json"))
         .ends(&["pass", "rejected"]);
-    services.api.on(
-        BUILDS,
-        [Reply::json(json!([])).header("Link", format!("<{other}/page>; rel=\"next\""))],
-    );
+
+    let link = format!("<{other}/page>; rel=\"next\"");
+    let page = Reply::json(json!([])).header("Link", link);
+    services.api.on(BUILDS, [page]);
     services
         .run(&format!("show {BUILD}"))
         .exits(2)
         .says("another host");
-    services.api.on(
-        BUILDS,
-        [Reply::status(301).header("Location", format!("{other}/moved"))],
-    );
+
+    let moved = Reply::status(301).header("Location", format!("{other}/moved"));
+    services.api.on(BUILDS, [moved]);
     services.run(&format!("show {BUILD}")).exits(2);
     assert_eq!(services.storage.asked().len(), 2);
 }

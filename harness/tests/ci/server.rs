@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+/// A request that the server has received.
 #[derive(Clone, Debug)]
 pub struct Asked {
     /// With its query.
@@ -45,10 +46,30 @@ impl Reply {
     }
 }
 
+struct Route {
+    /// How the paths that it answers start.
+    prefix: String,
+    replies: Vec<Reply>,
+}
+
 #[derive(Default)]
 struct State {
-    routes: Vec<(String, Vec<Reply>)>,
+    routes: Vec<Route>,
     asked: Vec<Asked>,
+}
+
+impl State {
+    fn next_reply(&mut self, path: &str) -> Reply {
+        let mut routes = self.routes.iter_mut();
+        let Some(route) = routes.rfind(|route| path.starts_with(&route.prefix)) else {
+            return Reply::status(404);
+        };
+        if route.replies.len() > 1 {
+            route.replies.remove(0)
+        } else {
+            route.replies[0].clone()
+        }
+    }
 }
 
 pub struct Server {
@@ -59,26 +80,26 @@ pub struct Server {
 impl Server {
     pub fn start() -> Self {
         let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
-        let (url, state) = (
-            format!("http://{}", server.server_addr()),
-            Arc::<Mutex<State>>::default(),
-        );
+        let url = format!("http://{}", server.server_addr());
+        let state = Arc::new(Mutex::new(State::default()));
+
         let shared = state.clone();
         std::thread::spawn(move || {
-            server
-                .incoming_requests()
-                .for_each(|request| answer(&shared, request))
+            for request in server.incoming_requests() {
+                answer(&shared, request);
+            }
         });
         Self { url, state }
     }
 
-    /// Gives these replies in turn, and then the last again, to requests that start so. A later route wins.
-    pub fn on(&self, start: &str, replies: impl IntoIterator<Item = Reply>) -> &Self {
-        self.state
-            .lock()
-            .unwrap()
-            .routes
-            .push((start.to_owned(), replies.into_iter().collect()));
+    /// Answers requests whose path starts with `prefix`: with these replies in turn, and from then
+    /// on with the last. If several routes match, the one that was added last applies.
+    pub fn on(&self, prefix: &str, replies: impl IntoIterator<Item = Reply>) -> &Self {
+        let route = Route {
+            prefix: prefix.to_owned(),
+            replies: replies.into_iter().collect(),
+        };
+        self.state.lock().unwrap().routes.push(route);
         self
     }
 
@@ -87,32 +108,27 @@ impl Server {
     }
 }
 
+fn header(request: &tiny_http::Request, name: &'static str) -> Option<String> {
+    let mut headers = request.headers().iter();
+    let header = headers.find(|header| header.field.equiv(name))?;
+    Some(header.value.to_string())
+}
+
 fn answer(state: &Mutex<State>, mut request: tiny_http::Request) {
-    let header = |name| {
-        request
-            .headers()
-            .iter()
-            .find(|own| own.field.equiv(name))
-            .map(|own| own.value.to_string())
-    };
-    let (authorization, agent) = (header("Authorization"), header("User-Agent"));
-    let body = std::io::read_to_string(request.as_reader()).unwrap();
-    let mut state = state.lock().unwrap();
-    state.asked.push(Asked {
+    let asked = Asked {
         path: request.url().to_owned(),
-        authorization,
-        body,
-    });
-    let reply = match state
-        .routes
-        .iter_mut()
-        .rfind(|(start, _)| request.url().starts_with(start.as_str()))
-    {
-        _ if agent.is_none() => Reply::status(403),
-        Some((_, replies)) if replies.len() > 1 => replies.remove(0),
-        Some((_, replies)) => replies[0].clone(),
-        None => Reply::status(404),
+        authorization: header(&request, "Authorization"),
+        body: std::io::read_to_string(request.as_reader()).unwrap(),
     };
+    let mut state = state.lock().unwrap();
+    state.asked.push(asked);
+
+    // GitHub refuses a client that does not name itself.
+    let reply = match header(&request, "User-Agent") {
+        Some(_) => state.next_reply(request.url()),
+        None => Reply::status(403),
+    };
+
     let mut response = tiny_http::Response::from_data(reply.body).with_status_code(reply.status);
     for (name, value) in reply.headers {
         response.add_header(tiny_http::Header::from_bytes(name, value).unwrap());
