@@ -7,13 +7,24 @@ use std::process::{Child, Command, Stdio};
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use crate::support::skip;
+
 pub const ENTER: &str = "\u{e007}";
 pub const ESCAPE: &str = "\u{e00c}";
 pub const RIGHT: &str = "\u{e014}";
 pub const DOWN: &str = "\u{e015}";
 
-const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-    --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1280,900";
+const FLAGS: [&str; 9] = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-dev-shm-usage",
+    "--window-size=1280,900",
+];
 
 pub struct Browser {
     driver: Child,
@@ -23,6 +34,19 @@ pub struct Browser {
     _scratch: tempfile::TempDir,
 }
 
+/// Reads the driver's output up to its port. A thread drains the rest, so that it never blocks.
+fn announced_port(driver: &mut Child) -> Option<u16> {
+    let mut lines = BufReader::new(driver.stdout.take()?)
+        .lines()
+        .map_while(Result::ok);
+    let port = lines.find_map(|line| {
+        let (_, port) = line.split_once("successfully on port ")?;
+        port.trim_end_matches('.').parse().ok()
+    });
+    std::thread::spawn(move || lines.count());
+    port
+}
+
 impl Browser {
     /// None, with the test reported as skipped, where there is no browser.
     pub fn start() -> Option<Self> {
@@ -30,34 +54,22 @@ impl Browser {
             .iter()
             .find_map(|name| which::which(name).ok());
         let (Some(browser), Ok(driver)) = (browser, which::which("chromedriver")) else {
-            crate::support::skip("chromium with chromedriver");
+            skip("chromium with chromedriver");
             return None;
         };
+
         let scratch = tempfile::tempdir().unwrap();
-        let mut driver = Command::new(driver);
-        driver
+        let mut driver = Command::new(driver)
             .arg("--port=0")
             .env("TMPDIR", scratch.path())
             .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        let mut driver = driver.spawn().unwrap();
-        let mut lines = BufReader::new(driver.stdout.take().unwrap())
-            .lines()
-            .map_while(Result::ok);
-        let port = lines.find_map(|line| {
-            line.split_once("successfully on port ")?
-                .1
-                .trim_end_matches('.')
-                .parse::<u16>()
-                .ok()
-        });
-        std::thread::spawn(move || lines.count());
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let port = announced_port(&mut driver).expect("chromedriver did not start");
         let mut started = Self {
             driver,
-            address: format!(
-                "http://127.0.0.1:{}/session",
-                port.expect("chromedriver did not start")
-            ),
+            address: format!("http://127.0.0.1:{port}/session"),
             client: reqwest::Client::builder().no_proxy().build().unwrap(),
             runtime: tokio::runtime::Builder::new_current_thread()
                 .enable_all()
@@ -65,10 +77,12 @@ impl Browser {
                 .unwrap(),
             _scratch: scratch,
         };
-        let as_root = rustix::process::geteuid()
-            .is_root()
-            .then_some("--no-sandbox");
-        let options = json!({ "binary": browser, "args": FLAGS.split_whitespace().chain(as_root).collect::<Vec<_>>() });
+
+        let mut flags = FLAGS.to_vec();
+        if rustix::process::geteuid().is_root() {
+            flags.push("--no-sandbox");
+        }
+        let options = json!({ "binary": browser, "args": flags });
         let wanted = json!({ "goog:chromeOptions": options, "timeouts": { "implicit": 60_000 } });
         let session = started.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
         started.address += &format!("/{}", session["sessionId"].as_str().unwrap());
@@ -99,10 +113,8 @@ impl Browser {
     #[track_caller]
     pub fn open(&self, file: &Path, state: &str) {
         self.post("/url", json!({ "url": "about:blank" }));
-        self.post(
-            "/url",
-            json!({ "url": format!("{}#{state}", url::Url::from_file_path(file).unwrap()) }),
-        );
+        let url = url::Url::from_file_path(file).unwrap();
+        self.post("/url", json!({ "url": format!("{url}#{state}") }));
         self.wait_for("html[data-ready]");
     }
 
@@ -113,17 +125,8 @@ impl Browser {
             "/element",
             json!({ "using": "css selector", "value": selector }),
         );
-        format!(
-            "/element/{}",
-            found
-                .as_object()
-                .unwrap()
-                .values()
-                .next()
-                .unwrap()
-                .as_str()
-                .unwrap()
-        )
+        let id = found.as_object().unwrap().values().next().unwrap();
+        format!("/element/{}", id.as_str().unwrap())
     }
 
     #[track_caller]
@@ -133,11 +136,12 @@ impl Browser {
 
     /// Presses each key, wherever the focus is.
     pub fn press(&self, keys: &str) {
-        let strokes = keys
-            .chars()
-            .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })));
-        let keyboard =
-            json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>() });
+        let mut strokes = Vec::new();
+        for key in keys.chars() {
+            strokes.push(json!({ "type": "keyDown", "value": key }));
+            strokes.push(json!({ "type": "keyUp", "value": key }));
+        }
+        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes });
         self.post("/actions", json!({ "actions": [keyboard] }));
     }
 
@@ -157,9 +161,8 @@ impl Browser {
             "[...document.querySelectorAll({})].filter(one => one.checkVisibility())",
             json!(selector)
         );
-        let texts = self.value(&format!(
-            r"{visible}.map(one => (one.innerText ?? one.textContent).replace(/\s+/g, ' ').trim())"
-        ));
+        let text = r"(one.innerText ?? one.textContent).replace(/\s+/g, ' ').trim()";
+        let texts = self.value(&format!("{visible}.map(one => {text})"));
         serde_json::from_value(texts).unwrap()
     }
 

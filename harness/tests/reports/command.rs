@@ -1,5 +1,7 @@
 //! What `report` reads and writes.
 
+use serde_json::json;
+
 use super::{night, nightly};
 
 #[test]
@@ -11,28 +13,24 @@ fn it_writes_each_format_and_runs_no_probe() {
     );
     night(&sandbox, "run", &["ONE"]);
     std::fs::remove_file(sandbox.path("ran")).unwrap();
+
     for (out, start) in [
         ("run/r.html", "<!doctype html>"),
         ("new/r.md", "## "),
         ("r.xml", "<?xml"),
     ] {
-        assert_eq!(
-            sandbox
-                .run(&format!("report run/run.json --out {out} --json"))
-                .exits(0)
-                .json()["out"],
-            out
-        );
+        let arguments = format!("report run/run.json --out {out} --json");
+        assert_eq!(sandbox.run(&arguments).exits(0).json()["out"], out);
         let report = sandbox.read(out);
-        assert!(
-            report.starts_with(start) && report.contains("ONE is on"),
-            "{report}"
-        );
+        assert!(report.starts_with(start), "{report}");
+        assert!(report.contains("ONE is on"), "{report}");
     }
+
     sandbox
         .shell("echo kept > log; crossprobe report run --format markdown --out /dev/stdout >> log")
         .exits(0);
     assert!(sandbox.read("log").starts_with("kept\n## "));
+
     sandbox.run("history run").exits(0);
     assert!(!sandbox.path("ran").exists());
 }
@@ -46,6 +44,7 @@ fn it_overwrites_nothing_that_it_is_made_from() {
         .write("saved.json", r#"{"boundaries": []}"#)
         .shell("ln -s run/journal.jsonl link")
         .exits(0);
+
     for out in [
         "run/run.json",
         "other/../run/facts.jsonl",
@@ -62,6 +61,7 @@ fn it_overwrites_nothing_that_it_is_made_from() {
             .says("give --out another name");
         assert_eq!(sandbox.read(out), before);
     }
+
     sandbox
         .run("report run --out run/blobs/new")
         .exits(2)
@@ -76,7 +76,13 @@ fn it_overwrites_nothing_that_it_is_made_from() {
 fn a_saved_result_may_be_sparse_and_a_wrong_one_is_named() {
     let sandbox = nightly();
     night(&sandbox, "run", &[]);
-    let boundary = r#"{"before": "llvm@18.1.8", "after": "llvm@19.1.7", "from": "crash", "to": "pass", "untested": ["llvm@19.1.0"]}"#;
+    let boundary = json!({
+        "before": "llvm@18.1.8",
+        "after": "llvm@19.1.7",
+        "from": "crash",
+        "to": "pass",
+        "untested": ["llvm@19.1.0"],
+    });
     sandbox.write(
         "when.json",
         format!("\u{feff}{{\"boundaries\": [{boundary}]}}\r\n"),
@@ -85,18 +91,17 @@ fn a_saved_result_may_be_sparse_and_a_wrong_one_is_named() {
         "why.json",
         r#"{"explanations": [{"status": "proven", "causes": [{"kind": "env", "name": "CI"}]}]}"#,
     );
+
     for (out, cause) in [("r.md", "Cause: env `CI`"), ("r.html", ">CI</code>")] {
         sandbox
             .run(&format!("report run when.json --with why.json --out {out}"))
             .exits(0);
         let report = sandbox.read(out);
-        assert!(
-            [cause, "llvm@19.1.7", "1 version"]
-                .iter()
-                .all(|part| report.contains(part)),
-            "{report}"
-        );
+        for part in [cause, "llvm@19.1.7", "1 version"] {
+            assert!(report.contains(part), "{report}");
+        }
     }
+
     sandbox
         .write("shown.json", sandbox.run("show run --json").stdout)
         .write("cut.json", "{");

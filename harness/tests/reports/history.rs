@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{edit, night, nightly, set_host_fact};
+use crate::support::Sandbox;
 
 #[test]
 fn a_failure_is_dated_and_comes_with_the_facts_that_changed_that_night() {
@@ -14,16 +15,14 @@ fn a_failure_is_dated_and_comes_with_the_facts_that_changed_that_night() {
         ("d", &["ONE"]),
     ] {
         night(&sandbox, name, variables);
-        set_host_fact(
-            &sandbox,
-            name,
-            "NVIDIA kernel driver",
-            if name < "c" { "570.86" } else { "580.82" },
-        );
+        let driver = if name < "c" { "570.86" } else { "580.82" };
+        set_host_fact(&sandbox, name, "NVIDIA kernel driver", driver);
         set_host_fact(&sandbox, name, "CI job", name);
     }
+
     let history = sandbox.run("history d b a c --json").exits(0).json();
-    let told = |failure: &Value| {
+    let failures = history["failures"].as_array().unwrap();
+    let dating = |failure: &Value| {
         json!([
             failure["first_seen"],
             failure["not_in"],
@@ -32,12 +31,7 @@ fn a_failure_is_dated_and_comes_with_the_facts_that_changed_that_night() {
         ])
     };
     assert_eq!(
-        history["failures"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(told)
-            .collect::<Value>(),
+        failures.iter().map(dating).collect::<Value>(),
         json!([
             ["c", "b", "failing", [0, 0, 1, 1]],
             ["a", null, "failing", [1, 1, 1, 1]],
@@ -47,7 +41,12 @@ fn a_failure_is_dated_and_comes_with_the_facts_that_changed_that_night() {
     assert_eq!(
         history["failures"][0]["facts"],
         json!([
-            { "kind": "host", "name": "NVIDIA kernel driver", "before": "570.86", "after": "580.82" },
+            {
+                "kind": "host",
+                "name": "NVIDIA kernel driver",
+                "before": "570.86",
+                "after": "580.82",
+            },
             { "kind": "env", "name": "ONE", "before": null, "after": "1" },
         ])
     );
@@ -56,6 +55,7 @@ fn a_failure_is_dated_and_comes_with_the_facts_that_changed_that_night() {
         json!([]),
         "a bug and its fix are no flake"
     );
+
     sandbox
         .run("history a b c d")
         .says("[..xx] fatal-error: ONE is on")
@@ -85,12 +85,14 @@ fn a_cell_that_goes_back_and_forth_by_itself_is_flaky() {
     for name in ["a", "b", "c", "d"] {
         night(&sandbox, name, &[]);
     }
+
     let flakes = sandbox.run("history a b c d --json").json()["flakes"].take();
     assert_eq!(flakes.as_array().unwrap().len(), 1);
     assert_eq!(
         json!([flakes[0]["outcome"], flakes[0]["rate"], flakes[0]["flips"]]),
         json!(["crash", 0.25, 2])
     );
+
     sandbox
         .run("history a b c d")
         .says("25% crash (1 of 4 attempts)  probes/flaky.sh");
@@ -108,16 +110,18 @@ fn a_jump_is_flagged_once_and_a_busy_machine_is_not() {
         night(&sandbox, name, &[]);
         edit(&sandbox, &format!("{name}/journal.jsonl"), |line| {
             let works = line["cell"].as_str().unwrap().contains("one.sh");
-            (line["seconds"], line["cpu_seconds"]) =
-                (seconds.into(), if works { seconds } else { 1.0 }.into());
+            line["seconds"] = json!(seconds);
+            line["cpu_seconds"] = json!(if works { seconds } else { 1.0 });
         });
     }
+
     let jumps = sandbox.run("history a b c d --json").json()["jumps"].take();
     assert_eq!(jumps.as_array().unwrap().len(), 1, "{jumps}");
     assert_eq!(
         json!([jumps[0]["run"], jumps[0]["from"], jumps[0]["to"]]),
         json!(["c", 1.2, 4.0])
     );
+
     sandbox
         .run("history a b c d")
         .says("1.20 s -> 4.00 s in c  probes/one.sh");
@@ -125,13 +129,14 @@ fn a_jump_is_flagged_once_and_a_busy_machine_is_not() {
 
 #[test]
 fn a_cell_is_followed_across_an_upgrade_of_its_compiler() {
-    let sandbox = crate::support::Sandbox::with(&["nvptx-v2i8-add.ll"]);
+    let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
     sandbox
         .run("try nvptx-v2i8-add.ll --on llvm@17.0.6 --target sm_70 --out a")
         .exits(0);
     sandbox
         .run("try nvptx-v2i8-add.ll --on llvm@18.1.8 --target sm_70 --out b")
         .exits(1);
+
     let history = sandbox.run("history a b --json").json();
     assert_eq!(history["cells"][0]["outcomes"], json!(["pass", "crash"]));
     assert_eq!(

@@ -12,11 +12,13 @@ fn screen(sandbox: &Sandbox, arguments: &str) -> String {
 
 #[track_caller]
 fn in_order(text: &str, parts: &[&str]) {
-    parts.iter().fold(text, |rest, part| {
-        rest.split_once(part)
-            .unwrap_or_else(|| panic!("no {part:?} in its place in\n{text}"))
-            .1
-    });
+    let mut rest = text;
+    for part in parts {
+        let Some((_, after)) = rest.split_once(part) else {
+            panic!("no {part:?} in its place in\n{text}");
+        };
+        rest = after;
+    }
 }
 
 #[test]
@@ -25,6 +27,7 @@ fn it_tells_new_from_fixed_and_known_and_says_what_it_compares_with() {
     night(&sandbox, "monday", &["ONE"]);
     night(&sandbox, "tuesday", &["TWO"]);
     night(&sandbox, "wednesday", &["TWO"]);
+
     let changes = [
         "New failures",
         "(was pass): `TWO is on`",
@@ -48,6 +51,7 @@ fn it_tells_new_from_fixed_and_known_and_says_what_it_compares_with() {
         );
         in_order(&text, &changes);
     }
+
     in_order(
         &screen(&sandbox, "monday tuesday wednesday --baseline monday"),
         &changes,
@@ -82,6 +86,7 @@ fn a_pass_on_another_machine_is_no_fix_but_a_fresh_agent_on_another_night_is_the
         set_host_fact(&sandbox, run, "host name", &format!("agent-{run}"));
         set_host_fact(&sandbox, run, "CI system", "Buildkite");
     }
+
     let expected = [
         "1 new failure\n",
         "1 cell ended differently between machines",
@@ -89,6 +94,7 @@ fn a_pass_on_another_machine_is_no_fix_but_a_fresh_agent_on_another_night_is_the
         " in `first`",
     ];
     in_order(&screen(&sandbox, "first second"), &expected);
+
     edit(&sandbox, "first/run.json", |header| {
         header["run"]["started"] = "2020-01-01T00:00:00Z".into()
     });
@@ -101,13 +107,9 @@ fn what_was_not_tested_is_never_good_news() {
     night(&sandbox, "whole", &["ONE"]);
     night(&sandbox, "cut", &[]);
     let journal = sandbox.read("cut/journal.jsonl");
-    sandbox.write(
-        "cut/journal.jsonl",
-        journal
-            .split_inclusive('\n')
-            .filter(|line| !line.contains("one.sh"))
-            .collect::<String>(),
-    );
+    let lines = journal.split_inclusive('\n');
+    let without_one: String = lines.filter(|line| !line.contains("one.sh")).collect();
+    sandbox.write("cut/journal.jsonl", without_one);
     in_order(
         &screen(&sandbox, "cut --baseline whole"),
         &[
@@ -132,26 +134,23 @@ fn what_was_not_tested_is_never_good_news() {
 #[test]
 fn a_long_report_fits_a_comment_and_cuts_known_failures_first() {
     let sandbox = nightly();
-    for number in 0..50 {
-        let word = format!(
-            "{}{}",
-            char::from(b'g' + number / 10),
-            char::from(b'g' + number % 10)
-        );
-        let name = format!("probes/{0}/{0}/{0}/{word}.sh", "deep".repeat(60));
-        sandbox.write(
-            &name,
-            format!(
-                "echo 'LLVM ERROR: {word} ```{}'\nexit 1\n",
-                " long".repeat(60)
-            ),
-        );
+    let folder = "deep".repeat(60);
+    let filler = " long".repeat(60);
+    // Letters, unlike numbers, give each of the 50 probes a signature of its own.
+    for first in 'g'..='k' {
+        for second in 'g'..='p' {
+            sandbox.write(
+                &format!("probes/{folder}/{folder}/{folder}/{first}{second}.sh"),
+                format!("echo 'LLVM ERROR: {first}{second} ```{filler}'\nexit 1\n"),
+            );
+        }
     }
     sandbox.write(
         "nightly.yaml",
         "toolchains: [host]\nprobes: ['probes/**/*.sh']\n",
     );
     night(&sandbox, "run", &[]);
+
     let text = screen(&sandbox, "run");
     assert!(text.len() <= 65_536, "{}", text.len());
     assert_eq!(text.matches("- **fatal-error**").count(), 50);
@@ -177,6 +176,7 @@ fn shards_are_parts_of_one_night() {
     );
     night(&sandbox, "one --shard 1/2", &[]);
     night(&sandbox, "two --shard 2/2", &[]);
+
     let text = screen(&sandbox, "one two");
     in_order(
         &text,

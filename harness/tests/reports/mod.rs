@@ -14,7 +14,11 @@ use crate::support::{Ran, Sandbox};
 /// A probe that aborts as LLVM does while its variable is set, and passes otherwise.
 fn failing_with(variable: &str) -> String {
     format!(
-        "echo starting\nif [ -n \"${variable}\" ]; then\n  echo 'LLVM ERROR: {variable} is on' >&2\n  exit 1\nfi\n"
+        "echo starting\n\
+         if [ -n \"${variable}\" ]; then\n\
+         echo 'LLVM ERROR: {variable} is on' >&2\n\
+         exit 1\n\
+         fi\n"
     )
 }
 
@@ -42,17 +46,16 @@ fn night(sandbox: &Sandbox, name: &str, variables: &[&str]) {
     assert!(ran.status < 2, "{}", ran.stderr);
 }
 
-/// Rewrites each JSON line of a run's file: these tests have one machine, and cannot wait for a night to pass.
+/// Rewrites each JSON line of a run's file. These tests have only one machine, and cannot wait for
+/// a night to pass.
 fn edit(sandbox: &Sandbox, file: &str, mut change: impl FnMut(&mut Value)) {
-    let line = |line: &str| {
+    let mut edited = String::new();
+    for line in sandbox.read(file).lines() {
         let mut value = serde_json::from_str(line).unwrap();
         change(&mut value);
-        format!("{value}\n")
-    };
-    sandbox.write(
-        file,
-        sandbox.read(file).lines().map(line).collect::<String>(),
-    );
+        edited += &format!("{value}\n");
+    }
+    sandbox.write(file, edited);
 }
 
 fn set_host_fact(sandbox: &Sandbox, run: &str, name: &str, value: &str) {

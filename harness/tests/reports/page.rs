@@ -1,5 +1,7 @@
 //! The HTML report, used as a reader would, in a real browser.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use super::browser::{Browser, DOWN, ENTER, ESCAPE, RIGHT};
@@ -9,12 +11,13 @@ use crate::support::Sandbox;
 /// Two real bugs, each on an LLVM that has it and on one that does not.
 fn real_report() -> Sandbox {
     let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll", "amdir-generic-alloca.ll"]);
-    let probes = "[{ file: nvptx-v2i8-add.ll, targets: [sm_70, sm_80] }, { file: amdir-generic-alloca.ll, targets: [gfx90a] }]";
-    sandbox.write(
-        "m.yaml",
-        format!("toolchains: [llvm@18.1.8, llvm@21.1.8]\nprobes: {probes}\n"),
-    );
+    let matrix = "toolchains: [llvm@18.1.8, llvm@21.1.8]\n\
+        probes:\n\
+        - { file: nvptx-v2i8-add.ll, targets: [sm_70, sm_80] }\n\
+        - { file: amdir-generic-alloca.ll, targets: [gfx90a] }\n";
+    sandbox.write("m.yaml", matrix);
     sandbox.run("run m.yaml --out run").exits(1);
+
     let search = "bisect nvptx-v2i8-add.ll --on llvm@18.1.8 --on llvm@21.1.8 --target sm_70 --json";
     sandbox.write("when.json", sandbox.run(search).exits(0).stdout);
     sandbox
@@ -44,22 +47,28 @@ fn a_reader_opens_cells_and_filters_the_grid_by_mouse_and_by_keyboard() {
         ["✕ 18.1.8", "✓ 21.1.8"]
     );
 
+    read_a_crash(&browser, &sandbox);
+    use_the_keyboard(&browser);
+    filter_the_grid(&browser, &file);
+    open_other_views(&browser, &file);
+    change_theme_and_width(&browser, &file);
+}
+
+fn read_a_crash(browser: &Browser, sandbox: &Sandbox) {
     browser.click(".mark[data-outcome=crash]");
     browser.wait_for("dialog[open]");
     assert!(browser.texts("dialog .said")[0].contains("LowerReturn"));
-    let [key, all] =
-        ["[aria-label=Output] mark", "[aria-label=Output] > *"].map(|lines| browser.texts(lines));
+    let key = browser.texts("[aria-label=Output] mark");
+    let all = browser.texts("[aria-label=Output] > *");
     assert!(
-        key.iter().any(|line| line.contains("Running pass")) && all.len() > key.len(),
+        key.iter().any(|line| line.contains("Running pass")),
         "{key:?}"
     );
+    assert!(all.len() > key.len(), "{key:?}");
     assert!(browser.texts("dialog .listing")[1].contains("add <2 x i8>"));
-    assert!(
-        browser
-            .texts("dialog dd")
-            .iter()
-            .any(|fact| fact.ends_with("MiB at peak"))
-    );
+    let facts = browser.texts("dialog dd");
+    assert!(facts.iter().any(|fact| fact.ends_with("MiB at peak")));
+
     browser.click("dialog [data-copy]");
     let copied = browser.value("getSelection().toString()");
     sandbox
@@ -68,7 +77,9 @@ fn a_reader_opens_cells_and_filters_the_grid_by_mouse_and_by_keyboard() {
         .says("crash");
     browser.press(ESCAPE);
     browser.wait_for("dialog:not([open])");
+}
 
+fn use_the_keyboard(browser: &Browser) {
     browser.press(&[DOWN, RIGHT, ENTER].concat());
     browser.wait_for("dialog[open] header [data-outcome=pass]");
     assert_eq!(
@@ -79,28 +90,34 @@ fn a_reader_opens_cells_and_filters_the_grid_by_mouse_and_by_keyboard() {
     browser.wait_for("dialog:not([open])");
     browser.press("/cannot select");
     assert_eq!(browser.texts("tbody th"), ["amdir-generic-alloca.ll"]);
+}
 
-    browser.open(&file, "");
+fn filter_the_grid(browser: &Browser, file: &Path) {
+    browser.open(file, "");
     browser.click("#filter-crash");
     browser.click("#filter-target [value=sm_70]");
     let state = browser.value("location.hash.slice(1)");
     assert_eq!(state, "outcome=crash&target=sm_70");
-    browser.open(&file, state.as_str().unwrap());
+    browser.open(file, state.as_str().unwrap());
     assert_eq!(browser.texts(".mark:not(.dim)"), ["✕ crash !"]);
-    browser.open(&file, "vendor=NVIDIA&verdict=expected");
+    browser.open(file, "vendor=NVIDIA&verdict=expected");
     assert_eq!(browser.texts(".mark:not(.dim)"), ["✓ pass", "✓ pass"]);
+}
 
-    browser.open(&file, "view=signatures&outcome=crash");
+fn open_other_views(browser: &Browser, file: &Path) {
+    browser.open(file, "view=signatures&outcome=crash");
     assert_eq!(
         browser.texts(".signature .chip"),
         ["llvm@18.1.8", "sm_70", "sm_80"]
     );
-    browser.open(&file, "view=cost");
+    browser.open(file, "view=cost");
     assert_eq!(
         browser.texts("figcaption"),
         ["Time by version", "Peak memory by version"]
     );
+}
 
+fn change_theme_and_width(browser: &Browser, file: &Path) {
     let ink = || browser.value("getComputedStyle(document.body).color");
     let light = ink();
     browser.emulate(
@@ -108,19 +125,15 @@ fn a_reader_opens_cells_and_filters_the_grid_by_mouse_and_by_keyboard() {
         json!({ "features": [{ "name": "prefers-color-scheme", "value": "dark" }] }),
     );
     assert_ne!(ink(), light);
+
     browser.emulate(
         "setDeviceMetricsOverride",
         json!({ "width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": false }),
     );
     for view in ["", "signatures", "machines", "cost"] {
-        browser.open(&file, &format!("view={view}"));
-        assert!(
-            browser
-                .value("document.documentElement.scrollWidth")
-                .as_u64()
-                <= Some(360),
-            "{view}"
-        );
+        browser.open(file, &format!("view={view}"));
+        let width = browser.value("document.documentElement.scrollWidth");
+        assert!(width.as_u64() <= Some(360), "{view}");
     }
 }
 
@@ -176,9 +189,13 @@ fn machines_stand_side_by_side_with_saved_verdicts_and_nights_make_a_timeline() 
     browser.click("#compare-same");
     assert_eq!(browser.texts("#side-by-side tbody tr").len(), 3);
 
-    night(&sandbox, "later", &["TWO"]);
-    night(&sandbox, "latest", &[]);
-    edit(&sandbox, "latest/journal.jsonl", |line| {
+    follow_three_nights(&browser, &sandbox);
+}
+
+fn follow_three_nights(browser: &Browser, sandbox: &Sandbox) {
+    night(sandbox, "later", &["TWO"]);
+    night(sandbox, "latest", &[]);
+    edit(sandbox, "latest/journal.jsonl", |line| {
         if line["cell"].as_str().unwrap().contains("one.sh") {
             line["peak_memory"] = json!(1 << 30);
         }
@@ -186,18 +203,17 @@ fn machines_stand_side_by_side_with_saved_verdicts_and_nights_make_a_timeline() 
     sandbox
         .run("report latest laptop later --out nights.html")
         .exits(0);
+
     browser.open(&sandbox.path("nights.html"), "view=history");
     assert_eq!(
         browser.texts("#timeline td"),
         ["✕ 1", "✕ 1", "✕ 1", "·", "▲ 1", "·"]
     );
     let night = &browser.texts("#nights .eventful")[0];
-    assert!(
-        night.starts_with("later")
-            && night.contains("env TWO unset → 1")
-            && night.contains("TWO is on"),
-        "{night}"
-    );
+    assert!(night.starts_with("later"), "{night}");
+    assert!(night.contains("env TWO unset → 1"), "{night}");
+    assert!(night.contains("TWO is on"), "{night}");
+
     browser.click("#tab-cost");
     browser.wait_for("#jump-0");
     assert!(browser.texts("#jump-0")[0].contains("1.0 GiB in latest"));
@@ -212,10 +228,8 @@ fn markup_in_names_and_output_stays_text() {
     let Some(browser) = Browser::start() else {
         return;
     };
-    let (name, output) = (
-        "<b class=foreign>{{ 7*7 }}&amp;\"'.sh",
-        "</script></pre><!--<script><b class=foreign>",
-    );
+    let name = "<b class=foreign>{{ 7*7 }}&amp;\"'.sh";
+    let output = "</script></pre><!--<script><b class=foreign>";
     let sandbox = nightly();
     sandbox.write(
         &format!("probes/{name}"),
@@ -230,6 +244,7 @@ fn markup_in_names_and_output_stays_text() {
     sandbox
         .run("report '<b class=foreign>' why.json --out r.html")
         .exits(0);
+
     for view in ["signatures", "machines", "cost", ""] {
         browser.open(&sandbox.path("r.html"), &format!("view={view}"));
         assert_eq!(
@@ -238,6 +253,7 @@ fn markup_in_names_and_output_stays_text() {
             "{view}"
         );
     }
+
     assert_eq!(browser.texts("#new .probe"), [format!("probes/{name}")]);
     assert_eq!(browser.texts(".verdict h3"), [output]);
     browser.click("#new h3 a");
