@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+use serde_json::json;
 
 use super::{App, Cli};
 use crate::report::json;
@@ -18,7 +19,7 @@ pub fn run(app: &App, args: Args) -> ExitCode {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "crossprobe", &mut script);
     if app.json {
-        json::print(&serde_json::json!({ "script": String::from_utf8_lossy(&script) }));
+        json::print_unmasked(&json!({ "script": String::from_utf8_lossy(&script) }));
     } else {
         // A reader that has gone away is no error.
         let _ = std::io::stdout().write_all(&script);

@@ -5,10 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::App;
-use crate::record::RepeatCommand;
-use crate::record::{CellResult, Run};
-use crate::report::json::{self, CellJson, Detail, Document};
-use crate::report::page::{Page, Tone};
+use crate::report::json::{self, Document};
+use crate::report::page::Page;
 use crate::report::terminal;
 use crate::runner::run::LAST;
 
@@ -31,60 +29,22 @@ pub struct Args {
 
 pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     let run = app.open_run(&args.run).await?;
-    match &args.cell {
-        Some(id) => cell(app, &run, run.cell(id)?)?,
-        None if args.facts => facts(app, &run),
-        None => app.print(
+    if let Some(id) = &args.cell {
+        let recorded = run.cell(id)?;
+        if app.json {
+            json::print(&Document::of_cell(&run, recorded)?);
+        } else {
+            let mut page = Page::default();
+            terminal::cell(&mut page, &run, recorded)?;
+            page.print();
+        }
+    } else if args.facts {
+        app.print(|| json::facts(&run), |page| terminal::run_facts(page, &run));
+    } else {
+        app.print(
             || Document::of(&run),
             |page| terminal::run(page, &run, args.all),
-        ),
+        );
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn cell(app: &App, run: &Run, recorded: &CellResult) -> Result<()> {
-    if !app.json {
-        let mut page = Page::default();
-        terminal::cell(&mut page, run, recorded)?;
-        page.print();
-        return Ok(());
-    }
-    let (mut document, mut row) = (Document::of(run), CellJson::of(recorded));
-    if let Some(result) = recorded.result() {
-        let repeat = RepeatCommand::of(&run.header, &recorded.cell).to_string();
-        row.detail = Some(Detail {
-            finding: result.finding.as_deref(),
-            output: run.output(result)?,
-            repeat,
-            command: &result.command,
-        });
-    }
-    document.cells = vec![row];
-    json::print(&document);
-    Ok(())
-}
-
-fn facts(app: &App, run: &Run) {
-    let document = || {
-        let machines = run
-            .machines
-            .iter()
-            .map(|machine| serde_json::json!({ "facts": machine.facts, "toolchains": machine.toolchains }));
-        serde_json::json!({ "machines": machines.collect::<Vec<_>>() })
-    };
-    app.print(document, |page| {
-        for (number, machine) in run.machines.iter().enumerate() {
-            let toolchains = machine
-                .toolchains
-                .iter()
-                .map(|(label, line)| (label.clone(), &line.facts));
-            for (title, facts) in
-                std::iter::once((format!("machine {}", number + 1), &machine.facts))
-                    .chain(toolchains)
-            {
-                page.line(Tone::Strong, title);
-                terminal::facts(page, facts.iter());
-            }
-        }
-    });
 }

@@ -15,6 +15,10 @@ use crate::record::{CellResult, Run};
 /// The bytes of output that one case may hold, and that all of them may.
 const CASE_OUTPUT: usize = 32 << 10;
 const ALL_OUTPUT: usize = 8 << 20;
+/// The bytes that a case gets however many fail.
+const MIN_CASE_OUTPUT: usize = 512;
+/// The most cases that speak of a run itself.
+const CASES_ABOUT_RUN: usize = 2;
 
 /// The report holds a failure or an error exactly when some run is not green.
 pub fn render(runs: &[Run]) -> Result<String> {
@@ -24,108 +28,112 @@ pub fn render(runs: &[Run]) -> Result<String> {
 /// At most `limit` test cases of each run. The calmest cells are cut first, and a case says so.
 pub fn render_within(runs: &[Run], limit: usize) -> Result<String> {
     let cells = runs.iter().flat_map(|run| &run.cells);
-    let red = cells
-        .filter(|recorded| recorded.verdict().is_some_and(Verdict::is_red))
-        .count();
-    let room = (ALL_OUTPUT / red.max(1)).clamp(512, CASE_OUTPUT);
+    let red = cells.filter(|recorded| is_red(recorded)).count();
+    let output_bytes = (ALL_OUTPUT / red.max(1)).clamp(MIN_CASE_OUTPUT, CASE_OUTPUT);
+
     let mut report = Report::new("crossprobe");
     for run in runs {
-        let mut columns: IndexMap<String, Vec<TestCase>> = IndexMap::new();
-        let kept = kept(run, limit);
-        let cut = Some(run.cells.len() - kept.len()).filter(|cut| *cut > 0);
-        for recorded in kept {
-            columns
-                .entry(recorded.cell.column())
-                .or_default()
-                .push(test_case(run, recorded, room));
-        }
-        let failure = test_case::silent_failure(run).map(|reason| {
-            about_run(
-                "the run as a whole",
-                TestCaseStatus::non_success(NonSuccessKind::Error),
-                &reason,
-            )
-        });
-        let cut = cut.map(|cut| {
-            let reason = format!(
-                "{} cut, to stay within {limit} test cases",
-                count(cut, "cell")
-            );
-            about_run("cells that were cut", TestCaseStatus::skipped(), &reason)
-        });
-        failure
-            .into_iter()
-            .chain(cut)
-            .for_each(|case| columns.entry("run".to_owned()).or_default().push(case));
-        for (column, cases) in columns {
-            let title = if runs.len() > 1 {
-                &run.name
-            } else {
-                &run.header.name
-            };
+        let title = if runs.len() > 1 {
+            &run.name
+        } else {
+            &run.header.name
+        };
+        for (column, cases) in cases_by_column(run, limit, output_bytes) {
             let mut suite = TestSuite::new(&*plain(&format!("{title} {column}")));
-            suite
-                .set_time(sum(cases.iter().filter_map(|case| case.time)))
-                .add_test_cases(cases);
+            suite.set_time(sum(cases.iter().filter_map(|case| case.time)));
+            suite.add_test_cases(cases);
             report.add_test_suite(suite);
         }
     }
-    report.set_time(sum(report
-        .test_suites
-        .iter()
-        .filter_map(|suite| suite.time)));
+
+    let time = sum(report.test_suites.iter().filter_map(|suite| suite.time));
+    report.set_time(time);
     Ok(report.to_string()?)
+}
+
+fn is_red(recorded: &CellResult) -> bool {
+    recorded.verdict().is_some_and(Verdict::is_red)
 }
 
 fn sum(times: impl Iterator<Item = Duration>) -> Duration {
     times.fold(Duration::ZERO, Duration::saturating_add)
 }
 
-fn test_case(run: &Run, recorded: &CellResult, room: usize) -> TestCase {
-    let mut status = match (recorded.verdict(), recorded.outcome()) {
-        (None, _) | (_, Some(Outcome::Broken)) => {
-            TestCaseStatus::non_success(NonSuccessKind::Error)
-        }
-        (Some(Verdict::Skipped), _) => TestCaseStatus::skipped(),
-        (Some(Verdict::Expected | Verdict::Known), _) => TestCaseStatus::success(),
-        _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
-    };
-    status
-        .set_message(test_case::headline(recorded))
-        .set_type(recorded.outcome().map_or("not-run", Outcome::name));
-    if recorded.verdict().is_some_and(Verdict::is_red) {
+/// The cases of each toolchain, and under `run` those that speak of the run itself.
+fn cases_by_column(
+    run: &Run,
+    limit: usize,
+    output_bytes: usize,
+) -> IndexMap<String, Vec<TestCase>> {
+    let mut columns: IndexMap<_, Vec<_>> = IndexMap::new();
+    let kept = gravest_cells(run, limit.saturating_sub(CASES_ABOUT_RUN));
+    for recorded in &kept {
+        let case = cell_case(run, recorded, output_bytes);
+        columns
+            .entry(recorded.cell.column())
+            .or_default()
+            .push(case);
+    }
+
+    if let Some(reason) = test_case::silent_failure(run) {
+        let status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        let case = run_case("the run as a whole", status, &reason);
+        columns.entry("run".to_owned()).or_default().push(case);
+    }
+    if kept.len() < run.cells.len() {
+        let cut = count(run.cells.len() - kept.len(), "cell");
+        let reason = format!("{cut} cut, to stay within {limit} test cases");
+        let case = run_case("cells that were cut", TestCaseStatus::skipped(), &reason);
+        columns.entry("run".to_owned()).or_default().push(case);
+    }
+    columns
+}
+
+/// At most `limit` cells, in the run's own order.
+fn gravest_cells(run: &Run, limit: usize) -> Vec<&CellResult> {
+    let mut cells = run.cells.iter().enumerate().collect_vec();
+    cells.sort_by_key(|(_, recorded)| (!is_red(recorded), recorded.verdict()));
+    cells.truncate(limit);
+    cells.sort_by_key(|(index, _)| *index);
+    cells.into_iter().map(|(_, recorded)| recorded).collect()
+}
+
+fn cell_case(run: &Run, recorded: &CellResult, output_bytes: usize) -> TestCase {
+    let mut status = status(recorded);
+    status.set_message(test_case::headline(recorded));
+    status.set_type(recorded.outcome().map_or("not-run", Outcome::name));
+    if is_red(recorded) {
+        let explanation = test_case::explanation(run, recorded, output_bytes);
         // quick-junit would drop the tabs.
-        status.set_description(test_case::explanation(run, recorded, room).replace('\t', " "));
+        status.set_description(explanation.replace('\t', " "));
     }
-    let mut test = TestCase::new(&*plain(test_case::name(recorded)), status);
-    test.set_classname(&*plain(&recorded.cell.probe.name));
-    test.time = recorded
-        .result()
-        .and_then(|result| Duration::try_from_secs_f64(result.seconds).ok());
+
+    let mut case = TestCase::new(&*plain(test_case::name(recorded)), status);
+    case.set_classname(&*plain(&recorded.cell.probe.name));
+    if let Some(result) = recorded.result() {
+        case.time = Duration::try_from_secs_f64(result.seconds).ok();
+    }
     if recorded.verdict() == Some(Verdict::Known) {
-        test.set_system_out(test_case::headline(recorded));
+        case.set_system_out(test_case::headline(recorded));
     }
-    test
+    case
 }
 
-fn about_run(name: &str, mut status: TestCaseStatus, reason: &str) -> TestCase {
+fn status(recorded: &CellResult) -> TestCaseStatus {
+    if recorded.outcome() == Some(Outcome::Broken) {
+        return TestCaseStatus::non_success(NonSuccessKind::Error);
+    }
+    match recorded.verdict() {
+        None => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Some(Verdict::Skipped) => TestCaseStatus::skipped(),
+        Some(Verdict::Expected | Verdict::Known) => TestCaseStatus::success(),
+        Some(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+    }
+}
+
+fn run_case(name: &str, mut status: TestCaseStatus, reason: &str) -> TestCase {
     status.set_message(reason);
-    let mut test = TestCase::new(name, status);
-    test.set_classname("crossprobe");
-    test
-}
-
-/// The cells that fit, in their own order. Two cases may be needed to speak of the run itself.
-fn kept(run: &Run, limit: usize) -> Vec<&CellResult> {
-    let gravest = run.cells.iter().enumerate().sorted_by_key(|(_, recorded)| {
-        (
-            !recorded.verdict().is_some_and(Verdict::is_red),
-            recorded.verdict(),
-        )
-    });
-    gravest
-        .take(limit.saturating_sub(2))
-        .sorted_by_key(|(at, _)| *at)
-        .map(|(_, recorded)| recorded)
-        .collect()
+    let mut case = TestCase::new(name, status);
+    case.set_classname("crossprobe");
+    case
 }

@@ -1,6 +1,7 @@
 //! Everything that is printed or written for people and for scripts.
 
 pub mod classify;
+pub mod destination;
 pub mod html;
 pub mod hunt;
 pub mod json;

@@ -1,18 +1,28 @@
 //! One cell as a test case: the words that every CI format is made from.
 
-use itertools::Itertools;
-
 use crate::base::text;
-use crate::model::{Outcome, Verdict};
-use crate::record::RepeatCommand;
-use crate::record::{CellResult, Header, Run};
+use crate::model::{Attempt, Outcome, Verdict, signal};
+use crate::record::{CellResult, Header, RepeatCommand, Run};
+
+/// What an excerpt keeps before the line that decided: lines, and bytes of each.
+const CONTEXT_LINES: usize = 5;
+const CONTEXT_LINE_BYTES: usize = 200;
 
 /// The cell's id without its probe: `llvm@19.1.7::llc::sm_80`.
 pub fn name(recorded: &CellResult) -> &str {
     let cell = &recorded.cell;
-    cell.id
-        .strip_prefix(&cell.probe.name)
-        .map_or(&cell.id, |rest| rest.trim_start_matches(':'))
+    match cell.id.strip_prefix(&cell.probe.name) {
+        Some(rest) => rest.trim_start_matches(':'),
+        None => &cell.id,
+    }
+}
+
+/// The signal that ended the attempt, or else its exit code.
+pub fn exit_status(result: &Attempt) -> Option<String> {
+    match result.signal {
+        Some(number) => Some(signal::name(number)),
+        None => Some(format!("exit {}", result.exit?)),
+    }
 }
 
 /// How the cell ended, in one line.
@@ -20,119 +30,113 @@ pub fn headline(recorded: &CellResult) -> String {
     let (Some(result), Some(verdict)) = (recorded.result(), recorded.verdict()) else {
         return "not run: the run is incomplete".to_owned();
     };
-    let (outcome, summary, (alike, attempts)) = (result.outcome, result.summary(), recorded.rate());
-    let line = match (verdict, outcome) {
-        (Verdict::Fixed, _) => {
-            format!("fixed: a known failure is gone, and the outcome is {outcome}")
-        }
-        (Verdict::Flaky, _) => {
+    let outcome = result.outcome;
+    let summary = result.summary();
+
+    let line = match verdict {
+        Verdict::Fixed => format!("fixed: a known failure is gone, and the outcome is {outcome}"),
+        Verdict::Flaky => {
+            let (alike, attempts) = recorded.rate();
             format!("flaky: {outcome} in {alike} of {attempts} attempts: {summary}")
         }
-        (Verdict::Unexpected, Outcome::Pass) => {
-            format!(
-                "unexpected pass: it expects {}",
-                recorded.cell.describe_expectation()
-            )
+        Verdict::Unexpected if outcome == Outcome::Pass => {
+            let expectation = recorded.cell.describe_expectation();
+            format!("unexpected pass: it expects {expectation}")
         }
         _ => format!("{verdict} {outcome}: {summary}"),
     };
     text::plain(line.trim_end_matches([':', ' '])).replace('\n', " ")
 }
 
-/// The headline, the signature, the command that repeats the cell, and its output, in about `limit` bytes.
+/// The headline, the signature, the command that repeats the cell, and its output, in about
+/// `limit` bytes.
 pub fn explanation(run: &Run, recorded: &CellResult, limit: usize) -> String {
-    let output = recorded
-        .result()
-        .map_or(Ok(String::new()), |result| run.output(result));
-    explain(
-        &run.header,
-        recorded,
-        &output.unwrap_or_else(|error| format!("{error:#}")),
-        limit,
-    )
+    let output = match recorded.result() {
+        Some(result) => run
+            .output(result)
+            .unwrap_or_else(|error| format!("{error:#}")),
+        None => String::new(),
+    };
+    explain(&run.header, recorded, &output, limit)
 }
 
 /// The [`explanation`] of a cell that is in no run.
 pub fn explain(header: &Header, recorded: &CellResult, output: &str, limit: usize) -> String {
-    let mut lines = vec![headline(recorded)];
+    let mut head = headline(recorded);
     let Some(result) = recorded.result() else {
-        return lines.concat();
+        return head;
     };
-    lines.extend(result.step.iter().map(|step| format!("at step {step}")));
-    lines.extend(
-        result
-            .signature()
-            .map(|signature| format!("signature: {signature}")),
-    );
-    lines.push(format!(
-        "repeat: {}",
-        RepeatCommand::of(header, &recorded.cell).to_string()
-    ));
-    let head = text::plain(&lines.join("\n")).into_owned();
-    let deciding = result
-        .finding
-        .as_ref()
-        .and_then(|finding| finding.line)
-        .unwrap_or(1);
-    let output = excerpt(
-        &text::plain(output),
-        deciding,
-        limit.saturating_sub(head.len() + 2),
-    );
-    format!("{}\n\n{output}", clip(&head, limit))
-        .trim_end()
-        .to_owned()
+    if let Some(step) = &result.step {
+        head += &format!("\nat step {step}");
+    }
+    if let Some(signature) = result.signature() {
+        head += &format!("\nsignature: {signature}");
+    }
+    head += &format!("\nrepeat: {}", RepeatCommand::of(header, &recorded.cell));
+    let head = text::plain(&head);
+
+    let deciding_line = result.finding.as_ref().and_then(|finding| finding.line);
+    let room = limit.saturating_sub(head.len() + "\n\n".len());
+    let output = excerpt(&text::plain(output), deciding_line.unwrap_or(1), room);
+
+    let whole = format!("{}\n\n{output}", clip(&head, limit));
+    whole.trim_end().to_owned()
 }
 
-/// At most `limit` bytes of an output, from just before the line that decided, with a word on what was cut.
-fn excerpt(output: &str, deciding: usize, limit: usize) -> String {
-    const LINES_BEFORE: usize = 5;
-    const LONGEST_BEFORE: usize = 200;
+/// At most `limit` bytes of an output, from just before the line that decided. It says what was
+/// cut.
+fn excerpt(output: &str, deciding_line: usize, limit: usize) -> String {
     if output.len() <= limit {
         return output.to_owned();
     }
-    let skipped = deciding.saturating_sub(LINES_BEFORE + 1);
-    let cut = (skipped > 0).then(|| format!("[{} cut]", text::count(skipped, "line")));
-    let kept = output.lines().zip(1..).skip(skipped);
-    let kept = kept.map(|(line, number)| {
-        clip(
-            line,
-            if number < deciding {
-                LONGEST_BEFORE
-            } else {
-                limit
-            },
-        )
-    });
-    clip(&cut.into_iter().chain(kept).join("\n"), limit)
+
+    let mut lines = Vec::new();
+    let skipped = deciding_line.saturating_sub(CONTEXT_LINES + 1);
+    if skipped > 0 {
+        lines.push(format!("[{} cut]", text::count(skipped, "line")));
+    }
+    for (line, number) in output.lines().zip(1..).skip(skipped) {
+        let is_context = number < deciding_line;
+        let room = if is_context {
+            CONTEXT_LINE_BYTES
+        } else {
+            limit
+        };
+        lines.push(clip(line, room));
+    }
+    clip(&lines.join("\n"), limit)
 }
 
-/// At most `limit` bytes of the text. It says so if it was cut.
+/// The text, cut for a field that holds no more than `limit` bytes. The note that says it was cut
+/// counts towards the limit.
 pub fn clip(text: &str, limit: usize) -> String {
     const CUT: &str = " [cut]";
-    match limit.checked_sub(CUT.len()) {
-        _ if text.len() <= limit => text.to_owned(),
-        Some(room) => format!("{}{CUT}", &text[..text.floor_char_boundary(room)]),
-        None => String::new(),
+    if text.len() <= limit {
+        return text.to_owned();
     }
+    let Some(room) = limit.checked_sub(CUT.len()) else {
+        return String::new();
+    };
+    format!("{}{CUT}", &text[..text.floor_char_boundary(room)])
 }
 
 /// What makes a run red that none of its cells tells: a shard is missing, or nothing ran.
 pub fn silent_failure(run: &Run) -> Option<String> {
-    let is_told = run
-        .cells
-        .iter()
-        .any(|recorded| recorded.verdict().is_none_or(Verdict::is_red));
+    let mut verdicts = run.cells.iter().map(CellResult::verdict);
+    let a_cell_tells = verdicts.any(|verdict| verdict.is_none_or(Verdict::is_red));
+    let has_all_shards = run.missing_shards().is_empty();
+    if has_all_shards && (run.is_green() || a_cell_tells) {
+        return None;
+    }
+
     let cause = if run.is_complete() {
         "nothing ran"
     } else {
         "the run is incomplete"
     };
-    let words = std::iter::once(cause.to_owned())
-        .chain(run.notes())
-        .join("; ");
-    (!run.is_green() && !is_told || !run.missing_shards().is_empty())
-        .then(|| text::plain(&words).into_owned())
+    let mut reasons = vec![cause.to_owned()];
+    reasons.extend(run.notes());
+    Some(text::plain(&reasons.join("; ")).into_owned())
 }
 
 #[cfg(test)]

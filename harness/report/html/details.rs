@@ -1,6 +1,7 @@
 //! What the page shows of one cell, in chunks that it unpacks only when a cell is opened.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -9,85 +10,93 @@ use serde::Serialize;
 
 use super::blocks::Blocks;
 use crate::base::{files, text};
-use crate::compare::overview::{Overview, clip};
-use crate::model::FailedStep;
-use crate::model::{Attempt, Finding, Outcome, ProbeFile, signal};
-use crate::record::RepeatCommand;
-use crate::record::{CellResult, Run, blobs};
+use crate::compare::overview::{ChangeCategory, Overview, clip};
+use crate::model::{Attempt, FailedStep, Finding, Outcome, ProbeFile};
+use crate::record::{CellResult, RepeatCommand, Run, blobs};
+use crate::report::test_case::exit_status;
 
 /// A chunk ends at this many cells, or at this many bytes of output and source.
 const CHUNK_CELLS: usize = 400;
 const CHUNK_BYTES: usize = 256 << 10;
-const SOURCE_BYTES: usize = 128 << 10;
 const SOURCE_FILES: usize = 8;
+const SOURCE_BYTES: usize = 128 << 10;
+/// The limits in a chunk that is not whole.
+const SHORT_SOURCE_BYTES: usize = 2 << 10;
+const KEY_LINE_BYTES: usize = 400;
 
-/// Every cell, as its run's index and its own, those that a reader is likeliest to open first.
-pub fn order(overview: &Overview) -> Vec<(usize, usize)> {
-    let mut keyed = Vec::new();
-    for (number, run) in overview.runs.iter().enumerate() {
-        let comparison = overview
-            .comparisons
-            .iter()
-            .find(|comparison| comparison.index == number);
-        let mut seen = std::collections::HashSet::new();
-        for (index, recorded) in run.cells.iter().enumerate() {
-            let news = comparison.and_then(|comparison| comparison.categories[index]);
-            let signature = recorded
-                .result()
-                .filter(|result| result.outcome.is_tested())
-                .and_then(Attempt::signature);
-            let repeats = !seen.insert((news, signature));
-            keyed.push((
-                (
-                    news.is_none() && signature.is_none(),
-                    news.is_none(),
-                    repeats,
-                    news,
-                ),
-                (number, index),
-            ));
-        }
-    }
-    keyed
-        .into_iter()
-        .sorted_by_key(|(key, (number, _))| (*key, std::cmp::Reverse(*number)))
-        .map(|(_, place)| place)
-        .collect()
+/// A cell of an [`Overview`], by its run's index and its own.
+#[derive(Clone, Copy)]
+pub struct CellIndex {
+    pub run: usize,
+    pub cell: usize,
 }
 
-/// Adds chunks until `room` is spent, and then the list of where each one ends in `order`.
+/// Sorts a cell that a reader is likely to open before one that is not.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Priority {
+    is_plain_pass: bool,
+    is_unchanged: bool,
+    /// An earlier cell of its run has the same category and signature.
+    is_repeat: bool,
+    category: Option<ChangeCategory>,
+    newest_run_first: Reverse<usize>,
+}
+
+/// Every cell, starting with those that a reader is likeliest to open.
+pub fn order(overview: &Overview) -> Vec<CellIndex> {
+    let mut cells = Vec::new();
+    for run in 0..overview.runs.len() {
+        let comparison = overview.comparison_of(run);
+        let mut seen = HashSet::new();
+        for (cell, recorded) in overview.runs[run].cells.iter().enumerate() {
+            let category = comparison.and_then(|comparison| comparison.categories[cell]);
+            let tested = recorded
+                .result()
+                .filter(|result| result.outcome.is_tested());
+            let signature = tested.and_then(Attempt::signature);
+            let priority = Priority {
+                is_plain_pass: category.is_none() && signature.is_none(),
+                is_unchanged: category.is_none(),
+                is_repeat: !seen.insert((category, signature)),
+                category,
+                newest_run_first: Reverse(run),
+            };
+            cells.push((priority, CellIndex { run, cell }));
+        }
+    }
+    cells.sort_by_key(|(priority, _)| *priority);
+    cells.into_iter().map(|(_, index)| index).collect()
+}
+
+/// Adds chunks until `room` is spent, and then the list of where each one ends in `order`. Outputs
+/// are whole until two thirds of the room are used, or until a whole chunk does not fit.
 pub fn write(
     overview: &Overview,
-    order: &[(usize, usize)],
+    order: &[CellIndex],
     blocks: &mut Blocks,
     room: usize,
 ) -> Result<()> {
-    let (start, mut ends) = (blocks.text.len(), Vec::new());
-    let (mut done, mut whole) = (0, true);
+    let start = blocks.text.len();
+    let mut ends = Vec::new();
+    let mut done = 0;
+    let mut whole = true;
+
     while done < order.len() {
-        whole &= blocks.text.len() - start < room * 2 / 3;
-        let mut chunk = Chunk {
-            whole,
-            ..Chunk::default()
-        };
-        for (run, index) in order[done..]
-            .iter()
-            .take(CHUNK_CELLS)
-            .map(|(run, index)| (overview.runs[*run], *index))
-        {
-            chunk.add(run, &run.cells[index]);
-            if chunk.bytes > CHUNK_BYTES {
-                break;
-            }
+        if blocks.text.len() - start >= room * 2 / 3 {
+            whole = false;
         }
-        if blocks.add(&format!("chunk-{}", ends.len()), &chunk, start + room)? {
+        let chunk = Chunk::fill(overview, &order[done..], whole);
+        let id = format!("chunk-{}", ends.len());
+        if blocks.add_within(&id, &chunk, start + room)? {
             done += chunk.cells.len();
             ends.push(done);
-        } else if !std::mem::take(&mut whole) {
+        } else if whole {
+            whole = false;
+        } else {
             break;
         }
     }
-    blocks.add("chunks", &ends, usize::MAX).map(drop)
+    blocks.add("chunks", &ends)
 }
 
 #[derive(Default, Serialize)]
@@ -99,6 +108,7 @@ struct Chunk<'r> {
     whole: bool,
     #[serde(skip)]
     bytes: usize,
+    /// The place in `texts` of each source, by its digest.
     #[serde(skip)]
     sources: HashMap<&'r str, usize>,
 }
@@ -129,93 +139,108 @@ struct Ending<'r> {
 }
 
 impl<'r> Chunk<'r> {
-    fn add(&mut self, run: &'r Run, recorded: &'r CellResult) {
-        let probe = &recorded.cell.probe;
+    /// A chunk of as many of the first cells as it holds.
+    fn fill(overview: &Overview<'r>, cells: &[CellIndex], whole: bool) -> Self {
+        let mut chunk = Self {
+            whole,
+            ..Self::default()
+        };
+        for index in cells.iter().take(CHUNK_CELLS) {
+            let run = overview.runs[index.run];
+            chunk.add_cell(run, &run.cells[index.cell]);
+            if chunk.bytes > CHUNK_BYTES {
+                break;
+            }
+        }
+        chunk
+    }
+
+    fn add_cell(&mut self, run: &'r Run, recorded: &'r CellResult) {
         let ending = recorded.result().map(|result| Ending {
             finding: result.finding.as_deref(),
-            status: result
-                .signal
-                .map(signal::name)
-                .or(result.exit.map(|code| format!("exit {code}"))),
+            status: exit_status(result),
             step: result.step.as_ref(),
             cpu: result.cpu_seconds,
             notes: &result.notes,
             reused: result.reused,
             command: &result.command,
             attempts: recorded.counted().map(|attempt| attempt.outcome).collect(),
-            output: self.output(run, result),
+            output: self.add_output(run, result),
         });
-        let detail = Detail {
-            about: probe.config.about.as_deref(),
-            expects: recorded.cell.describe_expectation(),
-            repeat: RepeatCommand::of(&run.header, &recorded.cell).to_string(),
-            sources: probe
-                .files
-                .iter()
-                .take(SOURCE_FILES)
-                .map(|file| (file.path.as_str(), self.source(run, file)))
-                .collect(),
+
+        let cell = &recorded.cell;
+        let mut sources = Vec::new();
+        for file in cell.probe.files.iter().take(SOURCE_FILES) {
+            sources.push((file.path.as_str(), self.add_source(run, file)));
+        }
+
+        self.cells.push(Detail {
+            about: cell.probe.config.about.as_deref(),
+            expects: cell.describe_expectation(),
+            repeat: RepeatCommand::of(&run.header, cell).to_string(),
+            sources,
             ending,
-        };
-        self.cells.push(detail);
+        });
     }
 
-    fn keep(&mut self, text: String) -> usize {
+    /// Returns the text's place in `texts`.
+    fn add_text(&mut self, text: String) -> usize {
         let length = text.len();
         let (place, is_new) = self.texts.insert_full(text);
-        self.bytes += if is_new { length } else { 0 };
+        if is_new {
+            self.bytes += length;
+        }
         place
     }
 
-    fn output(&mut self, run: &Run, result: &Attempt) -> Vec<(usize, usize)> {
+    fn add_output(&mut self, run: &Run, result: &Attempt) -> Vec<(usize, usize)> {
         let output = run
             .output(result)
             .unwrap_or_else(|error| format!("({error:#})"));
-        // Line by line, so that an escape sequence cannot swallow a line end and shift the key lines.
-        let lines = output.lines().map(text::plain);
+        // Each line is cleaned by itself, or an escape sequence could swallow a line end and shift
+        // the key lines.
+        let mut lines = output.lines().map(text::plain);
+
+        let mut stretches = Vec::new();
         if self.whole {
-            let all = lines.collect_vec().join("\n");
-            return if all.is_empty() {
-                Vec::new()
-            } else {
-                vec![(1, self.keep(all))]
-            };
+            let all = lines.join("\n");
+            if !all.is_empty() {
+                stretches.push((1, self.add_text(all)));
+            }
+        } else if let Some(finding) = &result.finding {
+            for (line, number) in lines.zip(1..) {
+                if finding.key_lines.contains(&number) {
+                    stretches.push((number, self.add_text(clip(&line, KEY_LINE_BYTES))));
+                }
+            }
         }
-        let is_key = |number: &usize| {
-            result
-                .finding
-                .as_ref()
-                .is_some_and(|finding| finding.key_lines.contains(number))
-        };
-        (1..)
-            .zip(lines)
-            .filter(|(number, _)| is_key(number))
-            .map(|(number, line)| (number, self.keep(clip(&line, 400))))
-            .collect()
+        stretches
     }
 
-    fn source(&mut self, run: &Run, file: &'r ProbeFile) -> usize {
+    fn add_source(&mut self, run: &Run, file: &'r ProbeFile) -> usize {
         if let Some(place) = self.sources.get(file.digest.as_str()) {
             return *place;
         }
-        let text = match blobs::read(&run.folder, &file.digest) {
-            Ok(bytes) => match files::decode(&bytes) {
-                source if source.contains('\0') => {
-                    format!("(a binary file of {} bytes)", bytes.len())
-                }
-                source => clip(
-                    &source,
-                    if self.whole {
-                        SOURCE_BYTES
-                    } else {
-                        SOURCE_BYTES / 64
-                    },
-                ),
-            },
-            Err(error) => format!("({error:#})"),
+        let limit = if self.whole {
+            SOURCE_BYTES
+        } else {
+            SHORT_SOURCE_BYTES
         };
-        let place = self.keep(text);
+        let place = self.add_text(source_text(run, file, limit));
         self.sources.insert(&file.digest, place);
         place
     }
+}
+
+/// The file as the run recorded it, or in brackets why it cannot be shown.
+fn source_text(run: &Run, file: &ProbeFile, limit: usize) -> String {
+    let bytes = match blobs::read(&run.folder, &file.digest) {
+        Ok(bytes) => bytes,
+        Err(error) => return format!("({error:#})"),
+    };
+    let source = files::decode(&bytes);
+    if source.contains('\0') {
+        return format!("(a binary file of {} bytes)", bytes.len());
+    }
+    clip(&source, limit)
 }

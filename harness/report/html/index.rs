@@ -1,24 +1,23 @@
 //! What the page knows of every cell and run at once. `reports/script/data.js` reads it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
 
-use crate::compare::diff::{self, FactDifference};
-use crate::compare::history::History;
+use super::details::CellIndex;
+use super::timelines::{self, Timeline};
+use crate::compare::diff::{self, FactDifference, PairedCells};
 use crate::compare::history::jumps::{self, Jump};
 use crate::compare::overview::{ChangeCategory, Overview, clip, series};
-use crate::model::facts::is_noise;
-use crate::model::{Cell, FactKind, Outcome, Vendor, Verdict, toolchain};
+use crate::model::{Cell, FactKind, Finding, Outcome, Toolchain, Vendor, Verdict, toolchain};
 use crate::record::{CellResult, Run};
 
 /// The bytes that the signatures' summaries share. A cell's details have its own in full.
-const SUMMARIES: usize = 2_000_000;
-/// The failures, and the flaky cells, that a timeline lists.
-const TIMELINE: usize = 500;
+const ALL_SUMMARY_BYTES: usize = 2_000_000;
 
 #[derive(Serialize)]
 pub struct Index<'r> {
@@ -29,241 +28,259 @@ pub struct Index<'r> {
     columns: Vec<(String, &'r str)>,
     /// Each signature, its summary, and whether it is weak.
     findings: Vec<(&'r str, String, bool)>,
-    runs: Vec<Value>,
+    runs: Vec<RunEntry<'r>>,
+    /// A list for each run.
     cells: Vec<Vec<CellEntry>>,
     facts: Vec<FactDifference>,
-    histories: Vec<Value>,
+    histories: Vec<Timeline<'r>>,
     jumps: Vec<Jump<'r>>,
 }
 
-/// A cell, as an array: its keys would be most of the file.
+impl<'r> Index<'r> {
+    /// `order` is the order in which the cells' details are stored.
+    pub fn of(overview: &Overview<'r>, order: &[CellIndex], symbols: Map<String, Value>) -> Self {
+        let runs = &overview.runs;
+        let rows = diff::rows(runs);
+        let mut tables = Tables::of(runs);
+        let mut cells = Vec::new();
+        for run in 0..runs.len() {
+            cells.push(cell_entries(overview, run, &rows, &mut tables));
+        }
+        for (place, index) in order.iter().enumerate() {
+            cells[index.run][index.cell].details = place;
+        }
+
+        let mut histories = timelines::of(runs);
+        let mut jumps = Vec::new();
+        for timeline in &mut histories {
+            jumps.append(&mut timeline.jumps);
+        }
+        for comparison in &overview.comparisons {
+            jumps.extend(jumps::by_version(comparison.run));
+        }
+        jumps::sort(&mut jumps);
+
+        Self {
+            symbols,
+            columns: tables.column_list(),
+            findings: tables.finding_list(),
+            words: tables.words,
+            runs: (0..runs.len())
+                .map(|run| RunEntry::of(overview, run))
+                .collect(),
+            cells,
+            facts: diff::facts_in(runs, &rows),
+            histories,
+            jumps,
+        }
+    }
+}
+
 #[derive(Serialize)]
-struct CellEntry(
-    GridPosition,
-    Option<Outcome>,
-    Option<Verdict>,
-    Option<ChangeCategory>,
-    Option<usize>,
-    Cost,
-    Links,
-);
+struct RunEntry<'r> {
+    name: &'r str,
+    label: String,
+    when: String,
+    /// One for each machine.
+    hosts: Vec<Option<&'r str>>,
+    latest: bool,
+    /// The index of the run that it is compared with.
+    before: Option<usize>,
+    facts: Vec<FactDifference>,
+}
 
-/// The column, then as words: probe, tool, vendor, target and variant.
-type GridPosition = (usize, usize, usize, usize, Option<usize>, Option<usize>);
+impl<'r> RunEntry<'r> {
+    fn of(overview: &Overview<'r>, index: usize) -> Self {
+        let run = overview.runs[index];
+        let comparison = overview.comparison_of(index);
+        let machines = run.machines.iter();
+        let hosts = machines.map(|machine| machine.facts.get(FactKind::Host, "host name"));
+        Self {
+            name: &run.name,
+            label: overview.labels[index].clone(),
+            when: series::when(run),
+            hosts: hosts.collect(),
+            latest: comparison.is_some(),
+            before: comparison.and_then(|comparison| comparison.before),
+            facts: diff::machine_facts(run),
+        }
+    }
+}
 
-/// Milliseconds and KiB.
-type Cost = (u64, u64);
+/// A cell, with its names as indices into [`Tables`].
+#[derive(Default)]
+struct CellEntry {
+    column: usize,
+    probe: usize,
+    tool: usize,
+    vendor: usize,
+    target: Option<usize>,
+    variant: Option<usize>,
+    outcome: Option<Outcome>,
+    verdict: Option<Verdict>,
+    category: Option<ChangeCategory>,
+    finding: Option<usize>,
+    milliseconds: u64,
+    peak_kib: u64,
+    machine: usize,
+    /// The same number for the same cell in every run.
+    track: usize,
+    /// The place of its details.
+    details: usize,
+    /// The same number for probes with the same content.
+    source: usize,
+}
 
-/// The machine, the cell's number across runs, the place of its details, and a number for its probe's content.
-type Links = (usize, usize, usize, usize);
+/// A cell is written as an array, because keys would be most of the file.
+impl Serialize for CellEntry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let position = (
+            self.column,
+            self.probe,
+            self.tool,
+            self.vendor,
+            self.target,
+            self.variant,
+        );
+        let cost = (self.milliseconds, self.peak_kib);
+        let links = (self.machine, self.track, self.details, self.source);
+        let entry = (
+            position,
+            self.outcome,
+            self.verdict,
+            self.category,
+            self.finding,
+            cost,
+            links,
+        );
+        entry.serialize(serializer)
+    }
+}
 
-pub fn of<'r>(
+fn cell_entries<'r>(
     overview: &Overview<'r>,
-    order: &[(usize, usize)],
-    symbols: &Map<String, Value>,
-) -> Index<'r> {
-    let runs = &overview.runs;
-    let everything = || runs.iter().flat_map(|run| &run.cells);
-    let columns = everything()
-        .map(|recorded| &recorded.cell)
-        .unique_by(|cell| (&cell.toolchain, &cell.companions));
-    let columns = columns.sorted_by_cached_key(|cell| {
-        (
-            cell.toolchains()
-                .map(|one| (&one.family, &one.version))
-                .collect_vec(),
-            cell.column(),
-        )
-    });
-    let columns: IndexMap<_, _> = columns
-        .map(|cell| ((&cell.toolchain, &cell.companions), cell))
-        .collect();
-    let findings = everything().filter_map(|recorded| recorded.result()?.finding.as_deref());
-    let findings: IndexMap<_, _> = findings
-        .map(|finding| (finding.signature.as_str(), finding))
-        .collect();
-    let mut details = runs
-        .iter()
-        .map(|run| vec![0; run.cells.len()])
-        .collect_vec();
-    order
-        .iter()
-        .enumerate()
-        .for_each(|(place, (run, index))| details[*run][*index] = place);
-
-    let (mut words, mut sources, mut cells) = (IndexSet::new(), IndexSet::new(), Vec::new());
-    let rows = diff::rows(runs);
-    for (number, run) in runs.iter().enumerate() {
-        let own = rows
-            .iter()
-            .enumerate()
-            .filter_map(|(track, row)| Some((&row[number]?.cell.id, track)));
-        let tracks: HashMap<_, _> = own.collect();
-        let comparison = overview
-            .comparisons
-            .iter()
-            .find(|comparison| comparison.index == number);
-        let row = |(index, recorded): (usize, &'r CellResult)| {
-            let (cell, result) = (&recorded.cell, recorded.result());
-            let mut word = |word: &'r str| words.insert_full(word).0;
-            let column = columns
-                .get_index_of(&(&cell.toolchain, &cell.companions))
-                .unwrap_or(0);
-            let (probe, tool, vendor) =
-                (word(&cell.probe.name), word(&cell.tool), word(vendor(cell)));
-            let target = cell.target.as_ref().map(|target| word(target.name()));
-            let source = sources
-                .insert_full(
-                    cell.probe
-                        .files
-                        .iter()
-                        .map(|file| &file.digest)
-                        .collect_vec(),
-                )
-                .0;
-            CellEntry(
-                (
-                    column,
-                    probe,
-                    tool,
-                    vendor,
-                    target,
-                    cell.variant_name().map(|name| word(name)),
-                ),
-                recorded.outcome(),
-                recorded.verdict(),
-                comparison.and_then(|comparison| comparison.categories[index]),
-                result.and_then(|result| findings.get_index_of(result.signature()?)),
-                result.map_or((0, 0), |result| {
-                    (
-                        (result.seconds * 1000.0).round() as u64,
-                        result.peak_memory >> 10,
-                    )
-                }),
-                (
-                    result.map_or(0, |result| result.machine),
-                    tracks[&cell.id],
-                    details[number][index],
-                    source,
-                ),
-            )
-        };
-        cells.push(run.cells.iter().enumerate().map(row).collect());
+    run: usize,
+    rows: &[PairedCells<'r>],
+    tables: &mut Tables<'r>,
+) -> Vec<CellEntry> {
+    let mut tracks = HashMap::new();
+    for (track, row) in rows.iter().enumerate() {
+        if let Some(recorded) = row[run] {
+            tracks.insert(&recorded.cell.id, track);
+        }
     }
 
-    let length = (SUMMARIES / findings.len().max(1)).clamp(32, 300);
-    let (histories, mut jumps) = histories(runs);
-    jumps.extend(
-        overview
-            .comparisons
-            .iter()
-            .flat_map(|comparison| jumps::by_version(comparison.run)),
-    );
-    jumps::sort(&mut jumps);
-    Index {
-        symbols: symbols.clone(),
-        words,
-        columns: columns
-            .values()
+    let comparison = overview.comparison_of(run);
+    let mut entries = Vec::new();
+    for (index, recorded) in overview.runs[run].cells.iter().enumerate() {
+        entries.push(CellEntry {
+            category: comparison.and_then(|comparison| comparison.categories[index]),
+            track: tracks[&recorded.cell.id],
+            ..tables.entry(recorded)
+        });
+    }
+    entries
+}
+
+/// A cell's toolchain and its companions.
+type ColumnKey<'r> = (&'r Arc<Toolchain>, &'r [Arc<Toolchain>]);
+
+fn column_key(cell: &Cell) -> ColumnKey<'_> {
+    (&cell.toolchain, &cell.companions)
+}
+
+/// What many cells have in common, stored once.
+#[derive(Default)]
+struct Tables<'r> {
+    /// The first cell of each column.
+    columns: IndexMap<ColumnKey<'r>, &'r Cell>,
+    /// By signature.
+    findings: IndexMap<&'r str, &'r Finding>,
+    words: IndexSet<&'r str>,
+    sources: IndexSet<Vec<&'r str>>,
+}
+
+impl<'r> Tables<'r> {
+    /// Collects the columns and the findings. Words and sources are added with each entry.
+    fn of(runs: &[&'r Run]) -> Self {
+        let mut tables = Self::default();
+        for recorded in runs.iter().flat_map(|run| &run.cells) {
+            let cell = &recorded.cell;
+            tables.columns.entry(column_key(cell)).or_insert(cell);
+            if let Some(finding) = recorded
+                .result()
+                .and_then(|result| result.finding.as_deref())
+            {
+                tables.findings.insert(&finding.signature, finding);
+            }
+        }
+        tables.columns.sort_by_cached_key(|_, &cell| {
+            let versions = cell.toolchains().map(|one| (&one.family, &one.version));
+            (versions.collect_vec(), cell.column())
+        });
+        tables
+    }
+
+    /// The parts of an entry that depend on no other run.
+    fn entry(&mut self, recorded: &'r CellResult) -> CellEntry {
+        let cell = &recorded.cell;
+        let mut entry = CellEntry {
+            column: self.columns.get_index_of(&column_key(cell)).unwrap_or(0),
+            probe: self.word(&cell.probe.name),
+            tool: self.word(&cell.tool),
+            vendor: self.word(vendor(cell)),
+            target: cell.target.as_ref().map(|target| self.word(target.name())),
+            variant: cell.variant_name().map(|name| self.word(name)),
+            outcome: recorded.outcome(),
+            verdict: recorded.verdict(),
+            source: self.sources.insert_full(diff::source_digests(cell)).0,
+            ..CellEntry::default()
+        };
+        if let Some(result) = recorded.result() {
+            entry.finding = result
+                .signature()
+                .and_then(|signature| self.findings.get_index_of(signature));
+            entry.milliseconds = (result.seconds * 1000.0).round() as u64;
+            entry.peak_kib = result.peak_memory / 1024;
+            entry.machine = result.machine;
+        }
+        entry
+    }
+
+    fn word(&mut self, word: &'r str) -> usize {
+        self.words.insert_full(word).0
+    }
+
+    fn column_list(&self) -> Vec<(String, &'r str)> {
+        let cells = self.columns.values();
+        cells
             .map(|cell| (cell.column(), cell.toolchain.family.as_str()))
-            .collect(),
-        findings: findings
-            .iter()
-            .map(|(signature, one)| (*signature, clip(&one.summary, length), one.weak))
-            .collect(),
-        runs: (0..runs.len())
-            .map(|number| describe(overview, number))
-            .collect(),
-        cells,
-        facts: diff::facts_in(runs, &rows),
-        histories,
-        jumps,
+            .collect()
+    }
+
+    fn finding_list(&self) -> Vec<(&'r str, String, bool)> {
+        let summary_bytes = (ALL_SUMMARY_BYTES / self.findings.len().max(1)).clamp(32, 300);
+        let mut list = Vec::new();
+        for (&signature, finding) in &self.findings {
+            let summary = clip(&finding.summary, summary_bytes);
+            list.push((signature, summary, finding.weak));
+        }
+        list
     }
 }
 
 /// A cell with no target goes with the vendor of its toolchain, or of a companion.
 fn vendor(cell: &Cell) -> &'static str {
-    let of_family = |family: &str| match family {
+    let of_toolchains = || cell.toolchains().find_map(|one| family_vendor(&one.family));
+    let vendor = cell.vendor().or_else(of_toolchains);
+    vendor.map_or("No vendor", Vendor::name)
+}
+
+fn family_vendor(family: &str) -> Option<Vendor> {
+    match family {
         "cuda" | toolchain::DRIVER => Some(Vendor::Nvidia),
         "rocm" => Some(Vendor::Amd),
         "oneapi" => Some(Vendor::Intel),
         _ => None,
-    };
-    cell.vendor()
-        .or_else(|| cell.toolchains().find_map(|one| of_family(&one.family)))
-        .map_or("No vendor", Vendor::name)
-}
-
-fn describe(overview: &Overview, number: usize) -> Value {
-    let run = overview.runs[number];
-    let comparison = overview
-        .comparisons
-        .iter()
-        .find(|comparison| comparison.index == number);
-    let hosts = run
-        .machines
-        .iter()
-        .map(|machine| machine.facts.get(FactKind::Host, "host name"))
-        .collect_vec();
-    json!({
-        "name": run.name,
-        "label": overview.labels[number],
-        "when": series::when(run),
-        "hosts": hosts,
-        "latest": comparison.is_some(),
-        "before": comparison.and_then(|comparison| comparison.before),
-        "facts": own_facts(run),
-    })
-}
-
-/// What one run's machines are: the facts of a lone host, or those in which several differ.
-fn own_facts(run: &Run) -> Vec<Value> {
-    let names = run
-        .machines
-        .iter()
-        .flat_map(|machine| machine.facts.iter())
-        .map(|(kind, name, _)| (kind, name));
-    let fact = |(kind, name): (FactKind, &str)| {
-        let values = run
-            .machines
-            .iter()
-            .map(|machine| machine.facts.get(kind, name))
-            .collect_vec();
-        let tells = if values.len() == 1 {
-            kind == FactKind::Host
-        } else {
-            !values.iter().all_equal()
-        };
-        tells.then(|| json!({ "kind": kind, "name": name, "values": values, "noise": values.len() > 1 && is_noise(kind, name) }))
-    };
-    let likelihood = |(kind, name): &(FactKind, &str)| {
-        std::cmp::Reverse(diff::likelihood(*kind, name, &[Some("")]))
-    };
-    names
-        .sorted()
-        .dedup()
-        .sorted_by_key(likelihood)
-        .filter_map(fact)
-        .collect()
-}
-
-/// A timeline for each machine that has several nights. Where none has, the runs make one together.
-fn histories<'r>(runs: &[&'r Run]) -> (Vec<Value>, Vec<Jump<'r>>) {
-    let mut groups = series::group(runs)
-        .into_iter()
-        .filter(|group| group.len() > 1)
-        .collect_vec();
-    let mixed = groups.is_empty() && runs.len() > 1;
-    groups.extend(mixed.then(|| (0..runs.len()).collect()));
-    let (mut histories, mut jumps) = (Vec::new(), Vec::new());
-    for group in groups {
-        let mut history = History::of(&group.iter().map(|index| runs[*index]).collect_vec());
-        let unlisted =
-            [history.failures.len(), history.flakes.len()].map(|all| all.saturating_sub(TIMELINE));
-        history.failures.truncate(TIMELINE);
-        history.flakes.truncate(TIMELINE);
-        jumps.append(&mut history.jumps);
-        histories.push(json!({ "nights": history.runs, "failures": history.failures, "flakes": history.flakes, "unlisted": unlisted, "mixed": mixed }));
     }
-    (histories, jumps)
 }

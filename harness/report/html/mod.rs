@@ -1,15 +1,18 @@
 //! The HTML report: one file that works offline.
 //!
-//! The first screen is written here, from `reports/report.html`, so that it shows even where scripts are
-//! blocked. The other views are drawn by `reports/script/` from the data that the file carries.
+//! The first screen is written here, from `reports/report.html`, so that it shows even where
+//! scripts are blocked. `reports/script/` draws the other views from data that the file carries.
 
 mod blocks;
 mod details;
 mod index;
+mod timelines;
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
-use minijinja::{Environment, UndefinedBehavior, Value as Template};
-use serde_json::{Value, json};
+use minijinja::{Environment, UndefinedBehavior, Value as TemplateValue};
+use serde_json::{Map, Value, json};
 
 use super::saved::Saved;
 use crate::base::text;
@@ -17,14 +20,19 @@ use crate::compare::overview::Overview;
 use crate::model::Outcome;
 use crate::record::Run;
 use blocks::Blocks;
+use index::Index;
 
-/// The file stays under 10 MB: output is left out first, then the details of the cells that matter least.
-const SIZE: usize = 9_500_000;
+/// The file stays under 10 MB. Output is left out first, and then the details of the cells that
+/// matter least.
+const MAX_BYTES: usize = 9_500_000;
 /// What the details get even when many large runs fill the file by themselves.
-const LEAST_FOR_DETAILS: usize = 1_000_000;
+const MIN_DETAIL_BYTES: usize = 1_000_000;
 
+/// The text of these files under `reports/`, joined.
 macro_rules! asset {
-    ($($path:literal),+) => { concat!($(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/reports/", $path))),+) };
+    ($($path:literal),+) => {
+        concat!($(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/reports/", $path))),+)
+    };
 }
 
 const PAGE: &str = asset!("report.html");
@@ -45,10 +53,11 @@ const SCRIPT: &str = asset!(
 /// `saved` holds what `explain --json` and `bisect --json` printed.
 pub fn render(runs: &[Run], baseline: Option<&Run>, saved: &[Value]) -> Result<String> {
     let overview = Overview::of(runs, baseline);
-    let symbols: serde_json::Map<_, _> = Outcome::BY_PRECEDENCE
-        .map(|outcome| (outcome.name().to_owned(), symbol(outcome).into()))
-        .into_iter()
-        .collect();
+    let mut symbols = Map::new();
+    for outcome in Outcome::BY_PRECEDENCE {
+        symbols.insert(outcome.name().to_owned(), symbol(outcome).into());
+    }
+
     let content = json!({
         "screen": overview.screen(),
         "saved": Saved::of(saved)?,
@@ -56,28 +65,28 @@ pub fn render(runs: &[Run], baseline: Option<&Run>, saved: &[Value]) -> Result<S
         "symbols": symbols,
         "version": env!("CARGO_PKG_VERSION"),
     });
-    let mut templates = Environment::new();
-    templates.set_undefined_behavior(UndefinedBehavior::Strict);
-    templates.add_template("report.html", PAGE)?;
-    templates.add_global("style", Template::from_safe_string(STYLE.to_owned()));
-    let mut page = templates
-        .get_template("report.html")?
-        .render(for_template(&content))?;
+    let mut page = fill_template(&content)?;
 
     let order = details::order(&overview);
     let mut blocks = Blocks::default();
-    blocks.add("index", &index::of(&overview, &order, &symbols), usize::MAX)?;
-    let room = SIZE
-        .saturating_sub(page.len() + SCRIPT.len() + blocks.text.len())
-        .max(LEAST_FOR_DETAILS);
+    blocks.add("index", &Index::of(&overview, &order, symbols))?;
+    let used = page.len() + SCRIPT.len() + blocks.text.len();
+    let room = MAX_BYTES.saturating_sub(used).max(MIN_DETAIL_BYTES);
     details::write(&overview, &order, &mut blocks, room)?;
-    page.extend([
-        &blocks.text,
-        "<script>\n'use strict';\n",
-        SCRIPT,
-        "</script>\n</body>\n</html>\n",
-    ]);
+
+    page += &blocks.text;
+    page += &format!("<script>\n'use strict';\n{SCRIPT}</script>\n</body>\n</html>\n");
     Ok(page)
+}
+
+fn fill_template(content: &Value) -> Result<String> {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.add_template("report.html", PAGE)?;
+    templates.add_global("style", TemplateValue::from_safe_string(STYLE.to_owned()));
+
+    let template = templates.get_template("report.html")?;
+    Ok(template.render(for_template(content))?)
 }
 
 /// Outcomes differ in shape as well as in colour.
@@ -97,18 +106,20 @@ fn symbol(outcome: Outcome) -> &'static str {
     }
 }
 
-fn for_template(value: &Value) -> Template {
+/// The same value, with no control characters in its strings.
+fn for_template(value: &Value) -> TemplateValue {
     match value {
-        Value::Null => Template::from(()),
-        Value::Bool(truth) => Template::from(*truth),
-        Value::Number(number) => Template::from(number.as_u64()),
-        Value::String(words) => Template::from(&*text::plain(words)),
-        Value::Array(items) => Template::from(items.iter().map(for_template).collect::<Vec<_>>()),
+        Value::Null => ().into(),
+        Value::Bool(truth) => (*truth).into(),
+        Value::Number(number) => number.as_u64().into(),
+        Value::String(words) => TemplateValue::from(&*text::plain(words)),
+        Value::Array(items) => items.iter().map(for_template).collect::<Vec<_>>().into(),
         Value::Object(fields) => {
-            let fields = fields
-                .iter()
-                .map(|(name, value)| (name.clone(), for_template(value)));
-            Template::from(fields.collect::<std::collections::BTreeMap<_, _>>())
+            let mut converted = BTreeMap::new();
+            for (name, value) in fields {
+                converted.insert(name.clone(), for_template(value));
+            }
+            converted.into()
         }
     }
 }

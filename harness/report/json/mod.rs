@@ -1,7 +1,9 @@
 //! The JSON that `--json` prints. Its field names are a promise to scripts.
 
+pub mod diff;
+pub mod history;
 mod printer;
 mod run;
 
 pub use printer::{print, print_unmasked};
-pub use run::{CellJson, Detail, Document, facts};
+pub use run::{CellJson, Document, facts};

@@ -28,7 +28,7 @@ pub struct CellJson<'a> {
     #[serde(flatten)]
     finished: Option<Finished<'a>>,
     #[serde(flatten)]
-    pub detail: Option<Detail<'a>>,
+    detail: Option<Detail<'a>>,
 }
 
 /// The fields that only a finished cell has.
@@ -48,13 +48,13 @@ struct Finished<'a> {
 
 /// What `show --cell` adds.
 #[derive(Serialize)]
-pub struct Detail<'a> {
-    pub finding: Option<&'a Finding>,
-    pub output: String,
+struct Detail<'a> {
+    finding: Option<&'a Finding>,
+    output: String,
     /// A crossprobe command that repeats the cell.
-    pub repeat: String,
+    repeat: String,
     /// What ran, as a shell command for an empty folder.
-    pub command: &'a str,
+    command: &'a str,
 }
 
 impl<'a> CellJson<'a> {

@@ -2,132 +2,87 @@
 
 use itertools::Itertools;
 
+use super::limit;
 use crate::base::quote;
 use crate::base::text::count;
-use crate::compare::diff::{CellChange, ChangeKind, FactDifference};
+use crate::compare::diff::{CellChange, ChangeKind, Diff, FactDifference};
 use crate::model::FactKind;
 use crate::record::{CellResult, Run};
-use crate::report::page::{Page, Tone};
+use crate::report::page::{COLUMN_GAP, Page, TableRow, Tone, printable, truncate};
 
-/// Changes of one kind, and facts, that are shown unless all are asked for.
-const CHANGES: usize = 20;
-const FACTS: usize = 25;
+/// What is shown unless all is asked for: changes of one kind, and facts.
+const MAX_CHANGES: usize = 20;
+const MAX_FACTS: usize = 25;
+/// What a row of facts needs besides the name and the values: its indent, its kind and their gaps.
+const FACT_MARGIN: usize = 15;
+const MIN_VALUE_WIDTH: usize = 12;
 
-pub fn diff(
-    page: &mut Page,
-    runs: &[&Run],
-    changes: &[CellChange],
-    facts: &[FactDifference],
-    sources: &[&str],
-    all: bool,
-) {
-    let describe = |(index, run): (usize, &&Run)| {
-        let host = run
-            .machines
-            .iter()
-            .filter_map(|machine| machine.facts.get(FactKind::Host, "host name"))
-            .unique()
-            .join(", ");
-        let unfinished = (run.unfinished() > 0).then_some("incomplete");
-        let state: String = unfinished
-            .into_iter()
-            .chain(run.damage.iter().map(String::as_str))
-            .flat_map(|said| [", ", said])
-            .collect();
-        vec![
-            (Tone::Strong, letter(index)),
-            (Tone::Plain, run.name.clone()),
-            (
-                Tone::Faint,
-                format!("{host}, {}{state}", run.header.started),
-            ),
-        ]
-    };
-    page.table(0, &runs.iter().enumerate().map(describe).collect_vec())
-        .end();
-    for (kind, group) in &changes.iter().chunk_by(|change| change.kind) {
-        section(
-            page,
-            kind,
-            &group.collect_vec(),
-            if all { usize::MAX } else { CHANGES },
-        );
+pub fn diff(page: &mut Page, diff: &Diff, all: bool) {
+    let runs = diff
+        .runs
+        .iter()
+        .enumerate()
+        .map(|(index, run)| run_row(index, run));
+    page.table(0, &runs.collect_vec()).end();
+
+    for changes in diff.changes.chunk_by(|one, other| one.kind == other.kind) {
+        changes_of_one_kind(page, changes, all);
     }
-    if changes.is_empty() {
+    if diff.changes.is_empty() {
         page.line(Tone::Good, "No cell changed.").end();
     }
-    if !sources.is_empty() {
-        let named = sources.iter().take(CHANGES).join(", ");
-        page.wrapped(
-            Tone::Caution,
-            0,
-            format!(
-                "The source of {} differs: {named}",
-                count(sources.len(), "probe")
-            ),
-        )
-        .end();
+    if !diff.edited_probes.is_empty() {
+        let probes = count(diff.edited_probes.len(), "probe");
+        let names = diff.edited_probes.iter().take(MAX_CHANGES).join(", ");
+        let line = format!("The source of {probes} differs: {names}");
+        page.wrapped(Tone::Caution, 0, line).end();
     }
 
-    let (separating, others): (Vec<_>, Vec<_>) = facts
+    facts(page, &diff.facts, all);
+
+    let disagree = diff
+        .changes
         .iter()
-        .filter(|fact| all || !fact.noise)
-        .partition(|fact| fact.separates);
-    let shown = if all {
-        others.len()
-    } else {
-        others.len().min(FACTS)
-    };
-    fact_table(
-        page,
-        "Facts that separate the failing runs from the others",
-        &separating,
-        all,
-    );
-    fact_table(
-        page,
-        "Facts that differ, likeliest cause first",
-        &others[..shown],
-        all,
-    );
-    let (unlikely, noise) = (
-        others.len() - shown,
-        facts.len() - separating.len() - others.len(),
-    );
-    if unlikely + noise > 0 {
-        let folded = format!(
-            "{} folded away as noise or unlikely; --all shows them",
-            count(unlikely + noise, "more fact")
-        );
-        page.wrapped(Tone::Faint, 0, folded);
-    } else if facts.is_empty() {
-        page.line(Tone::Plain, "No fact differs.");
-    }
-    if let (Some(last), true) = (
-        runs.last(),
-        changes.iter().any(|change| change.kind < ChangeKind::Added),
-    ) {
+        .any(|change| change.kind.is_disagreement());
+    if disagree && let Some(last) = diff.runs.last() {
+        let command = format!("crossprobe explain {}", quote(&last.name));
         page.line(
             Tone::Faint,
-            format!(
-                "To prove a cause, on the other machine: crossprobe explain {}",
-                quote(&last.name)
-            ),
+            format!("To prove a cause, on the other machine: {command}"),
         );
     }
 }
 
+/// The runs are called A to Z, and then by number.
 fn letter(index: usize) -> String {
-    u8::try_from(index)
-        .ok()
-        .filter(|index| *index < 26)
-        .map_or(format!("#{}", index + 1), |index| {
-            char::from(b'A' + index).into()
-        })
+    match ('A'..='Z').nth(index) {
+        Some(letter) => letter.to_string(),
+        None => format!("#{}", index + 1),
+    }
 }
 
-fn section(page: &mut Page, kind: ChangeKind, changes: &[&CellChange], limit: usize) {
-    let (tone, title) = match kind {
+fn run_row(index: usize, run: &Run) -> TableRow {
+    let hosts = run
+        .machines
+        .iter()
+        .filter_map(|machine| machine.facts.get(FactKind::Host, "host name"))
+        .unique()
+        .join(", ");
+    let mut remarks = vec![hosts, run.header.started.clone()];
+    if run.unfinished() > 0 {
+        remarks.push("incomplete".to_owned());
+    }
+    remarks.extend_from_slice(&run.damage);
+
+    vec![
+        (Tone::Strong, letter(index)),
+        (Tone::Plain, run.name.clone()),
+        (Tone::Faint, remarks.join(", ")),
+    ]
+}
+
+fn changes_of_one_kind(page: &mut Page, changes: &[CellChange], all: bool) {
+    let (tone, title) = match changes[0].kind {
         ChangeKind::Regression => (Tone::Bad, "Regressions"),
         ChangeKind::Fix => (Tone::Good, "Fixes"),
         ChangeKind::Changed => (Tone::Caution, "Failures that changed"),
@@ -136,145 +91,144 @@ fn section(page: &mut Page, kind: ChangeKind, changes: &[&CellChange], limit: us
         ChangeKind::Removed => (Tone::Strong, "Missing from a later run"),
     };
     page.line(tone, format!("{title} ({})", changes.len()));
+
+    let limit = limit(all, MAX_CHANGES);
     for change in changes.iter().take(limit) {
-        page.add(Tone::Plain, format!("  {}", change.id)).line(
-            Tone::Caution,
-            if change.source_differs {
-                "  (its source differs)"
-            } else {
-                ""
-            },
-        );
+        page.add(Tone::Plain, format!("  {}", change.id));
+        if change.source_differs {
+            page.add(Tone::Caution, "  (its source differs)");
+        }
+        page.end();
+
         for (index, recorded) in change.cells.iter().enumerate() {
-            let (Some(recorded), Some(result)) = (recorded, recorded.and_then(CellResult::result))
-            else {
-                continue;
-            };
-            let own = recorded
-                .cell
-                .id
-                .split("::")
-                .skip(1)
-                .filter(|part| !change.id.split("::").any(|other| other == *part))
-                .join(" ");
-            let place = if own.is_empty() {
-                own
-            } else {
-                format!(" on {own}")
-            };
-            let summary = result
-                .finding
-                .as_ref()
-                .map(|finding| format!(": {}", finding.summary))
-                .unwrap_or_default();
-            let signature = result
-                .signature()
-                .filter(|_| kind == ChangeKind::Signature)
-                .map(|signature| format!(" [{signature}]"));
-            page.wrapped(
-                Tone::Faint,
-                4,
-                format!(
-                    "{} {}{place}{summary}{}",
-                    letter(index),
-                    result.outcome,
-                    signature.unwrap_or_default()
-                ),
-            );
+            if let Some(ending) = recorded.and_then(|recorded| ending(change, recorded)) {
+                page.wrapped(Tone::Faint, 4, format!("{} {ending}", letter(index)));
+            }
         }
     }
     if changes.len() > limit {
-        page.line(
-            Tone::Faint,
-            format!("  and {} more; --all shows them", changes.len() - limit),
-        );
+        let more = changes.len() - limit;
+        page.line(Tone::Faint, format!("  and {more} more; --all shows them"));
     }
     page.end();
 }
 
-fn fact_table(page: &mut Page, title: &str, facts: &[&FactDifference], whole: bool) {
-    let Some(first) = facts.first() else { return };
-    let names = facts.iter().map(|fact| fact.name.len()).max().unwrap_or(0);
-    let room = if whole {
-        usize::MAX
-    } else {
-        (page.width.saturating_sub(names + 15) / first.values.len())
-            .saturating_sub(2)
-            .max(12)
-    };
-    let heading = ["", ""]
-        .map(str::to_owned)
-        .into_iter()
-        .chain((0..first.values.len()).map(letter))
-        .map(|text| (Tone::Strong, text));
-    let row = |fact: &&FactDifference| {
-        let absent = if fact.kind == FactKind::Env {
-            "(unset)"
-        } else {
-            "(none)"
-        };
-        let values = distinguishing(fact).into_iter().map(|value| match value {
-            Some(value) => (
-                Tone::Plain,
-                console::truncate_str(&value, room, "...").into_owned(),
-            ),
-            None => (Tone::Faint, absent.to_owned()),
-        });
-        [
-            (Tone::Faint, fact.kind.to_string()),
-            (Tone::Plain, fact.name.clone()),
-        ]
-        .into_iter()
-        .chain(values)
-        .collect()
-    };
-    page.line(Tone::Strong, title)
-        .table(
-            2,
-            &std::iter::once(heading.collect())
-                .chain(facts.iter().map(row))
-                .collect_vec(),
-        )
-        .end();
+/// How a changed cell ended in one run, if it did.
+fn ending(change: &CellChange, recorded: &CellResult) -> Option<String> {
+    let result = recorded.result()?;
+    let mut text = result.outcome.to_string();
+
+    // The cell may have had another toolchain or target than the id above it says.
+    let shown_parts = change.id.split("::").collect_vec();
+    let own_parts = recorded.cell.id.split("::").skip(1);
+    let place = own_parts
+        .filter(|part| !shown_parts.contains(part))
+        .join(" ");
+    if !place.is_empty() {
+        text += &format!(" on {place}");
+    }
+
+    if let Some(finding) = &result.finding {
+        text += &format!(": {}", finding.summary);
+        if change.kind == ChangeKind::Signature {
+            text += &format!(" [{}]", finding.signature);
+        }
+    }
+    Some(text)
 }
 
-/// The values or, for long lists such as `PATH` and a processor's features, the items that not all of them have.
-fn distinguishing(fact: &FactDifference) -> Vec<Option<String>> {
+fn facts(page: &mut Page, facts: &[FactDifference], all: bool) {
+    if facts.is_empty() {
+        page.line(Tone::Plain, "No fact differs.");
+        return;
+    }
+    let wanted = facts.iter().filter(|fact| all || !fact.noise);
+    let (separating, mut others): (Vec<_>, Vec<_>) = wanted.partition(|fact| fact.separates);
+    others.truncate(limit(all, MAX_FACTS));
+
+    let title = "Facts that separate the failing runs from the others";
+    fact_table(page, title, &separating, all);
+    let title = "Facts that differ, likeliest cause first";
+    fact_table(page, title, &others, all);
+
+    let hidden = facts.len() - separating.len() - others.len();
+    if hidden > 0 {
+        let more = count(hidden, "more fact");
+        let line = format!("{more} folded away as noise or unlikely; --all shows them");
+        page.wrapped(Tone::Faint, 0, line);
+    }
+}
+
+fn fact_table(page: &mut Page, title: &str, facts: &[&FactDifference], all: bool) {
+    let Some(first) = facts.first() else { return };
+    let runs = first.values.len();
+    let name_width = facts.iter().map(|fact| fact.name.len()).max().unwrap_or(0);
+    let room_per_run = page.width.saturating_sub(name_width + FACT_MARGIN) / runs;
+    let value_width = room_per_run.saturating_sub(COLUMN_GAP).max(MIN_VALUE_WIDTH);
+
+    let mut headings = vec![(Tone::Strong, String::new()); 2];
+    for index in 0..runs {
+        headings.push((Tone::Strong, letter(index)));
+    }
+    let mut rows = vec![headings];
+    for fact in facts {
+        rows.push(fact_row(fact, limit(all, value_width)));
+    }
+    page.line(Tone::Strong, title).table(2, &rows).end();
+}
+
+fn fact_row(fact: &FactDifference, value_width: usize) -> TableRow {
+    let absent = match fact.kind {
+        FactKind::Env => "(unset)",
+        _ => "(none)",
+    };
+    let mut row = vec![
+        (Tone::Faint, fact.kind.to_string()),
+        (Tone::Plain, fact.name.clone()),
+    ];
+    for value in list_differences(fact).unwrap_or_else(|| fact.values.clone()) {
+        row.push(match value {
+            Some(value) => (Tone::Plain, truncate(&value, value_width)),
+            None => (Tone::Faint, absent.to_owned()),
+        });
+    }
+    row
+}
+
+/// For a fact that is a long list in every run, such as `PATH` or a processor's features: the
+/// items that not all runs have. None for any other fact, or if only the order differs.
+fn list_differences(fact: &FactDifference) -> Option<Vec<Option<String>>> {
     let separator = if fact.name.ends_with("PATH") {
         ":"
     } else {
         " "
     };
-    let lists = fact
-        .values
-        .iter()
-        .map(|value| {
-            value
-                .as_ref()
-                .map(|value| value.split(separator).collect_vec())
-        })
-        .collect_vec();
-    let is_common = |item: &&str| {
-        lists
-            .iter()
-            .all(|list| list.as_ref().is_some_and(|list| list.contains(item)))
-    };
-    let own = |list: &Vec<&str>| list.iter().filter(|item| !is_common(item)).join(separator);
-    let is_long = lists
-        .iter()
-        .all(|list| list.as_ref().is_some_and(|list| list.len() > 4))
-        && fact.values.iter().flatten().any(|value| value.len() > 60);
-    if !is_long || lists.iter().flatten().all(|list| own(list).is_empty()) {
-        return fact.values.clone();
+    let mut values = Vec::new();
+    for value in &fact.values {
+        values.push(printable(value.as_ref()?));
     }
-    lists
+    let lists = values
         .iter()
-        .map(|list| {
-            list.as_ref().map(|list| {
-                format!("also: {}", own(list))
-                    .trim_end_matches("also: ")
-                    .to_owned()
-            })
-        })
-        .collect()
+        .map(|value| value.split(separator).collect_vec())
+        .collect_vec();
+    let has_many_items = lists.iter().all(|list| list.len() > 4);
+    let is_long = values.iter().any(|value| value.len() > 60);
+    if !has_many_items || !is_long {
+        return None;
+    }
+
+    let is_common = |item: &str| lists.iter().all(|list| list.contains(&item));
+    let mut extras = Vec::new();
+    for list in &lists {
+        let own = list.iter().filter(|item| !is_common(item)).join(separator);
+        extras.push(if own.is_empty() {
+            own
+        } else {
+            format!("also: {own}")
+        });
+    }
+    if extras.iter().all(String::is_empty) {
+        return None;
+    }
+    Some(extras.into_iter().map(Some).collect())
 }

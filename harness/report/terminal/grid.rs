@@ -1,19 +1,271 @@
 //! Probes against versions: one table per family, as many columns as the window holds.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use console::measure_text_width;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::base::text::{self, count};
+use super::rate_suffix;
+use crate::base::text::count;
 use crate::model::{Outcome, Verdict};
 use crate::record::{CellResult, Run};
-use crate::report::page::{Page, Tone};
+use crate::report::page::{COLUMN_GAP, Page, TableRow, Tone, printable};
 
-/// Rows of one table that are shown unless all are asked for.
-const ROWS: usize = 50;
-const GAP: usize = 2;
+/// The rows of one table that are shown unless all are asked for.
+const MAX_ROWS: usize = 50;
+
+pub fn draw(page: &mut Page, run: &Run, all: bool) {
+    let mut families: IndexMap<&str, Vec<&CellResult>> = IndexMap::new();
+    for recorded in &run.cells {
+        let family = &recorded.cell.toolchain.family;
+        families.entry(family).or_default().push(recorded);
+    }
+
+    let mut legend = BTreeSet::new();
+    for (family, cells) in families {
+        let mut table = Table::of(family, &cells);
+        if !all {
+            table.keep_urgent_rows();
+        }
+        table.shorten_names();
+
+        let layout = Layout::of(&table, page.width);
+        table.draw(page, &layout);
+        table.add_to_legend(&mut legend, layout.abbreviated);
+    }
+    if !legend.is_empty() {
+        page.wrapped(Tone::Faint, 0, legend.iter().join("; ")).end();
+    }
+}
+
+/// The cells of one family.
+struct Table<'r> {
+    title: String,
+    headings: Vec<String>,
+    rows: Vec<GridRow<'r>>,
+    hidden_rows: usize,
+}
+
+struct GridRow<'r> {
+    probe: &'r str,
+    /// The probe, and then whichever of tool, target and variant are not in the title.
+    name: String,
+    /// By the index of their column.
+    cells: HashMap<usize, &'r CellResult>,
+}
+
+impl GridRow<'_> {
+    fn gravest_verdict(&self) -> Verdict {
+        let cells = self.cells.values();
+        let verdicts = cells.map(|recorded| recorded.verdict().unwrap_or(Verdict::Expected));
+        verdicts.min().unwrap_or(Verdict::Expected)
+    }
+}
+
+impl<'r> Table<'r> {
+    fn of(family: &str, cells: &[&'r CellResult]) -> Self {
+        let mut columns = IndexMap::new();
+        for CellResult { cell, .. } in cells {
+            let key = (&cell.toolchain, &cell.companions);
+            columns
+                .entry(key)
+                .or_insert_with(|| heading(family, &cell.column()));
+        }
+        columns.sort_by_key(|&(toolchain, _), _| &toolchain.version);
+
+        // A tool or a target that all cells share goes into the title, not into every row.
+        let first = &cells[0].cell;
+        let one_tool = cells.iter().all(|other| other.cell.tool == first.tool);
+        let one_target = cells.iter().all(|other| other.cell.target == first.target);
+        let mut title = vec![family];
+        if one_tool && &*first.tool != family {
+            title.push(&first.tool);
+        }
+        if one_target && let Some(target) = &first.target {
+            title.push(target.name());
+        }
+
+        let mut rows = IndexMap::new();
+        for &recorded in cells {
+            let cell = &recorded.cell;
+            let probe = cell.probe.name.as_str();
+            let tool = if one_tool { None } else { Some(&*cell.tool) };
+            let target = cell
+                .target
+                .as_ref()
+                .filter(|_| !one_target)
+                .map(|target| target.name());
+            let parts = [
+                Some(probe),
+                tool,
+                target,
+                cell.variant_name().map(String::as_str),
+            ];
+
+            let row = rows.entry(parts).or_insert_with(|| GridRow {
+                probe,
+                name: parts.iter().flatten().join(" "),
+                cells: HashMap::new(),
+            });
+            let column = columns.get_index_of(&(&cell.toolchain, &cell.companions));
+            row.cells.insert(column.unwrap_or(0), recorded);
+        }
+
+        Self {
+            title: printable(&title.join(" ")),
+            headings: columns.into_values().collect(),
+            rows: rows.into_values().collect(),
+            hidden_rows: 0,
+        }
+    }
+
+    /// Of a long table, keeps only the rows with a verdict to look at, the gravest first.
+    fn keep_urgent_rows(&mut self) {
+        let total = self.rows.len();
+        if total <= MAX_ROWS {
+            return;
+        }
+        self.rows
+            .retain(|row| row.gravest_verdict() < Verdict::Expected);
+        self.rows.sort_by_cached_key(GridRow::gravest_verdict);
+        self.rows.truncate(MAX_ROWS);
+        self.hidden_rows = total - self.rows.len();
+    }
+
+    /// Takes the folder that all probes are in off the rows' names.
+    fn shorten_names(&mut self) {
+        let folder_length = shared_folder(self.rows.iter().map(|row| row.probe));
+        for row in &mut self.rows {
+            row.name = printable(&row.name[folder_length..]);
+        }
+    }
+
+    /// Draws the table, in several parts if its columns do not fit side by side.
+    fn draw(&self, page: &mut Page, layout: &Layout) {
+        if !self.rows.is_empty() {
+            for columns in layout.parts(page.width) {
+                page.table(0, &self.lines(layout, columns)).end();
+            }
+        }
+        if self.hidden_rows > 0 {
+            let rows = count(self.hidden_rows, "row");
+            let line = format!("{}: {rows} not shown; `show --all` has them", self.title);
+            page.wrapped(Tone::Faint, 0, line).end();
+        }
+    }
+
+    /// The headings of these columns, and the rows that have a cell in them.
+    fn lines(&self, layout: &Layout, columns: Range<usize>) -> Vec<TableRow> {
+        let mut headings = vec![(Tone::Strong, keep_end(&self.title, layout.name_width))];
+        for column in columns.clone() {
+            let width = layout.column_widths[column] - COLUMN_GAP;
+            headings.push((Tone::Strong, keep_end(&self.headings[column], width)));
+        }
+
+        let mut lines = vec![headings];
+        for row in &self.rows {
+            if !row.cells.keys().any(|column| columns.contains(column)) {
+                continue;
+            }
+            let mut line = vec![(Tone::Plain, keep_end(&row.name, layout.name_width))];
+            for column in columns.clone() {
+                line.push(match row.cells.get(&column) {
+                    Some(cell) => (Tone::of(cell.verdict()), entry(cell, layout.abbreviated)),
+                    None => (Tone::Plain, String::new()),
+                });
+            }
+            lines.push(line);
+        }
+        lines
+    }
+
+    /// Explains the abbreviations and the marks that the table uses.
+    fn add_to_legend(&self, legend: &mut BTreeSet<String>, abbreviated: bool) {
+        for recorded in self.rows.iter().flat_map(|row| row.cells.values()) {
+            let (Some(outcome), Some(verdict)) = (recorded.outcome(), recorded.verdict()) else {
+                legend.insert("? not run".to_owned());
+                continue;
+            };
+            if abbreviated && outcome != Outcome::Pass {
+                legend.insert(format!("{} {outcome}", abbreviation(outcome)));
+            }
+            if !mark(verdict).is_empty() {
+                legend.insert(format!("{} {verdict}", mark(verdict)));
+            }
+        }
+    }
+}
+
+/// How a table fits the window.
+struct Layout {
+    abbreviated: bool,
+    name_width: usize,
+    /// Each includes the gap before its column.
+    column_widths: Vec<usize>,
+}
+
+impl Layout {
+    /// Abbreviates the outcomes first, and then cuts the names, down to two fifths of the window.
+    fn of(table: &Table, window: usize) -> Self {
+        let names = table.rows.iter().map(|row| &row.name).chain([&table.title]);
+        let longest_name = names
+            .map(|name| measure_text_width(name))
+            .max()
+            .unwrap_or(0);
+
+        let full_width: usize = column_widths(table, false, window).iter().sum();
+        let abbreviated = longest_name + full_width > window;
+        let column_widths = column_widths(table, abbreviated, window);
+
+        let left_over = window.saturating_sub(column_widths.iter().sum());
+        let room_for_names = left_over.max(window * 2 / 5);
+        Self {
+            abbreviated,
+            name_width: longest_name.min(room_for_names),
+            column_widths,
+        }
+    }
+
+    /// Splits the columns into ranges that each fit the window, or hold one column.
+    fn parts(&self, window: usize) -> Vec<Range<usize>> {
+        let mut parts: Vec<Range<usize>> = Vec::new();
+        let mut used = 0;
+        for (column, width) in self.column_widths.iter().enumerate() {
+            if let Some(part) = parts.last_mut()
+                && used + width <= window
+            {
+                part.end += 1;
+                used += width;
+            } else {
+                parts.push(column..column + 1);
+                used = self.name_width + width;
+            }
+        }
+        parts
+    }
+}
+
+fn column_widths(table: &Table, abbreviated: bool, window: usize) -> Vec<usize> {
+    let mut widths = Vec::new();
+    for (column, heading) in table.headings.iter().enumerate() {
+        let mut width = measure_text_width(heading);
+        for recorded in table.rows.iter().filter_map(|row| row.cells.get(&column)) {
+            width = width.max(entry(recorded, abbreviated).len());
+        }
+        widths.push(width.min(window / 2) + COLUMN_GAP);
+    }
+    widths
+}
+
+/// A column's name without its family, which the title has.
+fn heading(family: &str, column: &str) -> String {
+    if column == family {
+        return String::new();
+    }
+    printable(column.strip_prefix(&format!("{family}@")).unwrap_or(column))
+}
 
 fn abbreviation(outcome: Outcome) -> &'static str {
     match outcome {
@@ -41,248 +293,40 @@ fn mark(verdict: Verdict) -> &'static str {
     }
 }
 
-fn entry(recorded: &CellResult, short: bool) -> String {
+fn entry(recorded: &CellResult, abbreviated: bool) -> String {
     let (Some(outcome), Some(verdict)) = (recorded.outcome(), recorded.verdict()) else {
         return "?".to_owned();
     };
-    let rate = match recorded.rate() {
-        (alike, attempts @ 2..) => format!(" {alike}/{attempts}"),
-        _ => String::new(),
+    let name = if abbreviated {
+        abbreviation(outcome)
+    } else {
+        outcome.name()
     };
-    format!(
-        "{}{}{rate}",
-        if short {
-            abbreviation(outcome)
-        } else {
-            outcome.name()
-        },
-        mark(verdict)
-    )
-}
-
-/// The legend's entries for what the tables used.
-type Legend = IndexSet<String>;
-
-/// A row's cells, by column.
-type GridRow<'r> = HashMap<usize, &'r CellResult>;
-
-pub fn draw(page: &mut Page, run: &Run, all: bool) {
-    let mut families: IndexMap<&str, Vec<&CellResult>> = IndexMap::new();
-    run.cells.iter().for_each(|recorded| {
-        families
-            .entry(&recorded.cell.toolchain.family)
-            .or_default()
-            .push(recorded)
-    });
-    let mut legend = Legend::new();
-    for (family, cells) in families {
-        table(page, family, &cells, all, &mut legend);
-    }
-    if !legend.is_empty() {
-        page.wrapped(Tone::Faint, 0, legend.iter().sorted().join("; "))
-            .end();
-    }
-}
-
-fn table(page: &mut Page, family: &str, cells: &[&CellResult], all: bool, legend: &mut Legend) {
-    let by_version = cells
-        .iter()
-        .unique_by(|recorded| (&recorded.cell.toolchain, &recorded.cell.companions))
-        .sorted_by_key(|recorded| &recorded.cell.toolchain.version);
-    let columns: IndexMap<_, _> = by_version
-        .map(|recorded| {
-            (
-                (&recorded.cell.toolchain, &recorded.cell.companions),
-                recorded.cell.column(),
-            )
-        })
-        .collect();
-    let headings = columns
-        .values()
-        .map(|column| {
-            column
-                .strip_prefix(&format!("{family}@"))
-                .unwrap_or(if column == family { "" } else { column })
-        })
-        .collect_vec();
-    // An axis with one value goes into the title, not into every row.
-    let one_tool = cells
-        .iter()
-        .map(|recorded| &*recorded.cell.tool)
-        .all_equal_value()
-        .ok();
-    let one_target = cells
-        .iter()
-        .map(|recorded| &recorded.cell.target)
-        .all_equal_value()
-        .ok();
-    let title = [
-        Some(family),
-        one_tool.filter(|tool| *tool != family),
-        one_target.and_then(|target| Some(target.as_ref()?.name())),
-    ]
-    .into_iter()
-    .flatten()
-    .join(" ");
-
-    let mut rows: IndexMap<_, GridRow> = IndexMap::new();
-    for recorded in cells {
-        let cell = &recorded.cell;
-        let target = cell
-            .target
-            .as_ref()
-            .filter(|_| one_target.is_none())
-            .map(|target| target.name());
-        let name = [
-            Some(cell.probe.name.as_str()),
-            Some(&*cell.tool).filter(|_| one_tool.is_none()),
-            target,
-            cell.variant_name().map(String::as_str),
-        ];
-        rows.entry(name).or_default().insert(
-            columns
-                .get_index_of(&(&cell.toolchain, &cell.companions))
-                .unwrap_or(0),
-            recorded,
-        );
-    }
-    let total = rows.len();
-    if !all && total > ROWS {
-        let urgency = |row: &GridRow| {
-            row.values()
-                .map(|recorded| recorded.verdict().unwrap_or(Verdict::Expected))
-                .min()
-        };
-        rows.retain(|_, row| urgency(row) < Some(Verdict::Expected));
-        rows.sort_by_cached_key(|_, row| urgency(row));
-        rows.truncate(ROWS);
-    }
-    let shared = shared_folder(rows.keys().filter_map(|name| name[0]));
-    let rows = rows
-        .iter()
-        .map(|(name, row)| {
-            (
-                text::plain(&name.iter().flatten().join(" ")[shared..]).into_owned(),
-                row,
-            )
-        })
-        .collect_vec();
-
-    let widths = |short| {
-        let widest = |column| {
-            rows.iter()
-                .filter_map(|(_, row)| Some(entry(row.get(&column)?, short).len()))
-                .max()
-                .unwrap_or(0)
-        };
-        headings
-            .iter()
-            .enumerate()
-            .map(|(column, heading)| {
-                widest(column)
-                    .max(measure_text_width(heading))
-                    .min(page.width / 2)
-                    + GAP
-            })
-            .collect_vec()
-    };
-    let names = rows
-        .iter()
-        .map(|(name, _)| name)
-        .chain([&title])
-        .map(|name| measure_text_width(name))
-        .max()
-        .unwrap_or(0);
-    let short = names + widths(false).iter().sum::<usize>() > page.width;
-    let widths = widths(short);
-    let names = names.min(
-        page.width
-            .saturating_sub(widths.iter().sum())
-            .max(page.width * 2 / 5),
-    );
-
-    let mut start = 0;
-    while start < headings.len() && !rows.is_empty() {
-        let fits = |end: &usize| names + widths[start..*end].iter().sum::<usize>() <= page.width;
-        let end = (start + 2..=headings.len())
-            .take_while(fits)
-            .last()
-            .unwrap_or(start + 1);
-        let heading = (start..end).map(|column| {
-            (
-                Tone::Strong,
-                keep_end(headings[column], widths[column] - GAP),
-            )
-        });
-        let mut lines = vec![
-            std::iter::once((Tone::Strong, keep_end(&title, names)))
-                .chain(heading)
-                .collect_vec(),
-        ];
-        for (name, row) in rows
-            .iter()
-            .filter(|(_, row)| (start..end).any(|column| row.contains_key(&column)))
-        {
-            let cell = |column| {
-                row.get(&column)
-                    .map_or((Tone::Plain, String::new()), |recorded| {
-                        (Tone::of(recorded.verdict()), entry(recorded, short))
-                    })
-            };
-            lines.push(
-                std::iter::once((Tone::Plain, keep_end(name, names)))
-                    .chain((start..end).map(cell))
-                    .collect(),
-            );
-        }
-        page.table(0, &lines).end();
-        start = end;
-    }
-    if rows.len() < total {
-        page.wrapped(
-            Tone::Faint,
-            0,
-            format!(
-                "{title}: {} not shown; `show --all` has them",
-                count(total - rows.len(), "row")
-            ),
-        )
-        .end();
-    }
-    for recorded in rows.iter().flat_map(|(_, row)| row.values()) {
-        let outcome = recorded
-            .outcome()
-            .filter(|outcome| short && *outcome != Outcome::Pass);
-        legend.extend(outcome.map(|outcome| format!("{} {outcome}", abbreviation(outcome))));
-        legend.extend(match recorded.verdict() {
-            None => Some("? not run".to_owned()),
-            Some(verdict) => {
-                (!mark(verdict).is_empty()).then(|| format!("{} {verdict}", mark(verdict)))
-            }
-        });
-    }
+    format!("{name}{}{}", mark(verdict), rate_suffix(recorded))
 }
 
 /// The length of the folder that several different names all start with.
 fn shared_folder<'n>(names: impl Iterator<Item = &'n str>) -> usize {
     let names = names.unique().collect_vec();
-    let Some(first) = names.first().filter(|_| names.len() > 1) else {
+    let [first, _, ..] = names[..] else {
         return 0;
     };
-    let ends = first.match_indices('/').map(|(at, _)| at + 1);
-    ends.filter(|end| names.iter().all(|name| name.starts_with(&first[..*end])))
-        .max()
-        .unwrap_or(0)
+    for (slash, _) in first.rmatch_indices('/') {
+        let folder = &first[..=slash];
+        if names.iter().all(|name| name.starts_with(folder)) {
+            return folder.len();
+        }
+    }
+    0
 }
 
-/// Cuts a name at its start: its end tells it from its neighbours.
+/// Cuts a name at its start, because its end tells it from its neighbours.
 fn keep_end(name: &str, width: usize) -> String {
+    const DOTS: &str = "..";
     if measure_text_width(name) <= width {
         return name.to_owned();
     }
-    let start = name
-        .char_indices()
-        .map(|(at, _)| at)
-        .find(|at| measure_text_width(&name[*at..]) + 2 <= width);
-    format!("..{}", &name[start.unwrap_or(name.len())..])
+    let mut endings = name.char_indices().map(|(start, _)| &name[start..]);
+    let fitting = endings.find(|ending| DOTS.len() + measure_text_width(ending) <= width);
+    format!("{DOTS}{}", fitting.unwrap_or_default())
 }

@@ -4,17 +4,24 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use super::{limit, rate_suffix};
 use crate::base::text::count;
 use crate::compare::history::failures::{Failure, State};
+use crate::compare::history::flakes::Flake;
 use crate::compare::history::jumps::{Jump, Measure};
+use crate::compare::history::tracks::{Sighting, Track, latest_id};
 use crate::compare::history::{FactChange, History};
-use crate::compare::overview::{clip, series};
+use crate::compare::overview::{Few, clip, series};
 use crate::record::Run;
-use crate::report::page::{Page, Tone};
+use crate::report::page::{Page, TableRow, Tone, printable};
 
-/// What is shown unless all is asked for: entries of a list, and cells or facts of one entry.
-const ENTRIES: usize = 20;
-const PARTS: usize = 4;
+/// What is shown unless all is asked for: entries of a list, cells or facts under one entry, and
+/// bytes of a fact's value.
+const MAX_ENTRIES: usize = 20;
+const MAX_DETAILS: usize = 4;
+const VALUE_BYTES: usize = 60;
+const SUMMARY_BYTES: usize = 50;
+const DETAIL_INDENT: usize = 4;
 
 pub struct View<'h, 'r> {
     history: &'h History<'r>,
@@ -26,11 +33,8 @@ pub struct View<'h, 'r> {
 
 impl<'h, 'r> View<'h, 'r> {
     pub fn new(history: &'h History<'r>, runs: &'h [&'r Run], all: bool) -> Self {
-        let labels = runs
-            .iter()
-            .map(|run| run.name.as_str())
-            .zip(series::labels(runs))
-            .collect();
+        let names = runs.iter().map(|run| run.name.as_str());
+        let labels = names.zip(series::labels(runs)).collect();
         Self {
             history,
             runs,
@@ -40,201 +44,161 @@ impl<'h, 'r> View<'h, 'r> {
     }
 
     pub fn draw(&self, page: &mut Page) {
+        let history = self.history;
         self.nights(page);
-        let History {
-            failures,
-            flakes,
-            jumps,
-            ..
-        } = self.history;
+
         let title = "failures, one mark for each run (x failed, . did not, ? not tested)";
-        self.list(page, title, failures, |page, failure| {
-            self.failure(page, failure)
-        });
-        self.list(page, "flaky cells", flakes, |page, flake| {
-            let (outcome, failed, attempts) = (flake.outcome, flake.failed, flake.attempts);
-            let rate = format!(
-                "  {:>3.0}% {outcome} ({failed} of {attempts} attempts)  ",
-                flake.rate * 100.0
-            );
-            page.add(Tone::Caution, rate).line(Tone::Plain, flake.cell);
-        });
-        self.list(page, "jumps in time or memory", jumps, |page, jump| {
-            self.jump(page, jump)
-        });
-        let failing = failures
-            .iter()
-            .filter(|failure| failure.state == State::Failing)
-            .count();
-        let parts = [
-            count(failures.len(), "failure"),
+        self.list(page, title, &history.failures, Self::failure);
+        self.list(page, "flaky cells", &history.flakes, Self::flake);
+        self.list(page, "jumps in time or memory", &history.jumps, Self::jump);
+
+        let failures = history.failures.iter();
+        let failing = failures.filter(|one| one.state == State::Failing).count();
+        let totals = [
+            count(history.failures.len(), "failure"),
             format!("{failing} of them in the latest run"),
-            count(flakes.len(), "flaky cell"),
-            count(jumps.len(), "jump"),
+            count(history.flakes.len(), "flaky cell"),
+            count(history.jumps.len(), "jump"),
         ];
-        page.wrapped(
-            Tone::Strong,
-            0,
-            format!("{}: {}", count(self.runs.len(), "run"), parts.join(", ")),
-        );
+        let runs = count(self.runs.len(), "run");
+        page.wrapped(Tone::Strong, 0, format!("{runs}: {}", totals.join(", ")));
     }
 
-    /// The cells whose id held this text on any night, night by night.
-    pub fn draw_cells(&self, page: &mut Page, part: &str) {
-        let tracks = self.history.tracks.iter().filter(|track| {
-            track
-                .iter()
-                .any(|seen| seen.recorded.cell.id.contains(part))
-        });
-        self.list(page, "cells", &tracks.collect_vec(), |page, track| {
-            page.line(Tone::Plain, &track[track.len() - 1].recorded.cell.id);
-            let rows = track.iter().map(|seen| {
-                let (result, (alike, attempts)) = (seen.result, seen.recorded.rate());
-                let rate = if attempts > 1 {
-                    format!(" {alike}/{attempts}")
-                } else {
-                    String::new()
-                };
-                vec![
-                    (
-                        Tone::Plain,
-                        self.labels[self.runs[seen.night].name.as_str()].clone(),
-                    ),
-                    (Tone::Faint, seen.recorded.cell.column()),
-                    (
-                        Tone::of(seen.recorded.verdict()),
-                        format!("{}{rate}", result.outcome),
-                    ),
-                    (Tone::Plain, Measure::Seconds.show(result.seconds)),
-                    (Tone::Plain, Measure::Memory.show(result.peak_memory as f64)),
-                    (Tone::Faint, clip(result.summary(), 50)),
-                ]
-            });
-            page.table(2, &rows.collect_vec());
+    /// These cells, night by night.
+    pub fn draw_cells(&self, page: &mut Page, tracks: &[&Track]) {
+        self.list(page, "cells", tracks, |view, page, track| {
+            let rows = track.iter().map(|seen| view.sighting(seen)).collect_vec();
+            page.line(Tone::Plain, latest_id(track)).table(2, &rows);
         });
     }
 
-    fn list<T>(&self, page: &mut Page, title: &str, entries: &[T], draw: impl Fn(&mut Page, &T)) {
+    fn sighting(&self, seen: &Sighting) -> TableRow {
+        let Sighting {
+            night,
+            recorded,
+            result,
+        } = *seen;
+        let run = self.runs[night].name.as_str();
+        let outcome = format!("{}{}", result.outcome, rate_suffix(recorded));
+        let summary = clip(&printable(result.summary()), SUMMARY_BYTES);
+        vec![
+            (Tone::Plain, self.labels[run].clone()),
+            (Tone::Faint, recorded.cell.column()),
+            (Tone::of(recorded.verdict()), outcome),
+            (Tone::Plain, Measure::Seconds.show(result.seconds)),
+            (Tone::Plain, Measure::Memory.show(result.peak_memory as f64)),
+            (Tone::Faint, summary),
+        ]
+    }
+
+    fn list<T>(
+        &self,
+        page: &mut Page,
+        title: &str,
+        entries: &[T],
+        draw: impl Fn(&Self, &mut Page, &T),
+    ) {
         if entries.is_empty() {
             return;
         }
         page.wrapped(Tone::Strong, 0, title);
-        let shown = if self.all {
-            entries.len()
-        } else {
-            entries.len().min(ENTRIES)
-        };
-        entries[..shown].iter().for_each(|entry| draw(page, entry));
-        if shown < entries.len() {
-            page.line(
-                Tone::Faint,
-                format!("  and {} more; --all has them", entries.len() - shown),
-            );
+
+        let limit = limit(self.all, MAX_ENTRIES);
+        for entry in entries.iter().take(limit) {
+            draw(self, page, entry);
+        }
+        if entries.len() > limit {
+            let more = entries.len() - limit;
+            page.line(Tone::Faint, format!("  and {more} more; --all has them"));
         }
         page.end();
     }
 
-    fn parts(
-        &self,
-        page: &mut Page,
-        indent: usize,
-        tone: Tone,
-        parts: impl ExactSizeIterator<Item = String>,
-    ) {
-        let hidden = if self.all {
-            0
-        } else {
-            parts.len().saturating_sub(PARTS)
-        };
-        for part in parts.take(if self.all { usize::MAX } else { PARTS }) {
-            page.wrapped(tone, indent, part);
+    /// The lines under one entry.
+    fn details(&self, page: &mut Page, tone: Tone, lines: impl Iterator<Item = String>) {
+        let Few { shown, more } = Few::first(limit(self.all, MAX_DETAILS), lines);
+        for line in shown {
+            page.wrapped(tone, DETAIL_INDENT, line);
         }
-        if hidden > 0 {
-            page.wrapped(Tone::Faint, indent, format!("and {hidden} more"));
+        if more > 0 {
+            page.wrapped(Tone::Faint, DETAIL_INDENT, format!("and {more} more"));
         }
     }
 
-    fn facts(&self, page: &mut Page, indent: usize, facts: &[FactChange]) {
-        let value = |value: &Option<String>| {
-            value.as_ref().map_or("(unset)".to_owned(), |value| {
-                clip(value, if self.all { usize::MAX } else { 60 })
-            })
-        };
-        let line = |fact: &FactChange| {
-            format!(
-                "changed: {} {}: {} -> {}",
-                fact.kind,
-                fact.name,
-                value(&fact.before),
-                value(&fact.after)
-            )
-        };
-        self.parts(page, indent, Tone::Caution, facts.iter().map(line));
+    fn facts(&self, page: &mut Page, facts: &[FactChange]) {
+        let lines = facts.iter().map(|fact| {
+            let before = self.fact_value(fact.before.as_deref());
+            let after = self.fact_value(fact.after.as_deref());
+            format!("changed: {} {}: {before} -> {after}", fact.kind, fact.name)
+        });
+        self.details(page, Tone::Caution, lines);
+    }
+
+    fn fact_value(&self, value: Option<&str>) -> String {
+        match value {
+            Some(value) => clip(&printable(value), limit(self.all, VALUE_BYTES)),
+            None => "(unset)".to_owned(),
+        }
     }
 
     fn nights(&self, page: &mut Page) {
         page.line(Tone::Strong, "runs, oldest first");
         for (night, run) in self.history.runs.iter().zip(self.runs) {
-            let unfinished = if night.unfinished > 0 {
-                format!(", {} not run", night.unfinished)
-            } else {
-                String::new()
-            };
-            let totals = format!(
-                "{}, {} failing{unfinished}",
-                count(night.cells, "cell"),
-                night.failing
-            );
-            page.add(Tone::Faint, format!("  {}  ", series::when(run)))
-                .add(Tone::Plain, &self.labels[night.run])
-                .line(Tone::Faint, format!("  {totals}"));
-            self.facts(page, 4, &night.facts);
-            self.parts(
-                page,
-                4,
-                Tone::Caution,
-                run.damage.iter().map(|damage| format!("note: {damage}")),
-            );
+            let mut totals = format!("{}, {} failing", count(night.cells, "cell"), night.failing);
+            if night.unfinished > 0 {
+                totals += &format!(", {} not run", night.unfinished);
+            }
+            page.add(Tone::Faint, format!("  {}  ", series::when(run)));
+            page.add(Tone::Plain, &self.labels[night.run]);
+            page.line(Tone::Faint, format!("  {totals}"));
+
+            self.facts(page, &night.facts);
+            let notes = run.damage.iter().map(|damage| format!("note: {damage}"));
+            self.details(page, Tone::Caution, notes);
         }
         page.end();
     }
 
     fn failure(&self, page: &mut Page, failure: &Failure) {
-        let mark =
-            |count: &Option<usize>| count.map_or('?', |count| if count > 0 { 'x' } else { '.' });
-        let (first, last) = (
-            &self.labels[failure.first_seen],
-            &self.labels[failure.last_seen],
-        );
-        let since = match failure.not_in {
-            Some(_) => format!("first seen in {first}"),
-            None => format!("there since its cells first ran, in {first}"),
+        let first = &self.labels[failure.first_seen];
+        let last = &self.labels[failure.last_seen];
+        let is_dated = failure.not_in.is_some();
+        let since = if is_dated {
+            format!("first seen in {first}")
+        } else {
+            format!("there since its cells first ran, in {first}")
         };
         let (tone, fate) = match failure.state {
-            State::Failing if failure.not_in.is_some() => (Tone::Bad, "still failing".to_owned()),
+            State::Failing if is_dated => (Tone::Bad, "still failing".to_owned()),
             State::Failing => (Tone::Caution, "still failing".to_owned()),
             State::Untested => (Tone::Caution, format!("not tested since {last}")),
             State::Gone => (Tone::Good, format!("gone after {last}")),
         };
-        let strip: String = failure.counts.iter().map(mark).collect();
-        page.wrapped(
-            tone,
-            2,
-            format!("[{strip}] {}: {}", failure.outcome, failure.summary),
-        );
-        page.wrapped(Tone::Plain, 4, format!("{since}; {fate}"));
-        self.parts(
-            page,
-            4,
-            Tone::Faint,
-            failure.cells.iter().map(|cell| (*cell).to_owned()),
-        );
+
+        let marks: String = failure.counts.iter().copied().map(night_mark).collect();
+        let heading = format!("[{marks}] {}: {}", failure.outcome, failure.summary);
+        page.wrapped(tone, 2, heading);
+        page.wrapped(Tone::Plain, DETAIL_INDENT, format!("{since}; {fate}"));
+        let cells = failure.cells.iter().map(ToString::to_string);
+        self.details(page, Tone::Faint, cells);
+
         if failure.probe_changed {
-            page.wrapped(Tone::Caution, 4, "changed: the probe itself");
-        } else if failure.not_in.is_some() && failure.facts.is_empty() {
-            page.wrapped(Tone::Plain, 4, "no recorded fact changed that night");
+            page.wrapped(Tone::Caution, DETAIL_INDENT, "changed: the probe itself");
+        } else if is_dated && failure.facts.is_empty() {
+            page.wrapped(
+                Tone::Plain,
+                DETAIL_INDENT,
+                "no recorded fact changed that night",
+            );
         }
-        self.facts(page, 4, &failure.facts);
+        self.facts(page, &failure.facts);
+    }
+
+    fn flake(&self, page: &mut Page, flake: &Flake) {
+        let percent = flake.rate * 100.0;
+        let attempts = format!("{} of {} attempts", flake.failed, flake.attempts);
+        let rate = format!("  {percent:>3.0}% {} ({attempts})  ", flake.outcome);
+        page.add(Tone::Caution, rate).line(Tone::Plain, flake.cell);
     }
 
     fn jump(&self, page: &mut Page, jump: &Jump) {
@@ -242,11 +206,17 @@ impl<'h, 'r> View<'h, 'r> {
             Some(before) => format!("against {before}"),
             None => format!("in {}", self.labels[jump.run]),
         };
-        let (from, to) = (jump.measure.show(jump.from), jump.measure.show(jump.to));
-        page.add(
-            Tone::Caution,
-            format!("  {:.1}x  {from} -> {to} {when}  ", jump.to / jump.from),
-        )
-        .line(Tone::Plain, jump.cell);
+        let from = jump.measure.show(jump.from);
+        let to = jump.measure.show(jump.to);
+        let rise = format!("  {:.1}x  {from} -> {to} {when}  ", jump.factor());
+        page.add(Tone::Caution, rise).line(Tone::Plain, jump.cell);
+    }
+}
+
+fn night_mark(failing_cells: Option<usize>) -> char {
+    match failing_cells {
+        None => '?',
+        Some(0) => '.',
+        Some(_) => 'x',
     }
 }

@@ -1,216 +1,132 @@
 //! Runs, cells and findings, as the terminal shows them.
 
+mod cell;
 mod diff;
 mod explain;
 mod failures;
 mod grid;
 pub mod history;
 
-use anyhow::Result;
-use bytesize::ByteSize;
 use itertools::Itertools;
 
-use super::page::{Page, Tone};
+use super::page::{Page, Tone, truncate};
 use crate::base::quote;
-use crate::base::text::{self, count};
-use crate::model::{FactKind, Finding, Verdict, signal};
-use crate::record::RepeatCommand;
+use crate::base::text::count;
+use crate::model::{FactKind, Verdict};
 use crate::record::{CellResult, Run};
 
+pub use cell::{cell, understanding};
 pub use diff::diff;
 pub use explain::explanations;
 
-/// The grid, the failures by cause, and the totals. `all` lifts the limits that keep a large run readable.
+const MAX_CELL_NOTES: usize = 20;
+
+/// How many items of a list are shown: `usual`, unless the user has asked for all.
+fn limit(all: bool, usual: usize) -> usize {
+    if all { usize::MAX } else { usual }
+}
+
+/// ` 2/5` for a cell of which two attempts in five ended alike, and nothing for a single attempt.
+fn rate_suffix(recorded: &CellResult) -> String {
+    let (alike, attempts) = recorded.rate();
+    if attempts > 1 {
+        format!(" {alike}/{attempts}")
+    } else {
+        String::new()
+    }
+}
+
+/// The grid, the failures by cause, and the totals. `all` lifts the limits that keep a large run
+/// readable.
 pub fn run(page: &mut Page, run: &Run, all: bool) {
     grid::draw(page, run, all);
     failures::list(page, run, all);
-    let own = run
-        .cells
-        .iter()
-        .filter_map(|recorded| Some((recorded, recorded.result()?)));
-    let own = own
-        .flat_map(|(recorded, result)| {
-            result
-                .notes
-                .iter()
-                .map(|note| format!("{}: {note}", recorded.cell.probe.name))
-        })
-        .unique();
-    let notes = run
-        .notes()
-        .into_iter()
-        .chain(own.take(if all { usize::MAX } else { 20 }))
-        .collect_vec();
+    notes(page, run, all);
+    totals(page, run);
+
+    if run.unfinished() > 0 && run.temporary.is_empty() {
+        let command = format!("crossprobe run --resume --out {}", quote(&run.name));
+        page.line(Tone::Plain, format!("finish it: {command}"));
+    } else {
+        page.line(Tone::Faint, format!("run: {}", run.name));
+    }
+}
+
+fn notes(page: &mut Page, run: &Run, all: bool) {
+    let of_cells = run.cells.iter().flat_map(cell_notes).unique();
+    let mut notes = run.notes();
+    notes.extend(of_cells.take(limit(all, MAX_CELL_NOTES)));
+
     for note in &notes {
         page.wrapped(Tone::Caution, 0, format!("note: {note}"));
     }
     if !notes.is_empty() {
         page.end();
     }
-    totals(page, run);
+}
+
+fn cell_notes(recorded: &CellResult) -> Vec<String> {
+    let Some(result) = recorded.result() else {
+        return Vec::new();
+    };
+    let probe = &recorded.cell.probe.name;
+    result
+        .notes
+        .iter()
+        .map(|note| format!("{probe}: {note}"))
+        .collect()
 }
 
 fn totals(page: &mut Page, run: &Run) {
     let verdicts = run.cells.iter().filter_map(CellResult::verdict).counts();
-    let parts = verdicts
-        .iter()
-        .sorted()
-        .map(|(verdict, number)| format!("{number} {verdict}"));
-    let unfinished = Some(run.unfinished())
-        .filter(|number| *number > 0)
-        .map(|number| format!("{number} not run"));
-    let reused = Some(
-        run.cells
-            .iter()
-            .filter(|recorded| recorded.result().is_some_and(|result| result.reused))
-            .count(),
-    );
-    let reused = reused
-        .filter(|number| *number > 0)
-        .map(|number| format!(" ({number} reused)"))
-        .unwrap_or_default();
-    let (tone, word) = match (run.is_complete(), run.is_green()) {
-        (false, _) => (Tone::Bad, "INCOMPLETE"),
-        (_, true) => (Tone::Good, "OK"),
-        _ if verdicts.keys().all(|verdict| *verdict == Verdict::Skipped) => {
-            (Tone::Bad, "NOTHING RAN")
+    let (tone, state) = if !run.is_complete() {
+        (Tone::Bad, "INCOMPLETE")
+    } else if run.is_green() {
+        (Tone::Good, "OK")
+    } else if verdicts.keys().all(|verdict| *verdict == Verdict::Skipped) {
+        (Tone::Bad, "NOTHING RAN")
+    } else {
+        (Tone::Bad, "FAILED")
+    };
+
+    let mut cells = count(run.cells.len(), "cell");
+    let results = run.cells.iter().filter_map(CellResult::result);
+    let reused = results.filter(|result| result.reused).count();
+    if reused > 0 {
+        cells += &format!(" ({reused} reused)");
+    }
+
+    let mut parts = Vec::new();
+    for (verdict, number) in verdicts.iter().sorted() {
+        parts.push(format!("{number} {verdict}"));
+    }
+    if run.unfinished() > 0 {
+        parts.push(format!("{} not run", run.unfinished()));
+    }
+    page.wrapped(tone, 0, format!("{state}: {cells}: {}", parts.join(", ")));
+}
+
+/// The facts of a run's machines and of their toolchains.
+pub fn run_facts(page: &mut Page, run: &Run) {
+    for (machine, number) in run.machines.iter().zip(1..) {
+        page.line(Tone::Strong, format!("machine {number}"));
+        facts(page, machine.facts.iter());
+        for (label, toolchain) in &machine.toolchains {
+            page.line(Tone::Strong, label);
+            facts(page, toolchain.facts.iter());
         }
-        _ => (Tone::Bad, "FAILED"),
-    };
-    page.wrapped(
-        tone,
-        0,
-        format!(
-            "{word}: {}{reused}: {}",
-            count(run.cells.len(), "cell"),
-            parts.chain(unfinished).join(", ")
-        ),
-    );
-    if run.unfinished() > 0 && run.temporary.is_empty() {
-        page.line(
-            Tone::Plain,
-            format!(
-                "finish it: crossprobe run --resume --out {}",
-                quote(&run.name)
-            ),
-        );
-    } else {
-        page.line(Tone::Faint, format!("run: {}", run.name));
     }
-}
-
-/// What is understood of a failure, beyond its summary.
-pub fn understanding(page: &mut Page, indent: usize, finding: &Finding) {
-    for detail in &finding.details {
-        page.wrapped(Tone::Plain, indent, detail);
-    }
-    if let Some(stage) = &finding.stage {
-        page.wrapped(Tone::Plain, indent, format!("stage: {stage}"));
-    }
-    if !finding.frames.is_empty() {
-        page.wrapped(
-            Tone::Plain,
-            indent,
-            format!("frames: {}", finding.frames.iter().take(3).join(" < ")),
-        );
-    }
-    let weak = if finding.weak {
-        " (weak: the output says too little to tell it from another)"
-    } else {
-        ""
-    };
-    page.wrapped(
-        Tone::Faint,
-        indent,
-        format!("signature: {}{weak}", finding.signature),
-    );
-}
-
-/// One cell with its whole output.
-pub fn cell(page: &mut Page, run: &Run, recorded: &CellResult) -> Result<()> {
-    let cell = &recorded.cell;
-    page.line(Tone::Strong, &cell.id);
-    if let Some(about) = &cell.probe.config.about {
-        page.wrapped(Tone::Faint, 2, about);
-    }
-    let (Some(result), Some(verdict)) = (recorded.result(), recorded.verdict()) else {
-        page.line(Tone::Bad, "  it did not finish");
-        return Ok(());
-    };
-    page.add(
-        Tone::of(Some(verdict)),
-        format!("  {} ({verdict})", result.outcome),
-    )
-    .line(
-        Tone::Plain,
-        format!("; it expects {}", recorded.cell.describe_expectation()),
-    );
-    if let Some(finding) = &result.finding {
-        page.wrapped(Tone::Plain, 2, &finding.summary);
-        understanding(page, 2, finding);
-    }
-    let status = result
-        .signal
-        .map(signal::name)
-        .or(result.exit.map(|code| format!("exit {code}")));
-    let step = result.step.as_ref().map(|step| format!("at step {step}"));
-    let (alike, attempts) = recorded.rate();
-    let rate = (attempts > 1).then(|| format!("{alike} of {attempts} attempts"));
-    let cost = format!(
-        "{:.2} s, {:.2} s of CPU, {} at peak",
-        result.seconds,
-        result.cpu_seconds,
-        ByteSize(result.peak_memory)
-    );
-    page.wrapped(
-        Tone::Plain,
-        2,
-        status
-            .into_iter()
-            .chain(step)
-            .chain(rate)
-            .chain([cost])
-            .join(", "),
-    );
-    for note in &result.notes {
-        page.wrapped(Tone::Caution, 2, format!("note: {note}"));
-    }
-    page.end();
-    let output = run.output(result)?;
-    for (index, line) in text::plain(&output).lines().enumerate() {
-        let is_key = result
-            .finding
-            .as_ref()
-            .is_some_and(|finding| finding.key_lines.contains(&(index + 1)));
-        page.add(Tone::Faint, if is_key { "> | " } else { "  | " })
-            .line(if is_key { Tone::Strong } else { Tone::Plain }, line);
-    }
-    if !output.is_empty() {
-        page.end();
-    }
-    page.line(Tone::Strong, "repeat it:").line(
-        Tone::Plain,
-        format!("  {}", RepeatCommand::of(&run.header, cell).to_string()),
-    );
-    if !result.command.is_empty() {
-        page.line(Tone::Strong, "or by hand, in an empty folder:")
-            .line(Tone::Plain, format!("  {}", result.command));
-    }
-    Ok(())
 }
 
 /// Facts, one to a line, cut to the window.
 pub fn facts<'f>(page: &mut Page, facts: impl Iterator<Item = (FactKind, &'f str, &'f str)>) {
-    let room = page.width / 2;
-    let row = |(kind, name, value): (_, &str, &str)| {
-        vec![
-            (Tone::Faint, format!("{kind}")),
+    let mut rows = Vec::new();
+    for (kind, name, value) in facts {
+        rows.push(vec![
+            (Tone::Faint, kind.to_string()),
             (Tone::Plain, name.to_owned()),
-            (
-                Tone::Plain,
-                console::truncate_str(value, room, "...").into_owned(),
-            ),
-        ]
-    };
-    page.table(2, &facts.map(row).collect_vec()).end();
+            (Tone::Plain, truncate(value, page.width / 2)),
+        ]);
+    }
+    page.table(2, &rows).end();
 }

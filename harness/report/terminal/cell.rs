@@ -1,0 +1,104 @@
+//! One cell in full.
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use itertools::Itertools;
+
+use crate::base::text;
+use crate::model::{Attempt, Finding};
+use crate::record::{CellResult, RepeatCommand, Run};
+use crate::report::page::{Page, Tone};
+use crate::report::test_case::exit_status;
+
+const MAX_FRAMES: usize = 3;
+
+/// One cell with its whole output.
+pub fn cell(page: &mut Page, run: &Run, recorded: &CellResult) -> Result<()> {
+    let cell = &recorded.cell;
+    page.line(Tone::Strong, &cell.id);
+    if let Some(about) = &cell.probe.config.about {
+        page.wrapped(Tone::Faint, 2, about);
+    }
+    let (Some(result), Some(verdict)) = (recorded.result(), recorded.verdict()) else {
+        page.line(Tone::Bad, "  it did not finish");
+        return Ok(());
+    };
+
+    let outcome = result.outcome;
+    let expectation = cell.describe_expectation();
+    page.add(Tone::of(Some(verdict)), format!("  {outcome} ({verdict})"));
+    page.line(Tone::Plain, format!("; it expects {expectation}"));
+    if let Some(finding) = &result.finding {
+        page.wrapped(Tone::Plain, 2, &finding.summary);
+        understanding(page, 2, finding);
+    }
+    page.wrapped(Tone::Plain, 2, ending_and_cost(recorded, result));
+    for note in &result.notes {
+        page.wrapped(Tone::Caution, 2, format!("note: {note}"));
+    }
+    page.end();
+
+    output(page, &run.output(result)?, result.finding.as_deref());
+
+    let repeat = RepeatCommand::of(&run.header, cell);
+    page.line(Tone::Strong, "repeat it:");
+    page.line(Tone::Plain, format!("  {repeat}"));
+    if !result.command.is_empty() {
+        page.line(Tone::Strong, "or by hand, in an empty folder:");
+        page.line(Tone::Plain, format!("  {}", result.command));
+    }
+    Ok(())
+}
+
+/// What is understood of a failure, beyond its summary.
+pub fn understanding(page: &mut Page, indent: usize, finding: &Finding) {
+    for detail in &finding.details {
+        page.wrapped(Tone::Plain, indent, detail);
+    }
+    if let Some(stage) = &finding.stage {
+        page.wrapped(Tone::Plain, indent, format!("stage: {stage}"));
+    }
+    if !finding.frames.is_empty() {
+        let frames = finding.frames.iter().take(MAX_FRAMES).join(" < ");
+        page.wrapped(Tone::Plain, indent, format!("frames: {frames}"));
+    }
+
+    let mut signature = format!("signature: {}", finding.signature);
+    if finding.weak {
+        signature += " (weak: the output says too little to tell it from another)";
+    }
+    page.wrapped(Tone::Faint, indent, signature);
+}
+
+fn ending_and_cost(recorded: &CellResult, result: &Attempt) -> String {
+    let mut parts = Vec::new();
+    if let Some(status) = exit_status(result) {
+        parts.push(status);
+    }
+    if let Some(step) = &result.step {
+        parts.push(format!("at step {step}"));
+    }
+    let (alike, attempts) = recorded.rate();
+    if attempts > 1 {
+        parts.push(format!("{alike} of {attempts} attempts"));
+    }
+
+    parts.push(format!("{:.2} s", result.seconds));
+    parts.push(format!("{:.2} s of CPU", result.cpu_seconds));
+    parts.push(format!("{} at peak", ByteSize(result.peak_memory)));
+    parts.join(", ")
+}
+
+/// The output behind a bar, with the finding's key lines marked.
+fn output(page: &mut Page, output: &str, finding: Option<&Finding>) {
+    for (line, number) in text::plain(output).lines().zip(1..) {
+        if finding.is_some_and(|finding| finding.key_lines.contains(&number)) {
+            page.add(Tone::Faint, "> | ").line(Tone::Strong, line);
+        } else {
+            page.add(Tone::Faint, "  | ").line(Tone::Plain, line);
+        }
+    }
+    if !output.is_empty() {
+        page.end();
+    }
+}
