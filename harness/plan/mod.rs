@@ -14,7 +14,9 @@ pub mod loader;
 pub mod matrix;
 pub mod mentions;
 pub mod pool;
+pub mod schema;
 pub mod shard;
+pub mod starter;
 #[cfg(test)]
 pub mod tests;
 
