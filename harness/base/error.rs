@@ -1,10 +1,15 @@
-//! A user's error, shown where it was made.
+//! A user's mistake, shown with the line on which it was made and a way to fix it.
 
 use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
+
+/// The most names that a help line lists.
+const MAX_NAMES_LISTED: usize = 40;
+/// Only this many characters of a name are compared, since the time grows with its length.
+const MAX_COMPARED_LENGTH: usize = 200;
 
 #[derive(Debug, Clone)]
 pub struct UserError {
@@ -43,7 +48,7 @@ impl UserError {
         }
     }
 
-    /// Keeps a place that it already has, which is the more exact one.
+    /// Gives it a place, unless it has one already: the first is the more exact.
     pub fn at(self, place: Option<FileSpan>) -> Self {
         Self {
             place: self.place.or(place.map(Box::new)),
@@ -51,7 +56,7 @@ impl UserError {
         }
     }
 
-    /// Names the text that is at fault. Whoever has the file then finds it with [`Self::locate`].
+    /// Names the text that is at fault. A caller that has the file finds it with [`Self::locate`].
     pub fn about(self, text: impl Into<String>) -> Self {
         Self {
             culprit: Some(text.into()),
@@ -75,62 +80,78 @@ impl UserError {
     /// A name that is not one of `known`, with the nearest of those as a suggestion.
     pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<_> = known.into_iter().unique().collect();
-        let help = match nearest(name, known.iter().copied()) {
-            _ if name.contains('\u{a0}') => {
-                "it holds a no-break space; type an ordinary one".to_owned()
-            }
-            Some(near) => format!("did you mean `{near}`?"),
-            None if known.is_empty() => "there are none".to_owned(),
-            None => format!("expected one of: {}", known.iter().take(40).join(", ")),
+        let help = if name.contains('\u{a0}') {
+            "it holds a no-break space; type an ordinary one".to_owned()
+        } else if let Some(near) = nearest(name, known.iter().copied()) {
+            format!("did you mean `{near}`?")
+        } else if known.is_empty() {
+            "there are none".to_owned()
+        } else {
+            let names = known.iter().take(MAX_NAMES_LISTED).join(", ");
+            format!("expected one of: {names}")
         };
         Self::new(format!("unknown {what} `{name}`")).help(help)
     }
 }
 
+/// The known name that is most like `name`, if it is close enough to be what was meant.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let name: String = name.to_lowercase().chars().take(200).collect();
-    let scored = known.into_iter().map(|other| {
-        (
-            strsim::damerau_levenshtein(&name, &other.to_lowercase()),
-            other,
-        )
-    });
-    scored
-        .min()
-        .filter(|(distance, other)| *distance <= (other.len() / 3).max(1))
-        .map(|(_, other)| other)
+    let name: String = name
+        .to_lowercase()
+        .chars()
+        .take(MAX_COMPARED_LENGTH)
+        .collect();
+    let edits_to = |other: &str| strsim::damerau_levenshtein(&name, &other.to_lowercase());
+
+    let scored = known.into_iter().map(|other| (edits_to(other), other));
+    let (edits, closest) = scored.min()?;
+
+    let allowed_edits = (closest.len() / 3).max(1);
+    if edits > allowed_edits {
+        return None;
+    }
+    Some(closest)
+}
+
+impl FileSpan {
+    /// The line, with carets under the span.
+    fn render(&self) -> String {
+        let bytes = self.byte_offset(self.columns.start)..self.byte_offset(self.columns.end);
+        let snippet = Snippet::source(self.text.as_str())
+            .line_start(self.line)
+            .path(self.file.as_str())
+            .annotation(AnnotationKind::Primary.span(bytes));
+
+        let group = Group::with_level(Level::ERROR).element(snippet);
+        Renderer::plain().render(&[group])
+    }
+
+    fn byte_offset(&self, column: usize) -> usize {
+        match self.text.char_indices().nth(column) {
+            Some((offset, _)) => offset,
+            None => self.text.len(),
+        }
+    }
 }
 
 impl fmt::Display for UserError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        if let Some(FileSpan {
-            file,
-            line,
-            text,
-            columns,
-        }) = self.place.as_deref()
-        {
-            let byte = |column| {
-                text.char_indices()
-                    .nth(column)
-                    .map_or(text.len(), |(at, _)| at)
-            };
-            let span = AnnotationKind::Primary.span(byte(columns.start)..byte(columns.end));
-            let snippet = Snippet::source(text.as_str())
-                .line_start(*line)
-                .path(file.as_str())
-                .annotation(span);
-            write!(
-                f,
-                "\n{}",
-                Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)])
-            )?;
+        if let Some(place) = &self.place {
+            write!(f, "\n{}", place.render())?;
         }
-        self.help
-            .iter()
-            .try_for_each(|help| write!(f, "\nhelp: {help}"))
+        if let Some(help) = &self.help {
+            write!(f, "\nhelp: {help}")?;
+        }
+        Ok(())
     }
 }
 
 impl std::error::Error for UserError {}
+
+/// Lets `?` work in code that keeps its errors as text.
+impl From<UserError> for String {
+    fn from(error: UserError) -> Self {
+        error.to_string()
+    }
+}

@@ -13,6 +13,8 @@ pub mod secrets;
 pub mod serialize;
 pub mod shell;
 pub mod temporary;
+#[cfg(test)]
+pub mod testing;
 pub mod text;
 pub mod unpack;
 pub mod yaml;

@@ -11,7 +11,8 @@ macro_rules! written_as_text {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                let text = String::deserialize(deserializer)?;
+                text.parse().map_err(serde::de::Error::custom)
             }
         }
 
@@ -29,7 +30,7 @@ macro_rules! written_as_text {
 
 pub(crate) use written_as_text;
 
-/// For `skip_serializing_if`: a record holds only what was set.
+/// For `skip_serializing_if`, so that a file holds only the values that were set.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

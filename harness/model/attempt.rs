@@ -1,69 +1,58 @@
 //! One line of the journal.
 
+use std::fmt;
+use std::str::FromStr;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::verdict::Observation;
 use super::{Finding, Outcome, ProcessStatus, Verdict};
-use crate::base::is_default;
-use crate::base::{UserError, written_as_text};
-use std::fmt;
-use std::str::FromStr;
+use crate::base::{UserError, is_default, written_as_text};
 
 /// One execution of one cell.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Attempt {
     /// The cell's id.
+    #[serde_with(skip_apply)]
     pub cell: String,
+    #[serde_with(skip_apply)]
     pub outcome: Outcome,
     /// The verdict on this attempt alone.
+    #[serde_with(skip_apply)]
     pub verdict: Verdict,
-    /// On the cell's last attempt: the verdict on them all.
-    #[serde(default, rename = "final", skip_serializing_if = "is_default")]
+    /// The verdict on all of the cell's attempts. Only its last attempt has one.
+    #[serde(rename = "final")]
     pub last: Option<Verdict>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub exit: Option<i32>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub signal: Option<i32>,
+    #[serde_with(skip_apply)]
     pub seconds: f64,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub cpu_seconds: f64,
     /// Resident bytes of the whole process tree.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub peak_memory: u64,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub finding: Option<Box<Finding>>,
     /// The blob that holds the output of the deciding step, or of all steps after a pass.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub output: Option<String>,
     /// The step that failed, where there are several: `2: ptxas`.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub step: Option<FailedStep>,
     /// What ran, as a shell command for an empty folder.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub command: String,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub notes: Vec<String>,
-    /// Status and output alone decided, so newer rules may decide again.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// The outcome came from the status and the output alone, so newer rules may revise it.
     pub classified: bool,
     /// It is `known` only because the baseline failed alike.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub by_baseline: bool,
-    /// It is `unsupported` for want of a GPU.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// It is `unsupported` because there is no GPU.
     pub no_device: bool,
-    /// A timeout on a starved machine. It was tried again, and does not count.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// It timed out on an overloaded machine. It was tried again, and does not count.
     pub discarded: bool,
     /// It was taken from an earlier run.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub reused: bool,
     /// A digest of everything that the result depends on, if it may be reused.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub key: Option<String>,
     /// Which of the run's machines it ran on.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub machine: usize,
 }
 
@@ -72,9 +61,7 @@ impl Attempt {
     pub fn new(cell: &str, finding: Option<Finding>) -> Self {
         Self {
             cell: cell.to_owned(),
-            outcome: finding
-                .as_ref()
-                .map_or(Outcome::Pass, |finding| finding.outcome),
+            outcome: outcome_of(finding.as_ref()),
             verdict: Verdict::Unexpected,
             last: None,
             exit: None,
@@ -97,17 +84,15 @@ impl Attempt {
         }
     }
 
+    /// Replaces the finding, and the outcome with it.
     pub fn set_finding(&mut self, finding: Option<Finding>) {
-        self.outcome = finding
-            .as_ref()
-            .map_or(Outcome::Pass, |finding| finding.outcome);
+        self.outcome = outcome_of(finding.as_ref());
         self.finding = finding.map(Box::new);
     }
 
     pub fn signature(&self) -> Option<&str> {
-        self.finding
-            .as_ref()
-            .map(|finding| finding.signature.as_str())
+        let finding = self.finding.as_ref()?;
+        Some(&finding.signature)
     }
 
     pub fn summary(&self) -> &str {
@@ -115,9 +100,10 @@ impl Attempt {
     }
 
     pub fn status(&self) -> Option<ProcessStatus> {
-        self.signal
-            .map(ProcessStatus::Signal)
-            .or(self.exit.map(ProcessStatus::Exit))
+        match self.signal {
+            Some(signal) => Some(ProcessStatus::Signal(signal)),
+            None => self.exit.map(ProcessStatus::Exit),
+        }
     }
 
     /// The number of the step that decided, from 1. It is 0 if none of the probe's own steps did.
@@ -135,15 +121,19 @@ impl Attempt {
     }
 
     pub fn observation<'a>(&'a self, output: &'a str) -> Observation<'a> {
-        let step = self.step_number();
         Observation {
             outcome: self.outcome,
             signature: self.signature(),
             summary: self.summary(),
             output,
-            step,
+            step: self.step_number(),
         }
     }
+}
+
+/// An attempt without a finding passed.
+fn outcome_of(finding: Option<&Finding>) -> Outcome {
+    finding.map_or(Outcome::Pass, |finding| finding.outcome)
 }
 
 /// Which step of an attempt failed.

@@ -11,7 +11,8 @@ use super::toolchain::JIT;
 use super::verdict::{Expectations, ExpectedOutcome, OutcomeMatcher};
 use super::{Change, Limits, Probe, ProbeConfig, Target, Toolchain, Variant, Vendor};
 
-/// What to run. Its parts are read as fields, and changed with [`Cell::with`], which keeps the id right.
+/// What to run. Its parts are read as fields, and changed with [`Cell::with`], which keeps the id
+/// right.
 #[derive(Clone, Debug)]
 pub struct Cell {
     /// Such as `add.ll::llvm@19.1.7::llc::sm_80`.
@@ -30,8 +31,8 @@ pub struct CellParts {
     pub inherited: Inherited,
 }
 
-/// Variables and limits that the workers inherit in place of this process's own. `explain` sets them
-/// to imitate another machine. A run does not record them.
+/// Variables and limits that the workers inherit in place of this process's own. `explain` sets
+/// them to imitate another machine. A run does not record them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Inherited {
     /// `None` unsets a variable.
@@ -106,7 +107,7 @@ impl Cell {
 
         Expectations {
             expect,
-            known: known.map(Known::shape).collect(),
+            known: known.map(Known::matcher).collect(),
             baseline: None,
             required,
         }
@@ -119,13 +120,7 @@ impl Cell {
             return "pass".to_owned();
         };
 
-        let mut names = expect.outcome.iter().filter_map(|wanted| {
-            serde_json::to_value(wanted)
-                .ok()?
-                .as_str()
-                .map(str::to_owned)
-        });
-        let mut text = names.join(" or ");
+        let mut text = expect.outcome.iter().join(" or ");
         if let Some(message) = &expect.message {
             text += &format!(" with \"{message}\"");
         }

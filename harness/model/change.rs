@@ -30,7 +30,7 @@ pub enum Change {
     Target(Option<Target>),
     /// Replaces the probe, for example with a smaller copy. No flag does this: it is another file.
     Probe(Arc<Probe>),
-    /// A variable of another machine. The cell's own variables and its toolchain's still override it.
+    /// A variable of another machine. The cell's and its toolchain's variables still override it.
     InheritedVariable(String, Option<String>),
     /// A limit of another machine. The cell's own limits still override it.
     InheritedLimit(Resource, Limit),
@@ -203,7 +203,7 @@ fn merge_config(cell: &mut CellParts, config: &ProbeConfig) {
     let merged = cell.probe.config.merged_with(config);
     cell.probe = cell.probe.with_config(merged);
 
-    // A variant overrides its probe, so it would undo the change unless it gives these settings up.
+    // A variant overrides its probe, so it must give these settings up or it would undo the change.
     if let Some(variant) = &mut cell.variant {
         let variant: &mut Variant = Arc::make_mut(variant);
         variant

@@ -4,8 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Outcome;
+use crate::base::is_default;
 
 /// One failure, understood.
+#[serde_with::apply(
+    Option => #[serde(default, skip_serializing_if = "is_default")],
+    Vec => #[serde(default, skip_serializing_if = "is_default")],
+)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub outcome: Outcome,
@@ -16,24 +21,17 @@ pub struct Finding {
     pub weak: bool,
     pub summary: String,
     /// The rule that matched. None when the status alone, or crossprobe itself, decided.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
     /// The line of the output, from 1, that decided.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
     /// The pass or stage that was running.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stage: Option<String>,
     /// What the verifier objected to.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub complaint: Option<String>,
     /// The top frames, demangled, without the signal handler and libc.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frames: Vec<String>,
     /// Further lines of explanation, such as the causes of an `InvalidIRError`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub details: Vec<String>,
     /// Numbers of the output lines that are worth reading first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub key_lines: Vec<usize>,
 }

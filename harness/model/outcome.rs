@@ -1,15 +1,26 @@
 //! How a process and a cell ended.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How a cell ended.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Outcome {
     Pass,
     Rejected,
@@ -41,19 +52,7 @@ impl Outcome {
     ];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Rejected => "rejected",
-            Self::VerifierAbort => "verifier-abort",
-            Self::FatalError => "fatal-error",
-            Self::Crash => "crash",
-            Self::Timeout => "timeout",
-            Self::OutOfMemory => "out-of-memory",
-            Self::DeviceFault => "device-fault",
-            Self::WrongResult => "wrong-result",
-            Self::Unsupported => "unsupported",
-            Self::Broken => "broken",
-        }
+        self.into()
     }
 
     /// Position in [`Self::BY_PRECEDENCE`]: lower wins.
@@ -69,7 +68,7 @@ impl Outcome {
         matches!(self, Self::Pass | Self::Rejected)
     }
 
-    /// The probe was really put to the compiler, so the outcome says something about it.
+    /// The compiler really ran on the probe, so the outcome says something about both.
     pub fn is_tested(self) -> bool {
         !matches!(self, Self::Unsupported | Self::Broken)
     }
@@ -77,12 +76,6 @@ impl Outcome {
     /// The probe was tested, and did not pass.
     pub fn is_failure(self) -> bool {
         self != Self::Pass && self.is_tested()
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 
@@ -98,7 +91,8 @@ impl ProcessStatus {
     pub fn signal(self) -> Option<i32> {
         match self {
             Self::Signal(number) => Some(number),
-            Self::Exit(code) => (129..=159).contains(&code).then(|| code - 128),
+            Self::Exit(code @ 129..=159) => Some(code - 128),
+            Self::Exit(_) => None,
         }
     }
 }

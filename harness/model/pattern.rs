@@ -3,11 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::base::written_as_text;
+use regex::{Regex, RegexBuilder};
+
+use crate::base::{UserError, written_as_text};
 
 /// A regular expression that is checked when it is read.
 #[derive(Clone, Debug)]
-pub struct Pattern(pub regex::Regex);
+pub struct Pattern(pub Regex);
 
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
@@ -16,14 +18,13 @@ impl PartialEq for Pattern {
 }
 
 impl FromStr for Pattern {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        regex::RegexBuilder::new(text)
-            .multi_line(true)
-            .build()
-            .map(Self)
-            .map_err(|error| error.to_string())
+    fn from_str(text: &str) -> Result<Self, UserError> {
+        match RegexBuilder::new(text).multi_line(true).build() {
+            Ok(regex) => Ok(Self(regex)),
+            Err(error) => Err(UserError::new(error.to_string())),
+        }
     }
 }
 

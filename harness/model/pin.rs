@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{digest, is_default};
+use crate::base::{UserError, digest, is_default};
 
 /// The exact files of one source at one version.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,37 +28,32 @@ pub struct Package {
 }
 
 impl Pin {
-    /// Names the build: equal for equal bytes.
+    /// Identifies the build. Pins of the same files have the same digest, in any order.
     pub fn digest(&self) -> String {
-        let hashes: BTreeSet<_> = self
-            .0
-            .iter()
-            .map(|package| package.sha256.to_lowercase())
-            .collect();
-        digest(hashes.into_iter().collect::<String>().as_bytes())
+        let hashes = self.0.iter().map(|package| package.sha256.to_lowercase());
+        let sorted: BTreeSet<String> = hashes.collect();
+        let joined: String = sorted.into_iter().collect();
+        digest(joined.as_bytes())
     }
 
     /// A pin can come from another machine's run, and its names go into paths and commands.
-    pub fn validate(&self) -> Result<()> {
-        let plain = |text: &str| {
-            !text.starts_with(['-', '.'])
-                && text
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "._-+!".contains(c))
-        };
+    pub fn validate(&self) -> Result<(), UserError> {
         for package in &self.0 {
-            if !package
-                .file
-                .split('/')
-                .chain([&*package.name, &package.version, &package.build])
-                .all(plain)
-            {
-                bail!(
+            let fields = [&*package.name, &package.version, &package.build];
+            let mut names = package.file.split('/').chain(fields);
+            if !names.all(is_safe_name) {
+                return Err(UserError::new(format!(
                     "the pin of `{}` holds a name that no package has",
                     package.name
-                );
+                )));
             }
         }
         Ok(())
     }
+}
+
+/// Whether the name can neither leave a folder nor be taken for a flag.
+fn is_safe_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-+!".contains(c);
+    !name.starts_with(['-', '.']) && name.chars().all(is_allowed)
 }

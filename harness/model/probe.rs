@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::ProbeConfig;
 use crate::base::{digest, is_default, paths};
 
+/// The extensions of probes.
 pub const KINDS: [&str; 10] = [
     "ll", "bc", "mir", "cu", "ptx", "hip", "cl", "jl", "py", "sh",
 ];
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ProbeFile {
     /// Relative to the root.
@@ -33,7 +35,7 @@ pub struct Probe {
     pub needs_cleaning: bool,
     /// The programs of toolchains that its script or its command names.
     pub programs: Vec<String>,
-    /// Something that a reader of its cells should know, such as a `RUN:` line that was left out.
+    /// What a reader of its cells should know, such as that a `RUN:` line was left out.
     pub notes: Vec<String>,
 }
 
@@ -82,33 +84,26 @@ impl Probe {
 
     /// One digest for the probe and all that it includes.
     pub fn digest(&self) -> String {
-        digest(
-            self.files
-                .iter()
-                .flat_map(|file| file.digest.bytes())
-                .collect::<Vec<_>>()
-                .as_slice(),
-        )
+        let joined: String = self.files.iter().map(|file| &*file.digest).collect();
+        digest(joined.as_bytes())
     }
 }
 
+/// The path's extension, in lower case.
 pub fn kind(path: &Path) -> String {
-    path.extension()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
+    let extension = path.extension().unwrap_or_default();
+    extension.to_string_lossy().to_lowercase()
 }
 
 /// Every word that a user gave for the probe's commands and variables.
-pub fn typed_words(keys: &ProbeConfig) -> Vec<String> {
-    let steps = keys
-        .run
-        .iter()
-        .flat_map(|step| step.run.0.iter().chain(&step.stdin));
-    steps
-        .chain(&keys.flags.0)
-        .chain(&keys.stdin)
-        .chain(keys.env.set.values().flatten())
-        .cloned()
-        .collect()
+pub fn typed_words(config: &ProbeConfig) -> Vec<String> {
+    let mut words = Vec::new();
+    for step in &config.run {
+        words.extend_from_slice(&step.run.0);
+        words.extend_from_slice(step.stdin.as_slice());
+    }
+    words.extend_from_slice(&config.flags.0);
+    words.extend_from_slice(config.stdin.as_slice());
+    words.extend(config.env.set.values().flatten().cloned());
+    words
 }

@@ -9,13 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{Pick, Pin, Spec, Version};
 
-/// The family of NVIDIA's driver, and its one tool.
+/// The family of NVIDIA's driver.
 pub const DRIVER: &str = "cuda-driver";
+/// The driver's only tool.
 pub const JIT: &str = "jit";
-/// A family at a version.
+
+/// A family at a version. Two toolchains are equal if their labels are.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Toolchain {
-    /// Unique within a run, and itself a spec: `llvm@19.1.7`, or `llvm@19.1.7=./build` for a folder.
+    /// A spec that is unique within a run: `llvm@19.1.7`, or `llvm@19.1.7=./build` for a folder.
     pub label: String,
     pub family: String,
     pub version: Option<Version>,
@@ -34,16 +36,16 @@ pub enum Origin {
     Folder(PathBuf),
     System(PathBuf),
     Host,
-    /// It cannot be had, for this reason.
+    /// It is not available, for this reason.
     Missing(String),
 }
 
 impl Toolchain {
     pub fn new(spec: &Spec, version: Option<Version>, origin: Origin) -> Self {
-        let label = version.as_ref().map_or_else(
-            || spec.to_string(),
-            |version| format!("{}@{version}", spec.family),
-        );
+        let label = match &version {
+            Some(version) => format!("{}@{version}", spec.family),
+            None => spec.to_string(),
+        };
         Self {
             label,
             family: spec.family.clone(),
@@ -56,11 +58,8 @@ impl Toolchain {
 
     /// Exactly that version, from the store.
     pub fn stored(family: &str, version: &Version) -> Self {
-        Self::new(
-            &Spec::exactly(family, version),
-            Some(version.clone()),
-            Origin::Store,
-        )
+        let spec = Spec::exactly(family, version);
+        Self::new(&spec, Some(version.clone()), Origin::Store)
     }
 
     /// A spec for just this toolchain, to type after `--on`.

@@ -4,27 +4,36 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use bytesize::ByteSize;
+use bytesize::{ByteSize, GB, GIB, KIB, MB, MIB};
 
-use crate::base::written_as_text;
+use crate::base::{UserError, written_as_text};
+
+const MAX_TIMEOUT_SECONDS: u64 = 30 * 24 * 3600;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timeout(pub Duration);
 
 impl FromStr for Timeout {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let seconds = text
-            .parse()
-            .ok()
-            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let duration = seconds.or_else(|| humantime::parse_duration(text.trim()).ok());
-        let sensible =
-            duration.filter(|duration| !duration.is_zero() && duration.as_secs() <= 30 * 24 * 3600);
-        sensible.map(Self).ok_or_else(|| {
-            format!("`{text}` is not a time above zero and up to 30 days, such as 90s or 5m")
-        })
+    fn from_str(text: &str) -> Result<Self, UserError> {
+        if let Some(duration) = parse_duration(text)
+            && !duration.is_zero()
+            && duration.as_secs() <= MAX_TIMEOUT_SECONDS
+        {
+            return Ok(Self(duration));
+        }
+        Err(UserError::new(format!(
+            "`{text}` is not a time above zero and up to 30 days, such as 90s or 5m"
+        )))
+    }
+}
+
+/// A bare number is seconds.
+fn parse_duration(text: &str) -> Option<Duration> {
+    match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text.trim()).ok(),
     }
 }
 
@@ -44,33 +53,35 @@ written_as_text!(
 pub struct Size(pub u64);
 
 impl FromStr for Size {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let size = text
-            .trim()
-            .parse::<ByteSize>()
-            .ok()
-            .filter(|_| text.ends_with(char::is_alphabetic));
-        let size = size.filter(|size| size.0 > 0).map(|size| Self(size.0));
-        size.ok_or_else(|| format!("`{text}` is not a size with a unit, such as 512MiB or 4GB"))
+    fn from_str(text: &str) -> Result<Self, UserError> {
+        let has_unit = text.ends_with(char::is_alphabetic);
+        if has_unit && let Ok(ByteSize(bytes @ 1..)) = text.trim().parse() {
+            return Ok(Self(bytes));
+        }
+        Err(UserError::new(format!(
+            "`{text}` is not a size with a unit, such as 512MiB or 4GB"
+        )))
     }
 }
 
+/// Uses the first unit that divides the size, so that the text parses back exactly.
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let units = [
-            ("GiB", 1 << 30),
-            ("MiB", 1 << 20),
-            ("GB", 1_000_000_000),
-            ("MB", 1_000_000),
-            ("KiB", 1 << 10),
+            ("GiB", GIB),
+            ("MiB", MIB),
+            ("GB", GB),
+            ("MB", MB),
+            ("KiB", KIB),
         ];
-        let (unit, scale) = units
-            .into_iter()
-            .find(|(_, scale)| self.0.is_multiple_of(*scale))
-            .unwrap_or(("B", 1));
-        write!(f, "{}{unit}", self.0 / scale)
+        for (unit, scale) in units {
+            if self.0.is_multiple_of(scale) {
+                return write!(f, "{}{unit}", self.0 / scale);
+            }
+        }
+        write!(f, "{}B", self.0)
     }
 }
 

@@ -7,28 +7,26 @@ use super::{Env, Limits, Size, Timeout, Words};
 use crate::base::is_default;
 
 /// A named set of variables, flags and limits.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Variant {
     #[serde(skip)]
+    #[serde_with(skip_apply)]
     pub name: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub env: Env,
-    #[serde(skip_serializing_if = "is_default")]
     pub flags: Words,
-    #[serde(skip_serializing_if = "is_default")]
     pub timeout: Option<Timeout>,
-    #[serde(skip_serializing_if = "is_default")]
     pub memory: Option<Size>,
-    #[serde(skip_serializing_if = "is_default")]
     pub limits: Limits,
-    /// Run kernels under this tool of `compute-sanitizer`. Only cells that use an NVIDIA GPU have the variant.
-    #[serde(skip_serializing_if = "is_default")]
+    /// Run kernels under this tool of `compute-sanitizer`. The variant then applies only to cells
+    /// that use an NVIDIA GPU.
     pub sanitizer: Option<Sanitizer>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Sanitizer {
     Memcheck,
     Racecheck,

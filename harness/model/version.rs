@@ -7,9 +7,9 @@ use std::str::FromStr;
 
 use itertools::Itertools;
 
-use crate::base::written_as_text;
+use crate::base::{UserError, written_as_text};
 
-/// A version, or the start of one. The text is kept, since `595.45.04` is not spelled `595.45.4`.
+/// A version, or the start of one. Its text is kept, since `595.45.04` is not spelled `595.45.4`.
 #[derive(Clone, Debug)]
 pub struct Version {
     parts: Vec<u32>,
@@ -36,11 +36,9 @@ impl Version {
     /// The same, with the last number one higher.
     pub fn next(&self) -> Self {
         let mut parts = self.parts.clone();
-        parts
-            .iter_mut()
-            .rev()
-            .take(1)
-            .for_each(|last| *last = last.saturating_add(1));
+        if let Some(last) = parts.last_mut() {
+            *last = last.saturating_add(1);
+        }
         Self {
             text: parts.iter().join("."),
             parts,
@@ -49,21 +47,28 @@ impl Version {
 }
 
 impl FromStr for Version {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let digits = text.trim().trim_start_matches(['v', 'V']);
-        let parts: Option<Vec<_>> = digits
-            .split('.')
-            .map(|part| part.parse().ok().filter(|_| !part.starts_with('+')))
-            .collect();
-        let parts =
-            parts.ok_or_else(|| format!("`{text}` is not a version such as 19, 12.9 or 19.1.7"))?;
+    fn from_str(text: &str) -> Result<Self, UserError> {
+        let numbers = text.trim().trim_start_matches(['v', 'V']);
+        let Some(parts) = numbers.split('.').map(parse_part).collect() else {
+            return Err(UserError::new(format!(
+                "`{text}` is not a version such as 19, 12.9 or 19.1.7"
+            )));
+        };
         Ok(Self {
             parts,
-            text: digits.to_owned(),
+            text: numbers.to_owned(),
         })
     }
+}
+
+fn parse_part(text: &str) -> Option<u32> {
+    // Rust's own parser accepts a sign.
+    if text.starts_with('+') {
+        return None;
+    }
+    text.parse().ok()
 }
 
 impl fmt::Display for Version {
@@ -120,6 +125,7 @@ impl VersionRange {
         self.from.as_ref().is_none_or(|from| version >= from) && self.reaches(version)
     }
 
+    /// Whether the version is not past the end of the range.
     fn reaches(&self, version: &Version) -> bool {
         self.to
             .as_ref()
@@ -127,36 +133,53 @@ impl VersionRange {
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
+        self.reaches_start_of(other) && other.reaches_start_of(self)
+    }
+
+    fn reaches_start_of(&self, other: &Self) -> bool {
         other.from.as_ref().is_none_or(|from| self.reaches(from))
-            && self.from.as_ref().is_none_or(|from| other.reaches(from))
     }
 }
 
 impl FromStr for VersionRange {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UserError> {
         let Some((from, to)) = text.split_once("..") else {
             return Ok(Self::of(&text.parse()?));
         };
-        let end = |text: &str| (!text.trim().is_empty()).then(|| text.parse()).transpose();
+
         let range = Self {
-            from: end(from)?,
-            to: end(to.trim_start_matches('='))?,
+            from: parse_bound(from)?,
+            to: parse_bound(to.trim_start_matches('='))?,
         };
-        match &range.from {
-            Some(start) if !range.reaches(start) => Err(format!(
+        if !range.reaches_start_of(&range) {
+            return Err(UserError::new(format!(
                 "the range `{text}` runs backwards; write {to}..{from}"
-            )),
-            _ => Ok(range),
+            )));
         }
+        Ok(range)
     }
+}
+
+/// An end that is left out is open.
+fn parse_bound(text: &str) -> Result<Option<Version>, UserError> {
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    text.parse().map(Some)
 }
 
 impl fmt::Display for VersionRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let end = |end: &Option<Version>| end.as_ref().map(Version::to_string).unwrap_or_default();
-        write!(f, "{}..{}", end(&self.from), end(&self.to))
+        if let Some(from) = &self.from {
+            write!(f, "{from}")?;
+        }
+        f.write_str("..")?;
+        if let Some(to) = &self.to {
+            write!(f, "{to}")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,18 +1,23 @@
 //! The file of blessed failures that stands beside a matrix.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
+use serde_json::{Map, Value};
 
 use crate::base::yaml::Document;
 use crate::base::{files, paths};
 use crate::model::config::Known;
 use crate::model::verdict::ExpectedOutcome;
-use crate::model::{Cell, Finding, Spec};
+use crate::model::{Cell, Finding, Spec, Toolchain};
 
 pub const ENDING: &str = "known.yaml";
+
+const HEADING: &str =
+    "# Known failures, by probe. `--bless` rewrites the entries of the cells that it runs.\n";
 
 /// Known failures, by the name of their probe.
 #[derive(Debug, Default)]
@@ -29,16 +34,19 @@ impl Blessed {
         } else {
             String::new()
         };
+        let document = Document::parse(&paths::display(path), &text)?;
         Ok(Self {
             path: path.to_owned(),
-            by_probe: Document::parse(&paths::display(path), &text)?.read()?,
+            by_probe: document.read()?,
         })
     }
 
+    /// The entries of the cell's probe, whether or not they apply to this cell.
     pub fn of(&self, cell: &Cell) -> &[Known] {
-        self.by_probe
-            .get(&cell.probe.name)
-            .map_or(&[], Vec::as_slice)
+        match self.by_probe.get(&cell.probe.name) {
+            Some(entries) => entries,
+            None => &[],
+        }
     }
 
     /// Drops the entries that apply to the cell.
@@ -48,29 +56,24 @@ impl Blessed {
         }
     }
 
+    /// Adds an entry for exactly this failure of exactly this cell.
     pub fn add(&mut self, cell: &Cell, finding: &Finding, flaky: bool) {
-        let spec = |label: &String| label.parse::<Spec>().ok();
-        self.by_probe
-            .entry(cell.probe.name.clone())
-            .or_default()
-            .push(Known {
-                on: spec(&cell.toolchain.label).into_iter().collect(),
-                with: cell
-                    .companions
-                    .iter()
-                    .filter_map(|companion| spec(&companion.label))
-                    .collect(),
-                tool: vec![cell.tool.to_string()],
-                target: cell.target.iter().cloned().collect(),
-                variant: cell.variant_name().into_iter().cloned().collect(),
-                outcome: ExpectedOutcome::exactly(finding.outcome)
-                    .into_iter()
-                    .collect(),
-                signature: Some(finding.signature.clone()),
-                flaky,
-                about: Some(finding.summary.clone()),
-                ..Known::default()
-            });
+        let spec = |toolchain: &Arc<Toolchain>| toolchain.label.parse::<Spec>().ok();
+        let known = Known {
+            on: Vec::from_iter(spec(&cell.toolchain)),
+            with: cell.companions.iter().filter_map(spec).collect(),
+            tool: vec![cell.tool.to_string()],
+            target: Vec::from_iter(cell.target.clone()),
+            variant: Vec::from_iter(cell.variant_name().cloned()),
+            outcome: Vec::from_iter(ExpectedOutcome::exactly(finding.outcome)),
+            signature: Some(finding.signature.clone()),
+            flaky,
+            about: Some(finding.summary.clone()),
+            ..Known::default()
+        };
+
+        let entries = self.by_probe.entry(cell.probe.name.clone()).or_default();
+        entries.push(known);
     }
 
     pub fn len(&self) -> usize {
@@ -79,46 +82,46 @@ impl Blessed {
 
     /// One line per failure, in a fixed order, so that a change reads well in a review.
     pub fn render(&self) -> Result<String> {
-        let mut text =
-            "# Known failures, by probe. `--bless` rewrites the entries of the cells that it runs.\n"
-                .to_owned();
-        for (probe, entries) in self
-            .by_probe
-            .iter()
-            .filter(|(_, entries)| !entries.is_empty())
-        {
-            text += &format!("{}:\n", scalar(&probe.as_str().into()));
-            let lines: Vec<_> = entries.iter().map(line).try_collect()?;
-            text.extend(lines.into_iter().sorted().dedup());
+        let mut text = HEADING.to_owned();
+        for (probe, entries) in &self.by_probe {
+            if entries.is_empty() {
+                continue;
+            }
+            text += &format!("{}:\n", render_value(&Value::from(probe.as_str())));
+
+            let lines: BTreeSet<String> = entries.iter().map(render_entry).try_collect()?;
+            text.extend(lines);
         }
         Ok(text)
     }
 }
 
-fn line(known: &Known) -> Result<String> {
-    let fields = serde_json::to_value(known)?;
-    let fields = fields
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, value)| match value.as_array().map(Vec::as_slice) {
-            Some([only]) => format!("{key}: {}", scalar(only)),
-            _ => format!("{key}: {}", scalar(value)),
-        });
-    Ok(format!("  - {{ {} }}\n", fields.format(", ")))
+fn render_entry(known: &Known) -> Result<String> {
+    let fields: Map<String, Value> = serde_json::from_value(serde_json::to_value(known)?)?;
+
+    let mut pairs = Vec::new();
+    for (key, value) in &fields {
+        // A list of one is written as its item.
+        let value = match value {
+            Value::Array(items) if items.len() == 1 => &items[0],
+            other => other,
+        };
+        pairs.push(format!("{key}: {}", render_value(value)));
+    }
+    Ok(format!("  - {{ {} }}\n", pairs.join(", ")))
 }
 
-/// JSON is valid YAML; plain words go without its quotes.
-fn scalar(value: &serde_json::Value) -> String {
-    let plain = |text: &&str| {
-        text.starts_with(|c: char| c.is_ascii_alphabetic())
-            && text
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "@._-/".contains(c))
-            && !text.eq_ignore_ascii_case("null")
-    };
-    value
-        .as_str()
-        .filter(plain)
-        .map_or_else(|| value.to_string(), str::to_owned)
+/// Writes JSON, which is valid YAML, but leaves the quotes off a plain word.
+fn render_value(value: &Value) -> String {
+    match value {
+        Value::String(text) if is_plain_word(text) => text.clone(),
+        _ => value.to_string(),
+    }
+}
+
+fn is_plain_word(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "@._-/".contains(c);
+    text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(is_allowed)
+        && !text.eq_ignore_ascii_case("null")
 }

@@ -8,7 +8,6 @@ use include_dir::{Dir, DirEntry, include_dir};
 use crate::toolchain::Store;
 
 static PROBES: Dir = include_dir!("$CARGO_MANIFEST_DIR/probes");
-
 static MATRICES: Dir = include_dir!("$CARGO_MANIFEST_DIR/matrices");
 
 /// The names that `run` takes instead of a file.
@@ -18,25 +17,27 @@ pub fn names() -> impl Iterator<Item = &'static str> {
         .filter_map(|file| file.path().to_str()?.strip_suffix(".yaml"))
 }
 
-/// The path of a built-in matrix. Compilers read files, so the catalogue is unpacked into the store.
+/// The path of a built-in matrix, if there is one of that name.
+///
+/// Compilers read files, so this unpacks the catalogue into the store.
 pub fn matrix(name: &str, store: &Store) -> Result<Option<PathBuf>> {
     if !names().any(|known| known == name) {
         return Ok(None);
     }
+
     let mut files = Vec::new();
-    collect(Path::new("probes"), &PROBES, &mut files);
-    collect(Path::new("matrices"), &MATRICES, &mut files);
-    Ok(Some(
-        store
-            .unpack("catalogue", &files)?
-            .join(format!("matrices/{name}.yaml")),
-    ))
+    add_files(Path::new("probes"), &PROBES, &mut files);
+    add_files(Path::new("matrices"), &MATRICES, &mut files);
+
+    let catalogue = store.unpack("catalogue", &files)?;
+    Ok(Some(catalogue.join(format!("matrices/{name}.yaml"))))
 }
 
-fn collect(base: &Path, folder: &Dir<'static>, files: &mut Vec<(PathBuf, &'static [u8])>) {
+/// Adds the path under `base` and the contents of every file in the folder, at any depth.
+fn add_files(base: &Path, folder: &Dir<'static>, files: &mut Vec<(PathBuf, &'static [u8])>) {
     for entry in folder.entries() {
         match entry {
-            DirEntry::Dir(inner) => collect(base, inner, files),
+            DirEntry::Dir(inner) => add_files(base, inner, files),
             DirEntry::File(file) => files.push((base.join(file.path()), file.contents())),
         }
     }

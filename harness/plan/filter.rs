@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::glob;
-use crate::model::selector::any;
+use crate::model::selector::empty_or_any;
 use crate::model::{Cell, Selector, Spec, Target};
 
 /// What the command line keeps of a matrix.
@@ -38,28 +38,22 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Unlike the `probe` key of a matrix, `--probe` also matches any part of a name.
     pub fn keeps_probe(&self, name: &str) -> bool {
-        any(&self.probe, |pattern| {
+        empty_or_any(&self.probe, |pattern| {
             name.contains(pattern) || glob::names(pattern, name)
         })
     }
 
+    /// Whether a cell of a probe that is kept passes the other filters.
     pub fn keeps(&self, cell: &Cell) -> bool {
-        let Self {
-            on,
-            tool,
-            target,
-            variant,
-            ..
-        } = self.clone();
-        any(&self.cell, |id| cell.id.contains(id))
-            && Selector {
-                on,
-                tool,
-                target,
-                variant,
-                ..Selector::default()
-            }
-            .selects(cell)
+        let selector = Selector {
+            on: &self.on,
+            tool: &self.tool,
+            target: &self.target,
+            variant: &self.variant,
+            ..Selector::default()
+        };
+        empty_or_any(&self.cell, |id| cell.id.contains(id)) && selector.selects(cell)
     }
 }

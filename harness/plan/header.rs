@@ -1,72 +1,103 @@
 //! The `probe:` comment lines of a source file.
 
+use schemars::schema_for;
+
 use crate::base::error::FileSpan;
 use crate::base::yaml::{Document, SourceLine};
 use crate::base::{UserError, pattern};
 use crate::model::ProbeConfig;
 
 /// The lines of the header. Comments start with `;`, `//` or `#`, whatever the language.
+///
+/// `file` gives the file's name, which only an error needs.
 pub fn lines(file: impl Fn() -> String, source: &str) -> Result<Vec<SourceLine>, UserError> {
-    let mut lines = Vec::<SourceLine>::new();
-    let says_probe = source
-        .as_bytes()
-        .windows(5)
-        .any(|word| word.eq_ignore_ascii_case(b"probe"));
-    for (text, number) in source.lines().zip(1..).take_while(|_| says_probe) {
-        let comment = text.trim_start();
-        let body = comment.trim_start_matches([';', '/', '#']);
-        if body.len() == comment.len() {
+    let mut lines: Vec<SourceLine> = Vec::new();
+    if !mentions_probe(source) {
+        return Ok(lines);
+    }
+
+    for (text, number) in source.lines().zip(1..) {
+        let Some(comment) = comment_text(text) else {
             continue;
-        }
-        let above = lines.last().filter(|above| above.number + 1 == number);
-        if let Some(yaml) = body.trim_start().strip_prefix("probe:") {
+        };
+
+        if let Some(yaml) = comment.trim_start().strip_prefix("probe:") {
             let yaml = yaml.strip_prefix([' ', '\t']).unwrap_or(yaml);
-            let margin = text[..text.len() - yaml.len()].chars().count();
+            let margin = &text[..text.len() - yaml.len()];
             lines.push(SourceLine {
                 number,
                 text: text.to_owned(),
-                margin,
+                margin: margin.chars().count(),
             });
-        } else if is_meant_for_header(body, above.is_some()) {
-            let place = FileSpan {
-                file: file(),
-                line: number,
-                text: text.to_owned(),
-                columns: 0..text.len(),
-            };
-            let error =
-                UserError::new("this looks like a line of a probe's header, but would be ignored");
-            return Err(error
-                .help("start each one with `;`, `//` or `#`, and then exactly `probe:`")
-                .at(Some(place)));
+            continue;
+        }
+
+        let follows_header = lines.last().is_some_and(|above| above.number + 1 == number);
+        if has_misspelt_marker(comment) || (follows_header && is_indented_yaml(comment)) {
+            return Err(near_miss_error(file(), number, text));
         }
     }
     Ok(lines)
 }
 
-/// A near miss: a key after a misspelt `probe:`, or indented YAML right below the header.
-fn is_meant_for_header(comment: &str, follows_header: bool) -> bool {
-    let misspelt = pattern!(r"^\*?[ \t]*(?i-u:probe)[ \t]*:[ \t]*([a-z]+):").captures(comment);
-    let is_key = |key: &str| {
-        schemars::schema_for!(ProbeConfig).as_value()["properties"]
-            .get(key)
-            .is_some()
-    };
-    misspelt.is_some_and(|found| is_key(&found[1]))
-        || follows_header && pattern!(r"^ {3,}(?:- |[a-z]+:(?: |$))").is_match(comment)
+/// A quick test that spares most large files the search line by line.
+fn mentions_probe(source: &str) -> bool {
+    let word = b"probe";
+    let mut windows = source.as_bytes().windows(word.len());
+    windows.any(|window| window.eq_ignore_ascii_case(word))
 }
 
-/// The keys, and the document in which later mistakes can be placed.
+/// What follows the comment characters, if the line starts with any.
+fn comment_text(line: &str) -> Option<&str> {
+    const COMMENT_CHARACTERS: [char; 3] = [';', '/', '#'];
+
+    let rest = line.trim_start().strip_prefix(COMMENT_CHARACTERS)?;
+    Some(rest.trim_start_matches(COMMENT_CHARACTERS))
+}
+
+/// Whether a key of the header follows something like `Probe:` or `probe :`.
+fn has_misspelt_marker(comment: &str) -> bool {
+    let marker = pattern!(r"^\*?[ \t]*(?i-u:probe)[ \t]*:[ \t]*([a-z]+):");
+    let Some(found) = marker.captures(comment) else {
+        return false;
+    };
+
+    let schema = schema_for!(ProbeConfig);
+    schema.as_value()["properties"].get(&found[1]).is_some()
+}
+
+fn is_indented_yaml(comment: &str) -> bool {
+    pattern!(r"^ {3,}(?:- |[a-z]+:(?: |$))").is_match(comment)
+}
+
+fn near_miss_error(file: String, line: usize, text: &str) -> UserError {
+    let place = FileSpan {
+        file,
+        line,
+        text: text.to_owned(),
+        columns: 0..text.len(),
+    };
+    UserError::new("this looks like a line of a probe's header, but would be ignored")
+        .help("start each one with `;`, `//` or `#`, and then exactly `probe:`")
+        .at(Some(place))
+}
+
+/// The header's keys, and the document in which to locate mistakes that are found later.
 pub fn read(file: &str, lines: Vec<SourceLine>) -> Result<(ProbeConfig, Document), UserError> {
     let document = Document::of_lines(file, lines)?;
-    let keys: ProbeConfig = document.read()?;
-    if let Some(text) = &keys.file {
+    let config: ProbeConfig = document.read()?;
+
+    // `expect:pass` is one scalar, and a lone scalar is read as the shorthand for `file`.
+    if let Some(text) = &config.file {
         let error = UserError::new(
-            "a probe's header holds keys such as `expect: pass`, with a space after the colon; `file` is for a matrix",
+            "a probe's header holds keys such as `expect: pass`, with a space after the colon; \
+             `file` is for a matrix",
         );
         return Err(error.at(document.find(text)));
     }
-    keys.validate()
-        .map_err(|error| error.locate(|text| document.find(text)))?;
-    Ok((keys, document))
+
+    if let Err(error) = config.validate() {
+        return Err(error.locate(|text| document.find(text)));
+    }
+    Ok((config, document))
 }

@@ -7,17 +7,18 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::base::{UserError, glob};
-use crate::model::{Cell, Spec, Target, Vendor};
+use crate::base::UserError;
+use crate::model::selector::empty_or_any;
+use crate::model::{Cell, Selector, Spec, Target, Vendor};
 
 /// The pool of the cells that need no GPU.
 pub const CPU: &str = "cpu";
-/// The pools of the cells that need a GPU.
-const GPUS: [(&str, Vendor); 3] = [
-    ("nvidia", Vendor::Nvidia),
-    ("amd", Vendor::Amd),
-    ("intel", Vendor::Intel),
-];
+const NVIDIA: &str = "nvidia";
+const AMD: &str = "amd";
+const INTEL: &str = "intel";
+const BUILT_IN: [&str; 4] = [CPU, NVIDIA, AMD, INTEL];
+
+const MAX_NAME_LENGTH: usize = 32;
 
 /// Which cells a kind of machine takes, and how a CI system is told to use it.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -43,38 +44,63 @@ pub struct Pool {
     pub shards: Option<NonZeroU16>,
 }
 
-/// A cell's hardware as the matrix has it: the same on a machine with the GPU and on one without.
+/// A cell's hardware as the matrix states it, which does not depend on this machine's GPU.
 pub struct Hardware {
     pub target: Option<Target>,
     pub vendor: Option<Vendor>,
 }
 
 impl Pool {
+    /// Its conditions, other than `vendor`.
+    fn selector(&self) -> Selector<'_> {
+        Selector {
+            probe: &self.probe,
+            on: &self.on,
+            target: &self.target,
+            device: self.device,
+            ..Selector::default()
+        }
+    }
+
+    /// A pool without conditions only holds the CI settings of the built-in pool of its name.
     fn has_conditions(&self) -> bool {
-        self.device.is_some()
-            || self.vendor.len() + self.on.len() + self.target.len() + self.probe.len() > 0
+        !self.vendor.is_empty() || !self.selector().is_empty()
     }
 
     fn takes(&self, cell: &Cell, hardware: &Hardware) -> bool {
-        fn any<T>(values: &[T], test: impl FnMut(&T) -> bool) -> bool {
-            values.is_empty() || values.iter().any(test)
-        }
-        self.device
-            .is_none_or(|device| device == cell.needs_device())
-            && any(&self.vendor, |vendor| hardware.vendor == Some(*vendor))
-            && any(&self.on, |spec| {
-                cell.toolchains().any(|toolchain| spec.selects(toolchain))
-            })
-            && any(&self.target, |target| {
-                hardware
-                    .target
-                    .as_ref()
-                    .is_some_and(|own| target.selects(own))
-            })
-            && any(&self.probe, |pattern| {
-                glob::names(pattern, &cell.probe.name)
-            })
+        let target = hardware.target.as_ref();
+        self.has_conditions()
+            && empty_or_any(&self.vendor, |vendor| hardware.vendor == Some(*vendor))
+            && self.selector().selects_with_target(cell, target)
     }
+
+    fn validate(&self, name: &str) -> Result<(), UserError> {
+        if !is_valid_name(name) {
+            return Err(UserError::new(format!(
+                "a pool's name has up to {MAX_NAME_LENGTH} letters, digits, `-` and `_`"
+            )));
+        }
+
+        let is_built_in = BUILT_IN.contains(&name);
+        if is_built_in && self.has_conditions() {
+            let message = format!("the pool `{name}` is built in, and picks its own cells");
+            return Err(UserError::new(message).help("give yours another name"));
+        }
+        if !is_built_in && !self.has_conditions() {
+            let message = format!("the pool `{name}` does not say which cells it takes");
+            let help = "add vendor, device, on, target or probe; \
+                        cpu, nvidia, amd and intel need none";
+            return Err(UserError::new(message).help(help));
+        }
+        Ok(())
+    }
+}
+
+fn is_valid_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    name.len() <= MAX_NAME_LENGTH
+        && name.starts_with(char::is_alphanumeric)
+        && name.chars().all(is_allowed)
 }
 
 /// A matrix's own pools, in the order in which they pick their cells.
@@ -82,60 +108,37 @@ impl Pool {
 #[serde(transparent)]
 pub struct Pools(pub IndexMap<String, Pool>);
 
-fn built_in<'a>() -> impl Iterator<Item = &'a str> {
-    [CPU].into_iter().chain(GPUS.map(|(name, _)| name))
-}
-
 impl Pools {
     /// The first of the matrix's pools that takes the cell, or else a built-in one.
     pub fn of(&self, cell: &Cell, hardware: &Hardware) -> &str {
-        let own = self
-            .0
-            .iter()
-            .find(|(_, pool)| pool.has_conditions() && pool.takes(cell, hardware));
-        let vendor = cell
-            .needs_device()
-            .then(|| hardware.vendor.unwrap_or(Vendor::Nvidia));
-        let built_in = GPUS
-            .iter()
-            .find(|(_, own)| Some(*own) == vendor)
-            .map_or(CPU, |(name, _)| name);
-        own.map_or(built_in, |(name, _)| name)
-    }
+        for (name, pool) in &self.0 {
+            if pool.takes(cell, hardware) {
+                return name;
+            }
+        }
 
-    pub fn check_name(&self, name: &str) -> Result<(), UserError> {
-        let names = || self.0.keys().map(String::as_str).chain(built_in());
-        if names().any(|known| known == name) {
-            Ok(())
-        } else {
-            Err(UserError::unknown("pool", name, names()))
+        if !cell.needs_device() {
+            return CPU;
+        }
+        match hardware.vendor {
+            Some(Vendor::Nvidia) | None => NVIDIA,
+            Some(Vendor::Amd) => AMD,
+            Some(Vendor::Intel) => INTEL,
         }
     }
 
-    /// A mistake comes with the text that places it.
+    /// Refuses a name that is neither one of the matrix's pools nor a built-in one.
+    pub fn check_name(&self, name: &str) -> Result<(), UserError> {
+        if self.0.contains_key(name) || BUILT_IN.contains(&name) {
+            return Ok(());
+        }
+        let names = self.0.keys().map(String::as_str).chain(BUILT_IN);
+        Err(UserError::unknown("pool", name, names))
+    }
+
     pub fn validate(&self) -> Result<(), UserError> {
         for (name, pool) in &self.0 {
-            let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-            let error = match (built_in().any(|known| known == name), pool.has_conditions()) {
-                _ if name.len() > 32
-                    || !name.starts_with(char::is_alphanumeric)
-                    || !name.chars().all(is_plain) =>
-                {
-                    UserError::new("a pool's name has up to 32 letters, digits, `-` and `_`")
-                }
-                (true, true) => UserError::new(format!(
-                    "the pool `{name}` is built in, and picks its own cells"
-                ))
-                .help("give yours another name"),
-                (false, false) => UserError::new(format!(
-                    "the pool `{name}` does not say which cells it takes"
-                ))
-                .help(
-                    "add vendor, device, on, target or probe; cpu, nvidia, amd and intel need none",
-                ),
-                _ => continue,
-            };
-            return Err(error.about(name.clone()));
+            pool.validate(name).map_err(|error| error.about(name))?;
         }
         Ok(())
     }

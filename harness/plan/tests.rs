@@ -1,73 +1,38 @@
-//! The parsers of specs and headers.
+//! Reading headers and matrices.
+
+use std::fs;
+use std::path::Path;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use schemars::schema_for;
 
-use super::*;
-use crate::base::glob;
+use super::{Matrix, header};
 use crate::base::yaml::Document;
+use crate::base::{UserError, glob};
 use crate::model::ProbeConfig;
 use crate::model::verdict::ExpectedOutcome;
-use crate::model::{Pick, Spec, Target, Vendor};
 
-/// The same cases on every run, and no files left behind.
-pub fn seeded(cases: u32) -> Config {
-    Config {
-        cases,
-        rng_seed: RngSeed::Fixed(2026),
-        failure_persistence: None,
-        ..Config::default()
-    }
+pub use crate::base::testing::seeded;
+
+fn read_header(source: &str) -> Result<ProbeConfig, UserError> {
+    let lines = header::lines(|| "a.ll".to_owned(), source)?;
+    let (config, _) = header::read("a.ll", lines)?;
+    Ok(config)
 }
 
-fn keys(source: &str) -> Result<ProbeConfig, String> {
-    header::lines(|| "a.ll".to_owned(), source)
-        .and_then(|lines| header::read("a.ll", lines))
-        .map(|(keys, _)| keys)
-        .map_err(|error| error.to_string())
-}
-
-#[test]
-fn a_range_includes_both_its_series() {
-    let range = "LLVM@14..19.1".parse::<Spec>().unwrap().range().unwrap();
-    let inside =
-        ["13.0.1", "14.0.0", "19.1.7", "19.2.0"].map(|text| range.contains(&text.parse().unwrap()));
-    assert_eq!(inside, [false, true, true, false]);
-    assert_eq!(
-        "llvm@../build".parse::<Spec>().unwrap().pick,
-        Pick::Folder("../build".to_owned())
-    );
-    assert_eq!(
-        "llvm@19.1.7=./build".parse::<Spec>().unwrap().pick,
-        Pick::Folder("./build".to_owned())
-    );
-    assert_eq!(
-        "llvm@7=07=./a".parse::<Spec>().unwrap().pick,
-        Pick::Folder("./a".to_owned())
-    );
-    assert!(
-        "llvm@19..17"
-            .parse::<Spec>()
-            .unwrap_err()
-            .contains("17..19")
-    );
-}
-
-#[test]
-fn a_target_implies_its_vendor_and_features() {
-    let target: Target = "GFX90A:xnack+:sramecc-".parse().unwrap();
-    assert_eq!(
-        (target.vendor(), target.cpu(), &*target.features()),
-        (Some(Vendor::Amd), "gfx90a", "+xnack,-sramecc")
-    );
-    assert!("sm80".parse::<Target>().unwrap_err().contains("sm_80"));
+#[track_caller]
+fn assert_refused(source: &str, expected: &str) {
+    let message = read_header(source).unwrap_err().to_string();
+    assert!(message.contains(expected), "{source}\n{message}");
 }
 
 #[test]
 fn scalars_keep_their_text() {
-    let text = "x-base: &base { A: 12.10, B: 010, C: no, D: TRUE, E: 1e3, F: 0x1F }\nenv: { <<: *base, G: null }\n";
-    let read: ProbeConfig = Document::parse("a.yaml", text).unwrap().read().unwrap();
-    let values: Vec<_> = read.env.set.values().map(Option::as_deref).collect();
+    let text = "x-base: &base { A: 12.10, B: 010, C: no, D: TRUE, E: 1e3, F: 0x1F }\n\
+                env: { <<: *base, G: null }\n";
+    let config: ProbeConfig = Document::parse("a.yaml", text).unwrap().read().unwrap();
+
+    let values: Vec<_> = config.env.set.values().map(Option::as_deref).collect();
     assert_eq!(
         values,
         [
@@ -84,154 +49,134 @@ fn scalars_keep_their_text() {
 
 #[test]
 fn a_header_is_read_from_any_kind_of_comment() {
-    let long = keys(
-        "; probe: targets: [sm_70]\n; probe: expect:\n; probe:   outcome: [rejected]\nprobe:\n",
-    )
-    .unwrap();
+    let long = "; probe: targets: [sm_70]\n\
+                ; probe: expect:\n\
+                ; probe:   outcome: [rejected]\n\
+                probe:\n";
+    let long = read_header(long).unwrap();
     assert_eq!(
         long.expect.as_ref().unwrap().outcome,
         [ExpectedOutcome::Rejected]
     );
-    assert_eq!(
-        keys("//probe: targets: SM_70  \r\nint x;\r\n  # probe: expect: rejected\r\n").unwrap(),
-        long
-    );
+
+    let short = "//probe: targets: SM_70  \r\nint x;\r\n  # probe: expect: rejected\r\n";
+    assert_eq!(read_header(short).unwrap(), long);
 }
 
 #[test]
 fn a_mistake_in_a_header_points_at_the_files_own_line() {
-    let message =
-        keys("define void @f()\n\n; probe: about: x\n; probe: expcet: pass\n").unwrap_err();
-    assert!(
-        message.contains("a.ll:4:10")
-            && message.contains("; probe: expcet: pass")
-            && message.contains("`expect`"),
-        "{message}"
-    );
-    assert!(
-        keys("; probe: run: llc {file} | grep x\n")
-            .unwrap_err()
-            .contains("without a shell")
-    );
-    assert!(keys("; probe: memory: 512\n").unwrap_err().contains("unit"));
-    assert!(
-        keys("; probe: expect: pass\n; probe: expect: clean\n")
-            .unwrap_err()
-            .contains("a.ll:2")
+    let misspelt = "define void @f()\n\n; probe: about: x\n; probe: expcet: pass\n";
+    assert_refused(misspelt, "a.ll:4:10");
+    assert_refused(misspelt, "; probe: expcet: pass");
+    assert_refused(misspelt, "`expect`");
+
+    assert_refused("; probe: run: llc {file} | grep x\n", "without a shell");
+    assert_refused("; probe: memory: 512\n", "unit");
+    assert_refused("; probe: expect: pass\n; probe: expect: clean\n", "a.ll:2");
+    assert_refused(
+        "// probe: launch: { kernel: k, args: { type: u8, value: 256 } }",
+        "type u8",
     );
 }
 
 #[test]
 fn a_line_that_just_misses_the_header_is_a_mistake_and_prose_is_not() {
-    for near in [
+    for near_miss in [
         "; probe: check:\n;   contains: x\n",
         "; probe: targets:\n;   - sm_70\n",
         "; Probe: check: x\n",
         "# probe : expect: crash\n",
         "/* probe: expect: crash */\n",
     ] {
-        assert!(
-            keys(near).unwrap_err().contains("would be ignored"),
-            "{near}"
-        );
+        assert_refused(near_miss, "would be ignored");
     }
+
     for prose in [
         "; Probe: does it crash: yes\n",
         "// Probe: note: slow\n",
         "; probe: expect: pass\n; see: the tracker\n",
     ] {
-        assert!(keys(prose).is_ok(), "{prose}");
+        assert!(read_header(prose).is_ok(), "{prose}");
     }
-    assert!(
-        keys("; probe: targets: sm_70, sm_80\n")
-            .unwrap_err()
-            .contains("[sm_70, sm_80]")
+}
+
+#[test]
+fn a_list_without_brackets_is_shown_with_them() {
+    assert_refused("; probe: targets: sm_70, sm_80\n", "[sm_70, sm_80]");
+    assert_refused(
+        "; probe: toolchains: llvm@18, llvm@19\n",
+        "[llvm@18, llvm@19]",
     );
-    assert!(
-        keys("; probe: toolchains: llvm@18, llvm@19\n")
-            .unwrap_err()
-            .contains("[llvm@18, llvm@19]")
-    );
+}
+
+/// The language and the text of each fenced block.
+fn code_blocks(markdown: &str) -> impl Iterator<Item = (&str, &str)> {
+    let fenced = markdown.split("```").skip(1).step_by(2);
+    fenced.filter_map(|block| block.split_once('\n'))
+}
+
+fn starts_with_a_matrix_key(yaml: &str) -> bool {
+    let Some(line) = yaml.lines().find(|line| !line.starts_with('#')) else {
+        return false;
+    };
+    let key = line.split(':').next().unwrap();
+    schema_for!(Matrix).as_value()["properties"]
+        .get(key)
+        .is_some()
+}
+
+fn read_matrix(yaml: &str) -> Result<Matrix, UserError> {
+    Document::parse("m.yaml", yaml)?.read()
 }
 
 #[test]
 fn every_matrix_and_header_in_the_manual_is_read() {
-    let pages = glob::paths(env!("CARGO_MANIFEST_DIR").as_ref(), "docs/**/*.md").unwrap();
-    let fields = schemars::schema_for!(Matrix).to_value();
-    let mut read = 0;
-    for page in pages {
-        let text = std::fs::read_to_string(&page).unwrap();
-        for (language, block) in text
-            .split("```")
-            .skip(1)
-            .step_by(2)
-            .filter_map(|block| block.split_once('\n'))
-        {
-            let first = block
-                .lines()
-                .find(|line| !line.starts_with('#'))
-                .and_then(|line| line.split(':').next());
-            let result = match language == "yaml"
-                && first.is_some_and(|key| fields["properties"].get(key).is_some())
-            {
-                true => Document::parse("m.yaml", block)
-                    .and_then(|document| document.read::<Matrix>())
-                    .map(drop)
-                    .map_err(|error| error.to_string()),
-                false if block.contains(" probe: ") && language != "yaml" => keys(block).map(drop),
-                false => continue,
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR"));
+
+    let mut examples = 0;
+    for page in glob::paths(repository, "docs/**/*.md").unwrap() {
+        let markdown = fs::read_to_string(&page).unwrap();
+        for (language, block) in code_blocks(&markdown) {
+            let error = if language == "yaml" && starts_with_a_matrix_key(block) {
+                read_matrix(block).err()
+            } else if language != "yaml" && block.contains(" probe: ") {
+                read_header(block).err()
+            } else {
+                continue;
             };
-            assert_eq!(result, Ok(()), "{}", page.display());
-            read += 1;
+
+            if let Some(error) = error {
+                panic!("{}: {error}", page.display());
+            }
+            examples += 1;
         }
     }
-    assert!(read > 10, "{read}");
+    assert!(examples > 10, "{examples}");
 }
 
-#[test]
-fn a_launch_compares_within_its_tolerance() {
-    let read = keys(
-        "// probe: launch: { kernel: k, args: [{ type: f32, len: 4, expect: [1, 2], tolerance: 0.01 }] }",
-    )
-    .unwrap();
-    let argument = &read.launch.unwrap().args[0];
-    let bytes = |values: [f32; 4]| values.map(f32::to_le_bytes).concat();
-    assert_eq!(argument.mismatch(&bytes([1.0, 2.01, 0.995, 2.0])), None);
-    assert_eq!(
-        argument
-            .mismatch(&bytes([1.0, 2.5, f32::NAN, 2.0]))
-            .unwrap(),
-        "2 of 4 values differ: [1] is 2.5, not 2; [2] is NaN, not 1"
-    );
-    assert!(
-        keys("// probe: launch: { kernel: k, args: { type: u8, value: 256 } }")
-            .unwrap_err()
-            .contains("u8")
-    );
+/// A line that looks more or less like one of a header.
+fn header_line() -> impl Strategy<Value = String> {
+    let marker = r"(;|//|#) ?probe: {0,3}";
+    let key = r"(expect|known|run|env|targets|check|launch|timeout|- on|<<|\PC{0,3}):? ?";
+    let value = r#"[\[\]{}*&!,:'" a-z0-9.@é-]{0,20}"#;
+    (marker, key, value).prop_map(|(marker, key, value)| format!("{marker}{key}{value}\n"))
 }
 
 proptest! {
     #![proptest_config(seeded(512))]
 
     #[test]
-    fn a_spec_that_parses_prints_as_one_that_parses_alike(text in r"[a-zA-Z-]{0,5}@?(system|[0-9.=/~v ]{0,12}|\PC{0,6})") {
-        if let Ok(spec) = text.parse::<Spec>() {
-            prop_assert_eq!(spec.to_string().parse::<Spec>(), Ok(spec));
-        }
-    }
-
-    #[test]
     fn any_header_is_read_or_refused_with_a_message(
-        lines in prop::collection::vec(
-            (r"(;|//|#) ?probe: {0,3}", r"(expect|known|run|env|targets|check|launch|timeout|- on|<<|\PC{0,3}):? ?", r#"[\[\]{}*&!,:'" a-z0-9.@é-]{0,20}"#),
-            0..5,
-        ),
+        lines in prop::collection::vec(header_line(), 0..5),
     ) {
-        let source: String = lines.iter().map(|(comment, key, value)| format!("{comment}{key}{value}\n")).collect();
-        match keys(&source) {
-            // What a run records of it must read back the same.
-            Ok(read) => prop_assert_eq!(serde_json::from_value::<ProbeConfig>(serde_json::to_value(&read).unwrap()).unwrap(), read),
-            Err(message) => prop_assert!(!message.is_empty()),
+        match read_header(&lines.concat()) {
+            Ok(config) => {
+                // What a run records of it must read back the same.
+                let recorded = serde_json::to_value(&config).unwrap();
+                let read_back: ProbeConfig = serde_json::from_value(recorded).unwrap();
+                prop_assert_eq!(read_back, config);
+            }
+            Err(error) => prop_assert!(!error.to_string().is_empty()),
         }
     }
 }

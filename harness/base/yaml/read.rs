@@ -1,16 +1,19 @@
-//! Turns a YAML tree into typed settings: a single value may stand for a list, an unknown key is a
-//! error, and every mistake knows its place.
+//! Turns a YAML tree into typed settings.
+//!
+//! A single value may stand for a list, an unknown key is an error, and every error has a location.
 
-use std::fmt;
+use std::str::FromStr;
+use std::{fmt, slice};
 
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 use serde_saphyr::Location;
 
-use super::{Node, Value};
+use super::tree::{Node, Value};
 use crate::base::UserError;
 
-/// Settings that may be written as just the value of their main key: `expect: pass`.
+/// The types that may be written as just the value of their main key, each with that key.
+/// `expect: pass` is short for `expect: { outcome: pass }`.
 pub const SHORTHANDS: [(&str, &str); 6] = [
     ("ProbeConfig", "file"),
     ("Expect", "outcome"),
@@ -34,19 +37,19 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+impl From<UserError> for Error {
+    fn from(error: UserError) -> Self {
+        Self { error, at: None }
+    }
+}
+
 impl de::Error for Error {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self {
-            error: UserError::new(message.to_string()),
-            at: None,
-        }
+        UserError::new(message.to_string()).into()
     }
 
     fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
-        Self {
-            error: UserError::unknown("value", name, known.iter().copied()),
-            at: None,
-        }
+        UserError::unknown("value", name, known.iter().copied()).into()
     }
 
     fn missing_field(name: &'static str) -> Self {
@@ -55,44 +58,66 @@ impl de::Error for Error {
 }
 
 impl Node {
-    fn located<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
-        result.map_err(|error| Error {
-            at: error.at.or(Some(self.at)),
-            ..error
-        })
-    }
-
-    fn wrong<T>(&self, expected: &str) -> Result<T, Error> {
-        let error = match &self.value {
-            Value::Text(text) => UserError::new(format!(
-                "expected {expected}, found `{}`",
-                text.replace('\u{a0}', "<no-break space>")
-            )),
-            Value::List(_) => UserError::new(format!("expected {expected}, found a list")),
-            Value::Map(_) => UserError::new(format!("expected {expected}, found keys and values"))
-                .help("quote a value that starts with `{` or that holds `: `"),
-            Value::Null | Value::Typed => {
-                UserError::new(format!("expected {expected}, found nothing"))
-            }
-        };
-        Err(Error {
+    fn error(&self, error: UserError) -> Error {
+        Error {
             error,
             at: Some(self.at),
+        }
+    }
+
+    /// Places an error at this node, unless a node inside it already has.
+    fn locate<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        result.map_err(|failure| match failure.at {
+            Some(_) => failure,
+            None => self.error(failure.error),
         })
     }
 
-    fn parsed<T: std::str::FromStr>(&self, expected: &str) -> Result<T, Error> {
-        match &self.value {
-            Value::Text(text) => text.parse().or_else(|_| self.wrong(expected)),
-            _ => self.wrong(expected),
+    fn type_error(&self, expected: &str) -> Error {
+        let found = match &self.value {
+            Value::Text(text) => format!("`{}`", text.replace('\u{a0}', "<no-break space>")),
+            Value::List(_) => "a list".to_owned(),
+            Value::Map(_) => "keys and values".to_owned(),
+            Value::Null | Value::Typed => "nothing".to_owned(),
+        };
+
+        let mut error = UserError::new(format!("expected {expected}, found {found}"));
+        if matches!(self.value, Value::Map(_)) {
+            error = error.help("quote a value that starts with `{` or that holds `: `");
         }
+        self.error(error)
+    }
+
+    fn text(&self, expected: &str) -> Result<&str, Error> {
+        match &self.value {
+            Value::Text(text) => Ok(text),
+            _ => Err(self.type_error(expected)),
+        }
+    }
+
+    fn number<T: FromStr>(&self, expected: &str) -> Result<T, Error> {
+        let text = self.text(expected)?;
+        text.parse().map_err(|_| self.type_error(expected))
+    }
+
+    /// Explains an error in `a, b`, which YAML reads as one value, if it looks meant as a list.
+    fn suggest_brackets(&self, mut failure: Error) -> Error {
+        if let Value::Text(text) = &self.value
+            && text.contains(',')
+            && !text.contains(['|', '\'', '"', '{'])
+        {
+            failure.error = UserError::new(format!("`{text}` is one value"))
+                .help(format!("write a list in brackets: [{text}]"));
+        }
+        failure
     }
 }
 
+/// Defines the methods that read a number, each with the words for what it expects.
 macro_rules! numbers {
     ($($method:ident => $visit:ident, $expected:literal;)*) => {
         $(fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-            visitor.$visit(self.parsed($expected)?)
+            visitor.$visit(self.number($expected)?)
         })*
     };
 }
@@ -101,15 +126,13 @@ impl<'de> Deserializer<'de> for &'de Node {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.located(match &self.value {
+        let result = match &self.value {
             Value::Null | Value::Typed => visitor.visit_unit(),
             Value::Text(text) => visitor.visit_str(text),
             Value::List(items) => visitor.visit_seq(Items(items.iter())),
-            Value::Map(entries) => visitor.visit_map(Entries {
-                rest: entries.iter(),
-                value: None,
-            }),
-        })
+            Value::Map(entries) => visitor.visit_map(Entries::new(entries)),
+        };
+        self.locate(result)
     }
 
     numbers! {
@@ -126,19 +149,16 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self
-            .parsed::<String>("true or false")?
-            .to_lowercase()
-            .as_str()
-        {
+        let expected = "true or false";
+        match self.text(expected)?.to_lowercase().as_str() {
             "true" | "yes" => visitor.visit_bool(true),
             "false" | "no" => visitor.visit_bool(false),
-            _ => self.wrong("true or false"),
+            _ => Err(self.type_error(expected)),
         }
     }
 
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_string(self.parsed("a single value")?)
+        visitor.visit_str(self.text("a single value")?)
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -158,30 +178,22 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let list = visitor.visit_seq(Items(match &self.value {
-            Value::Null => [].iter(),
-            Value::List(items) => items.iter(),
-            _ => std::slice::from_ref(self).iter(),
-        }));
-        list.map_err(|error| match &self.value {
-            Value::Text(text) if text.contains(',') && !text.contains(['|', '\'', '"', '{']) => {
-                Error {
-                    error: UserError::new(format!("`{text}` is one value"))
-                        .help(format!("write a list in brackets: [{text}]")),
-                    ..error
-                }
-            }
-            _ => error,
-        })
+        let items: &[Node] = match &self.value {
+            Value::Null => &[],
+            Value::List(items) => items,
+            _ => slice::from_ref(self),
+        };
+        let result = visitor.visit_seq(Items(items.iter()));
+        result.map_err(|failure| self.suggest_brackets(failure))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let rest = match &self.value {
-            Value::Null => [].iter(),
-            Value::Map(entries) => entries.iter(),
-            _ => return self.wrong("keys and values"),
+        let entries = match &self.value {
+            Value::Null => Entries::new(&[]),
+            Value::Map(entries) => Entries::new(entries),
+            _ => return Err(self.type_error("keys and values")),
         };
-        self.located(visitor.visit_map(Entries { rest, value: None }))
+        self.locate(visitor.visit_map(entries))
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -190,26 +202,18 @@ impl<'de> Deserializer<'de> for &'de Node {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        match (&self.value, SHORTHANDS.iter().find(|(of, _)| *of == name)) {
-            (Value::Text(_) | Value::List(_), Some((_, key))) => {
-                return self.located(visitor.visit_map(Shorthand {
-                    key: Some(key),
-                    value: self,
-                }));
-            }
-            (Value::Map(entries), _) => {
-                for (key, _) in entries {
-                    let text: String = key.parsed("a key")?;
-                    if !fields.contains(&text.as_str()) && !is_extension(&text) {
-                        let error = UserError::unknown("key", &text, fields.iter().copied());
-                        return Err(Error {
-                            error,
-                            at: Some(key.at),
-                        });
-                    }
-                }
-            }
-            _ => {}
+        if matches!(self.value, Value::Text(_) | Value::List(_))
+            && let Some(key) = shorthand_key(name)
+        {
+            let shorthand = Shorthand {
+                key: Some(key),
+                value: self,
+            };
+            return self.locate(visitor.visit_map(shorthand));
+        }
+
+        if let Value::Map(entries) = &self.value {
+            check_keys(entries, fields)?;
         }
         self.deserialize_map(visitor)
     }
@@ -220,11 +224,9 @@ impl<'de> Deserializer<'de> for &'de Node {
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        let name = self
-            .parsed::<String>("a single value")?
-            .to_lowercase()
-            .replace('_', "-");
-        self.located(visitor.visit_enum(StrDeserializer::new(&name)))
+        let text = self.text("a single value")?;
+        let name = text.to_lowercase().replace('_', "-");
+        self.locate(visitor.visit_enum(StrDeserializer::new(&name)))
     }
 
     serde::forward_to_deserialize_any! {
@@ -232,12 +234,30 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 }
 
-/// Keys that only hold anchors, named as Compose and GitLab files name them.
+fn shorthand_key(type_name: &str) -> Option<&'static str> {
+    let (_, key) = SHORTHANDS
+        .into_iter()
+        .find(|(name, _)| *name == type_name)?;
+    Some(key)
+}
+
+fn check_keys(entries: &[(Node, Node)], known: &[&str]) -> Result<(), Error> {
+    for (key, _) in entries {
+        let name = key.text("a key")?;
+        if !known.contains(&name) && !is_extension(name) {
+            return Err(key.error(UserError::unknown("key", name, known.iter().copied())));
+        }
+    }
+    Ok(())
+}
+
+/// Whether the key is only there to hold anchors. Compose and GitLab files name such keys this way.
 fn is_extension(key: &str) -> bool {
     key.starts_with("x-") || key.starts_with('.')
 }
 
-struct Items<'de>(std::slice::Iter<'de, Node>);
+/// Hands the items of a list to serde.
+struct Items<'de>(slice::Iter<'de, Node>);
 
 impl<'de> de::SeqAccess<'de> for Items<'de> {
     type Error = Error;
@@ -246,16 +266,27 @@ impl<'de> de::SeqAccess<'de> for Items<'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Error> {
-        self.0
-            .next()
-            .map(|item| item.located(seed.deserialize(item)))
-            .transpose()
+        let Some(item) = self.0.next() else {
+            return Ok(None);
+        };
+        item.locate(seed.deserialize(item)).map(Some)
     }
 }
 
+/// Hands the entries of a map to serde.
 struct Entries<'de> {
-    rest: std::slice::Iter<'de, (Node, Node)>,
+    rest: slice::Iter<'de, (Node, Node)>,
+    /// The value of the key that was read last.
     value: Option<&'de Node>,
+}
+
+impl<'de> Entries<'de> {
+    fn new(entries: &'de [(Node, Node)]) -> Self {
+        Self {
+            rest: entries.iter(),
+            value: None,
+        }
+    }
 }
 
 impl<'de> de::MapAccess<'de> for Entries<'de> {
@@ -269,19 +300,20 @@ impl<'de> de::MapAccess<'de> for Entries<'de> {
             return Ok(None);
         };
         self.value = Some(value);
-        key.located(seed.deserialize(key)).map(Some)
+        key.locate(seed.deserialize(key)).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
-        let value = self
-            .value
-            .take()
-            .ok_or_else(|| de::Error::custom("a value without a key"))?;
-        value.located(seed.deserialize(value))
+        let Some(value) = self.value.take() else {
+            return Err(de::Error::custom("a value without a key"));
+        };
+        value.locate(seed.deserialize(value))
     }
 }
 
+/// Hands a value to serde as a map with one entry.
 struct Shorthand<'de> {
+    /// None once it has been read.
     key: Option<&'static str>,
     value: &'de Node,
 }
@@ -293,10 +325,10 @@ impl<'de> de::MapAccess<'de> for Shorthand<'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Error> {
-        self.key
-            .take()
-            .map(|key| seed.deserialize(StrDeserializer::new(key)))
-            .transpose()
+        let Some(key) = self.key.take() else {
+            return Ok(None);
+        };
+        seed.deserialize(StrDeserializer::new(key)).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {

@@ -2,20 +2,30 @@
 
 pub mod variables;
 
-use std::collections::BTreeMap;
-use std::fmt;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Pin;
 use crate::base::{digest, is_default};
-use std::collections::BTreeSet;
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum FactKind {
     Env,
     Limit,
@@ -25,12 +35,6 @@ pub enum FactKind {
     Library,
     Package,
     Host,
-}
-
-impl fmt::Display for FactKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
 }
 
 /// Values by kind and name.
@@ -46,10 +50,8 @@ pub struct DifferingFact<'f> {
 
 impl Facts {
     pub fn set(&mut self, kind: FactKind, name: impl Into<String>, value: impl Into<String>) {
-        self.0
-            .entry(kind)
-            .or_default()
-            .insert(name.into(), value.into());
+        let named = self.0.entry(kind).or_default();
+        named.insert(name.into(), value.into());
     }
 
     pub fn get(&self, kind: FactKind, name: &str) -> Option<&str> {
@@ -58,8 +60,8 @@ impl Facts {
 
     /// Whether the family's build has assertions, where it says.
     pub fn has_assertions(&self, family: &str) -> Option<bool> {
-        self.get(FactKind::Toolchain, &format!("{family} assertions"))
-            .map(|value| value == "on")
+        let value = self.get(FactKind::Toolchain, &format!("{family} assertions"))?;
+        Some(value == "on")
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (FactKind, &str, &str)> {
@@ -70,8 +72,8 @@ impl Facts {
         })
     }
 
-    /// The facts whose values are not the same in all of the sets, sorted by kind and name. A set that
-    /// lacks a fact has `None` for it.
+    /// The facts whose values are not the same in all of the sets, sorted by kind and name. A set
+    /// that lacks a fact has `None` for it.
     pub fn differing<'f>(sets: &[&'f Self]) -> Vec<DifferingFact<'f>> {
         let all = sets.iter().flat_map(|facts| facts.iter());
         let names: BTreeSet<_> = all.map(|(kind, name, _)| (kind, name)).collect();
@@ -86,20 +88,25 @@ impl Facts {
         differing
     }
 
+    /// Adds the other's facts, which replace any of the same name.
     pub fn extend(&mut self, other: Self) {
-        other
-            .0
-            .into_iter()
-            .for_each(|(kind, named)| self.0.entry(kind).or_default().extend(named));
+        for (kind, named) in other.0 {
+            self.0.entry(kind).or_default().extend(named);
+        }
     }
 
     /// Equal for two sets of facts that differ only in noise.
+    ///
+    /// Stored results are reused by it, so changing these bytes makes every one of them run again.
     pub fn fingerprint(&self) -> String {
-        let telling: Vec<_> = self
-            .iter()
-            .filter(|(kind, name, _)| !is_noise(*kind, name))
-            .collect();
-        digest(format!("{telling:?}").as_bytes())
+        let mut text = String::new();
+        for (kind, name, value) in self.iter() {
+            if !is_noise(kind, name) {
+                // The lengths keep a name or a value from running into the next one.
+                text += &format!("{kind} {}:{name} {}:{value}\n", name.len(), value.len());
+            }
+        }
+        digest(text.as_bytes())
     }
 }
 
@@ -113,27 +120,45 @@ pub fn is_noise(kind: FactKind, name: &str) -> bool {
 }
 
 /// One line of `facts.jsonl`: facts of a machine, or of one toolchain on it.
+#[serde_with::apply(
+    Option => #[serde(skip_serializing_if = "is_default")],
+    BTreeMap => #[serde(skip_serializing_if = "is_default")],
+)]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct FactsLine {
     pub machine: usize,
     /// The toolchain's label.
-    #[serde(skip_serializing_if = "is_default")]
     pub toolchain: Option<String>,
     pub facts: Facts,
-    /// Where each program and library was. Two machines rarely agree on that, so it is not a fact.
-    #[serde(skip_serializing_if = "is_default")]
+    /// Where each program and library was. It is not a fact, since machines rarely agree on it.
     pub paths: BTreeMap<String, String>,
     /// The exact builds, by source.
-    #[serde(skip_serializing_if = "is_default")]
     pub pins: BTreeMap<String, Pin>,
 }
 
 impl FactsLine {
     pub fn extend(&mut self, other: Self) {
-        (self.machine, self.toolchain) = (other.machine, other.toolchain);
+        self.machine = other.machine;
+        self.toolchain = other.toolchain;
         self.facts.extend(other.facts);
         self.paths.extend(other.paths);
         self.pins.extend(other.pins);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fingerprint_is_of_fixed_bytes_and_leaves_out_noise() {
+        let mut facts = Facts::default();
+        facts.set(FactKind::Limit, "stack", "8MiB");
+        facts.set(FactKind::Env, "CI", "true");
+        facts.set(FactKind::Env, "PWD", "/home");
+
+        let bytes = b"env 2:CI 4:true\nlimit 5:stack 4:8MiB\n";
+        assert_eq!(facts.fingerprint(), digest(bytes));
     }
 }

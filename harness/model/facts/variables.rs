@@ -1,33 +1,38 @@
 //! Which variables' values a run records.
 //!
-//! Every name is recorded. A value is, when the name is known to steer compilers, loaders or drivers, when it
-//! is a switch or a small number, or when the matrix asks. Of any other the run keeps a short digest, enough
-//! to tell that two differ. Of a secret it keeps nothing.
+//! Every name is recorded. A value is recorded if the variable is known to steer compilers, loaders
+//! or drivers, if it is a switch or a small number, or if the matrix asks for it. Any other value
+//! becomes a short digest, which is enough to tell that two differ. Nothing is kept of a secret.
 
 use std::collections::BTreeMap;
 
-use crate::base::environment;
-use crate::base::secrets::{self};
+use crate::base::{environment, secrets};
 
 pub const SECRET: &str = "<secret>";
 const WITHHELD: &str = "<withheld ";
 
-/// `*` stands for any text.
-const STEERING: &str = "CI PATH HOME TMPDIR LANG LANGUAGE LC_* TZ SHELL XDG_CACHE_HOME \
+/// The variables that steer compilers, loaders or drivers. `*` stands for any text.
+const STEERING: &str = "\
+    CI PATH HOME TMPDIR LANG LANGUAGE LC_* TZ SHELL XDG_CACHE_HOME \
     LD_* GLIBC_TUNABLES MALLOC_* *SAN_OPTIONS OMP_* SOURCE_DATE_EPOCH \
-    CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH COMPILER_PATH GCC_* \
+    CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH \
+    COMPILER_PATH GCC_* \
     LLVM_* CLANG_* CCC_OVERRIDE_OPTIONS FORCE_CLANG_DIAGNOSTICS_CRASH FILECHECK_OPTS \
     CUDA* NVCC_* NVIDIA_* NVRTC_* PTXAS_* \
     HIP_* HIPCC_* HIPRTC_* HSA_* ROCM_* ROCR_* ROC_* AMD_* AMDGPU_* GPU_* DEVICE_LIB_PATH \
     JULIA_* PYTHONPATH PYTHONHOME PYTHONHASHSEED PYTHONMALLOC TRITON_* \
     ONEAPI_* SYCL_* ZE_* NEO_* IGC_* OCL_*";
 
-const NOISE: &str = "_ PWD OLDPWD SHLVL HOSTNAME HOST USER LOGNAME MAIL LS_COLORS COLUMNS LINES WINDOWID DISPLAY \
-    SSH_* TMUX* STY TERM_SESSION_ID XDG_SESSION_* XDG_RUNTIME_DIR DBUS_* INVOCATION_ID JOURNAL_STREAM \
+/// The variables that differ between any two jobs.
+const NOISE: &str = "\
+    _ PWD OLDPWD SHLVL HOSTNAME HOST USER LOGNAME MAIL LS_COLORS COLUMNS LINES WINDOWID DISPLAY \
+    SSH_* TMUX* STY TERM_SESSION_ID XDG_SESSION_* XDG_RUNTIME_DIR DBUS_* INVOCATION_ID \
+    JOURNAL_STREAM \
     *_PID *_JOB_ID *_BUILD_ID *_RUN_ID *_SESSION_ID BUILD_ID BUILD_NUMBER JOB_ID CONTAINER_NAME \
-    BUILDKITE_* GITHUB_* RUNNER_* ACTIONS_* CI_* SLURM* CROSSPROBE_* NEXTEST_* PYTEST_CURRENT_TEST";
+    BUILDKITE_* GITHUB_* RUNNER_* ACTIONS_* CI_* SLURM* CROSSPROBE_* NEXTEST_* \
+    PYTEST_CURRENT_TEST";
 
-fn fits(pattern: &str, name: &str) -> bool {
+fn matches_pattern(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {
         Some((start, end)) => name
             .strip_prefix(start)
@@ -36,17 +41,19 @@ fn fits(pattern: &str, name: &str) -> bool {
     }
 }
 
+fn is_listed(patterns: &str, name: &str) -> bool {
+    let mut patterns = patterns.split_whitespace();
+    patterns.any(|pattern| matches_pattern(pattern, name))
+}
+
 /// Whether the variable is known to steer compilers, loaders or drivers.
 pub fn steers(name: &str) -> bool {
-    STEERING
-        .split_whitespace()
-        .any(|pattern| fits(pattern, name))
+    is_listed(STEERING, name)
 }
 
 pub fn is_noise(name: &str) -> bool {
-    name != "GITHUB_ACTIONS"
-        && !steers(name)
-        && NOISE.split_whitespace().any(|pattern| fits(pattern, name))
+    // Programs read GITHUB_ACTIONS as they read CI, to behave differently there.
+    name != "GITHUB_ACTIONS" && !steers(name) && is_listed(NOISE, name)
 }
 
 /// Whether a recorded value is the variable's real one.
@@ -56,45 +63,48 @@ pub fn is_real(recorded: &str) -> bool {
 
 /// How a value that the run does not keep is written.
 pub fn withheld(name: &str, value: &str) -> String {
-    // So short that countless values share it: it shows a difference, and cannot confirm a guess at a long one.
-    format!(
-        "{WITHHELD}{}>",
-        &blake3::hash(format!("{name}={value}").as_bytes()).to_hex()[..6]
-    )
+    let hash = blake3::hash(format!("{name}={value}").as_bytes()).to_hex();
+
+    // Countless values share so short a digest. It shows that two values differ, but cannot confirm
+    // a guess at a long one.
+    format!("{WITHHELD}{}>", &hash[..6])
 }
 
-fn as_recorded(name: &str, value: &str, asked: &[String]) -> String {
-    let is_small = value.len() <= 5 && value.parse::<i32>().is_ok();
+/// `requested` holds the patterns of the matrix's `record` key.
+fn as_recorded(name: &str, value: &str, requested: &[String]) -> String {
     if secrets::is_secret(name, value) {
-        SECRET.to_owned()
-    } else if value.is_empty()
-        || is_small
-        || secrets::is_switch(value)
-        || steers(name)
-        || asked.iter().any(|pattern| fits(pattern, name))
-    {
+        return SECRET.to_owned();
+    }
+
+    let is_small_number = value.len() <= 5 && value.parse::<i32>().is_ok();
+    let is_harmless = value.is_empty() || is_small_number || secrets::is_switch(value);
+    let is_requested = requested
+        .iter()
+        .any(|pattern| matches_pattern(pattern, name));
+    if is_harmless || is_requested || steers(name) {
         value.to_owned()
     } else {
         withheld(name, value)
     }
 }
 
-pub fn recorded(asked: &[String]) -> BTreeMap<String, String> {
-    let mask = crate::base::secrets::mask();
-    // A variable that merely holds a secret's text, such as a command line, is as secret as it.
-    let entry = |(name, value): (String, String)| {
-        let recorded = as_recorded(&name, &value, asked);
-        let holds_secret = recorded.starts_with(WITHHELD) && mask.text(&value) != value;
-        (
-            name,
-            if holds_secret {
-                SECRET.to_owned()
-            } else {
-                mask.text(&recorded).into_owned()
-            },
-        )
-    };
-    environment::variables().map(entry).collect()
+/// This process's variables, as a run records them.
+pub fn recorded(requested: &[String]) -> BTreeMap<String, String> {
+    let mask = secrets::mask();
+
+    let mut variables = BTreeMap::new();
+    for (name, value) in environment::variables() {
+        let recorded = as_recorded(&name, &value, requested);
+
+        // A value that contains a secret, such as a command line, must not even leave a digest.
+        let digests_a_secret = recorded.starts_with(WITHHELD) && mask.text(&value) != value;
+        if digests_a_secret {
+            variables.insert(name, SECRET.to_owned());
+        } else {
+            variables.insert(name, mask.text(&recorded).into_owned());
+        }
+    }
+    variables
 }
 
 #[cfg(test)]
@@ -113,7 +123,8 @@ mod tests {
             kept("JULIA_PKG_SERVER", "https://me:pw@example.org"),
             SECRET
         );
-        assert!(!is_real(&kept("WHATEVER", "turbo")) && !is_real(&kept("WHATEVER", "123456789")));
+        assert!(!is_real(&kept("WHATEVER", "turbo")));
+        assert!(!is_real(&kept("WHATEVER", "123456789")));
         assert_ne!(kept("WHATEVER", "turbo"), kept("WHATEVER", "slow"));
     }
 }

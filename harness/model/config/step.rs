@@ -1,0 +1,46 @@
+//! The `run:` key: the commands that a probe runs in place of its tool's own.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::{UserError, is_default};
+use crate::model::{Spec, Words};
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    #[serde_with(skip_apply)]
+    pub run: Words,
+    /// Another toolchain for this step. It becomes a companion of the cell.
+    pub on: Option<Spec>,
+    pub stdin: Option<String>,
+    /// A file in the working folder that takes the standard output.
+    pub stdout: Option<String>,
+    /// A file that takes the standard error, which is still classified. It may be `stdout`'s file.
+    pub stderr: Option<String>,
+    /// The step checks what earlier ones wrote, so its failure is a `wrong-result`.
+    pub checks: bool,
+}
+
+impl Step {
+    pub fn of<S: Into<String>>(words: impl IntoIterator<Item = S>) -> Self {
+        Self {
+            run: Words(words.into_iter().map(Into::into).collect()),
+            ..Self::default()
+        }
+    }
+
+    pub fn program(&self) -> &str {
+        self.run.0.first().map_or("", String::as_str)
+    }
+
+    pub(super) fn validate(&self) -> Result<(), UserError> {
+        let program = self.program();
+        if program.is_empty() || program.starts_with(['-', '<']) {
+            let message = format!("a step must start with a program, not with `{program}`");
+            let help = "each item of a `run` list is a whole command: run: llc -O2 {file}";
+            return Err(UserError::new(message).help(help).about("run"));
+        }
+        Ok(())
+    }
+}
