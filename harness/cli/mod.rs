@@ -1,6 +1,8 @@
 //! The command line: one file per command.
 
 pub mod app;
+mod bisect;
+mod bundle;
 pub mod ci;
 mod classify;
 mod completions;
@@ -10,15 +12,15 @@ mod execute;
 mod explain;
 pub mod fetch;
 pub mod history;
-mod hunt;
 mod init;
 pub mod merge;
-mod recorded;
+mod reduce;
 mod replay;
 pub mod report;
 mod run;
 mod schema;
 mod show;
+mod subject;
 mod toolchains;
 mod try_files;
 
@@ -81,8 +83,9 @@ enum Command {
     Classify(classify::Args),
     Diff(diff::Args),
     Explain(explain::Args),
-    #[command(flatten)]
-    Hunt(hunt::Command),
+    Bisect(bisect::Args),
+    Reduce(reduce::Args),
+    Bundle(bundle::Args),
     Replay(replay::Args),
     Report(report::Args),
     History(history::Args),
@@ -105,7 +108,9 @@ impl Command {
             Self::Classify(args) => classify::run(app, args),
             Self::Diff(args) => diff::run(app, args).await,
             Self::Explain(args) => explain::run(app, args).await,
-            Self::Hunt(command) => command.run(app).await,
+            Self::Bisect(args) => bisect::run(app, args).await,
+            Self::Reduce(args) => reduce::run(app, args).await,
+            Self::Bundle(args) => bundle::run(app, args).await,
             Self::Replay(args) => replay::run(app, args).await,
             Self::Report(args) => report::run(app, args).await,
             Self::History(args) => history::run(app, args).await,

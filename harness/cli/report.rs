@@ -12,8 +12,8 @@ use crate::base::files;
 use crate::ci::open::open_baseline;
 use crate::record::HEADER;
 use crate::report::destination::Destination;
+use crate::report::diagnosis::saved::{self, Saved};
 use crate::report::page::Tone;
-use crate::report::saved::Saved;
 use crate::report::{html, junit, markdown};
 use crate::runner::run::LAST;
 
@@ -87,7 +87,7 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     let report = match format {
         Format::Html => html::render(&runs, baseline.as_ref(), &saved)?,
         Format::Markdown => {
-            let tail = markdown::saved(&Saved::of(&saved)?);
+            let tail = saved::markdown(&Saved::of(&saved)?);
             let limit = COMMENT_BYTES - tail.len().min(COMMENT_BYTES / 2);
             markdown::render(&runs, baseline.as_ref(), limit)? + &tail
         }

@@ -2,14 +2,13 @@
 
 pub mod classify;
 pub mod destination;
+pub mod diagnosis;
 pub mod html;
-pub mod hunt;
 pub mod json;
 pub mod junit;
 pub mod markdown;
 pub mod page;
 pub mod progress;
-pub mod saved;
 pub mod terminal;
 pub mod test_case;
 pub mod toolchains;

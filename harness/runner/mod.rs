@@ -35,7 +35,7 @@ use crate::worker::{Scratch, Workers};
 pub use command::{flags, own_environment};
 pub use resources::Resources;
 pub use setup::Setup;
-pub use transcript::Transcript;
+pub use transcript::{Invocation, Transcript};
 
 /// How the note starts that a cell gets when a step that checks it has no program.
 pub const UNCHECKED: &str = "its checks were not run";
@@ -118,6 +118,10 @@ impl Runner {
         self.toolchains.events.say(message);
     }
 
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
     pub fn store(&self) -> &Store {
         &self.toolchains.store
     }
@@ -129,5 +133,17 @@ impl Runner {
     /// An empty folder, which is removed when it is dropped.
     pub fn scratch(&self) -> Result<Scratch> {
         self.workers().folders.scratch()
+    }
+}
+
+impl AttemptWithOutput {
+    pub fn new(attempt: Attempt, output: String) -> Self {
+        Self {
+            attempt,
+            output,
+            transcript: Transcript::default(),
+            unchecked: false,
+            discarded: None,
+        }
     }
 }

@@ -1,8 +1,11 @@
 //! The search, on made-up versions whose behaviour is known.
 
+use itertools::Itertools;
 use proptest::prelude::*;
 
-use super::*;
+use super::sample::{Sample, Transition, tested, transitions};
+use super::search::Search;
+use crate::model::{Finding, Outcome};
 use crate::plan::tests::seeded;
 
 /// How a made-up version behaves.
@@ -65,13 +68,13 @@ fn one_change(count: usize, at: usize, before: Truth, after: Truth) -> Vec<Truth
         .collect()
 }
 
-fn true_boundaries(truth: &[Truth]) -> Vec<Boundary> {
+fn true_boundaries(truth: &[Truth]) -> Vec<Transition> {
     let usable = (0..truth.len()).filter(|index| truth[*index] != Truth::Broken);
     let changes = usable
         .tuple_windows()
         .filter(|(before, after)| truth[*before] != truth[*after]);
     changes
-        .map(|(before, after)| Boundary { before, after })
+        .map(|(before, after)| Transition { before, after })
         .collect()
 }
 
@@ -108,7 +111,7 @@ proptest! {
 
         let search = search(count, 3, false);
         let history = finished(&search, &truth, 0);
-        prop_assert_eq!(boundaries(&history), [Boundary { before: at - 1, after: at }]);
+        prop_assert_eq!(transitions(&history), [Transition { before: at - 1, after: at }]);
 
         let used = tested(&history).count();
         prop_assert!(used as f64 <= (count as f64).log2() + 3.0);
@@ -122,7 +125,7 @@ proptest! {
         series_length in 1..5usize,
     ) {
         let history = finished(&search(truth.len(), series_length, false), &truth, 0);
-        let found = boundaries(&history);
+        let found = transitions(&history);
         let all = true_boundaries(&truth);
         prop_assert!(found.iter().all(|boundary| all.contains(boundary)));
 
@@ -137,7 +140,7 @@ proptest! {
     #[test]
     fn every_finds_all_changes_between_series(truth in any_history()) {
         let history = finished(&search(truth.len(), 1, true), &truth, 0);
-        prop_assert_eq!(boundaries(&history), true_boundaries(&truth));
+        prop_assert_eq!(transitions(&history), true_boundaries(&truth));
     }
 
     #[test]
@@ -149,7 +152,7 @@ proptest! {
         truth[start..start + length].fill(Truth::Fails(1));
 
         let history = finished(&search(40, 4, false), &truth, 0);
-        prop_assert_eq!(boundaries(&history), true_boundaries(&truth));
+        prop_assert_eq!(transitions(&history), true_boundaries(&truth));
     }
 
     #[test]
@@ -166,7 +169,7 @@ proptest! {
         advance(&search, &truth, 0, &mut resumed, 20_000);
 
         let uninterrupted = finished(&search, &truth, 0);
-        prop_assert_eq!(boundaries(&resumed), boundaries(&uninterrupted));
+        prop_assert_eq!(transitions(&resumed), transitions(&uninterrupted));
     }
 }
 
@@ -176,7 +179,7 @@ fn wrong_answers(after: Truth) -> usize {
     for seed in 0..100 {
         let truth = one_change(12, 1 + seed as usize % 11, Truth::Passes, after);
         let history = finished(&search(12, 3, false), &truth, seed);
-        let found = boundaries(&history);
+        let found = transitions(&history);
 
         for boundary in &found {
             assert!(
@@ -216,5 +219,5 @@ fn a_limit_on_repeats_lowers_the_stated_confidence() {
     };
     let history = finished(&search, &[Truth::Passes, Truth::Flakes(100)], 1);
     assert!(history[1].is_flaky() && history.iter().all(|sample| sample.ends.len() <= 6));
-    assert!(boundaries(&history)[0].confidence(&history).unwrap() < 0.99);
+    assert!(transitions(&history)[0].confidence(&history).unwrap() < 0.99);
 }

@@ -1,21 +1,21 @@
-//! The shell script of a bundle: what a cell ran, with no crossprobe and no path of this machine in it.
+//! A bundle's shell script: what a cell ran, with no crossprobe and no path of this machine in it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result};
-use itertools::Itertools;
+use anyhow::Result;
 
+use super::folders::{Folders, HERE, ToolchainFolder};
 use crate::base::text::plain;
-use crate::base::{paths, quote};
+use crate::base::{paths, quote, secrets};
 use crate::model::{Cell, Finding, Vendor};
-use crate::runner::Setup;
+use crate::runner::{Invocation, Setup, Transcript};
 
 pub const NAME: &str = "reproduce.sh";
-/// The bundle's folder of the probe and its includes.
+/// The bundle's folder for the probe and its includes.
 pub const INPUT: &str = "input";
-const HERE: &str = "here";
+
 const DRIVER: &str = "driver.c";
-const COMMON: &str = include_str!("drivers/common.c");
+const DRIVER_COMMON: &str = include_str!("drivers/common.c");
 /// For each library tool, a C program that makes the calls which `crossprobe call` makes.
 const DRIVERS: [(&str, &str); 5] = [
     ("libllvm", include_str!("drivers/libllvm.c")),
@@ -25,81 +25,68 @@ const DRIVERS: [(&str, &str); 5] = [
     ("comgr", include_str!("drivers/comgr.c")),
 ];
 
-/// A toolchain's folder, and the variable that stands for it.
-struct ToolchainFolder {
-    variable: String,
-    label: String,
-    root: PathBuf,
-    /// Its folders that go on `PATH` and on `LD_LIBRARY_PATH`.
-    searched: Vec<(&'static str, PathBuf)>,
-}
+/// The script points this at its own copy of the project.
+const JULIA_PROJECT: &str = "JULIA_PROJECT";
 
 pub struct Script {
-    places: Vec<ToolchainFolder>,
-    folder: PathBuf,
-    pub commands: Vec<String>,
-    /// Further files of the bundle that the commands use.
-    pub files: Vec<(String, String)>,
-    /// Variables that the failure needs.
+    folders: Folders,
+    /// The variables that the toolchains' families set.
+    family_variables: Vec<(String, String)>,
+    /// The variables of the user's shell that the failure needs.
     pub variables: Vec<(String, String)>,
+    pub commands: Vec<String>,
+    /// Further files of the bundle that the commands use, each with its content.
+    pub files: Vec<(String, String)>,
     /// Where the script differs from what crossprobe ran.
     pub caveats: Vec<String>,
 }
 
+/// Whether a shell accepts the text as a variable's name.
 pub fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    let starts_well = text.starts_with(|c: char| !c.is_ascii_digit());
+    starts_well && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 impl Script {
-    /// `command` is that of an attempt at the cell, whose probe lies in the bundle's `folder`.
+    /// `transcript` is that of an attempt at the cell, whose probe lies in the bundle's `folder`.
     pub fn new(
         cell: &Cell,
         setup: &Setup,
-        command: &str,
+        transcript: &Transcript,
         folder: &Path,
         crossprobe: &Path,
     ) -> Result<Self> {
         let mut script = Self {
-            places: places(setup),
-            folder: folder.to_owned(),
+            folders: Folders::new(folder, setup),
+            family_variables: Vec::new(),
+            variables: Vec::new(),
             commands: Vec::new(),
             files: Vec::new(),
-            variables: Vec::new(),
             caveats: Vec::new(),
         };
-        if let Some(project) = &cell.probe.config.project {
-            let project =
-                script.word(&paths::normalize(&cell.probe.root.join(project)).to_string_lossy());
-            script.commands.push(format!(
-                "cp -R {project} project && export JULIA_PROJECT=\"$PWD/project\""
-            ));
-            script
-                .commands
-                .push("julia -e 'import Pkg; Pkg.instantiate()'".to_owned());
+        for (name, value) in &setup.env {
+            if let Some(value) = value
+                && name != JULIA_PROJECT
+                && is_name(name)
+            {
+                script.family_variables.push((name.clone(), value.clone()));
+            }
         }
-        let words = shlex::split(command).context("the cell's command cannot be read")?;
-        for step in words
-            .split(|word| word == "&&")
-            .filter(|step| !step.is_empty())
-        {
-            let start = step
-                .iter()
-                .position(|word| word.starts_with('/') || word.starts_with("./"));
-            let (settings, call) = step.split_at(start.filter(|_| step[0] == "env").unwrap_or(0));
-            let call = match Path::new(&call[0]) == crossprobe {
-                true => script.library_call(cell, call),
-                false => Some(script.program_call(setup, call)?),
+
+        script.add_julia_project(cell);
+        let preparation = transcript.preparation(&|word| script.folders.word(word));
+        script.commands.extend(preparation);
+        for invocation in &transcript.commands {
+            let call = if Path::new(&invocation.program) == crossprobe {
+                script.library_call(cell, invocation)
+            } else {
+                Some(script.program_call(setup, invocation)?)
             };
-            let line = call.map(|call| {
-                script
-                    .settings(setup, settings)
-                    .into_iter()
-                    .chain(call)
-                    .join(" ")
-            });
-            script.commands.extend(line);
+            if let Some(call) = call {
+                script.add_command(setup, invocation, call);
+            }
         }
+
         if !cell.probe.config.check.is_empty() {
             script
                 .caveats
@@ -108,236 +95,241 @@ impl Script {
         Ok(script)
     }
 
-    /// The variables that name the toolchains' folders, with their values on this machine.
-    pub fn places(&self) -> impl Iterator<Item = (&str, &Path)> {
-        self.places
-            .iter()
-            .map(|place| (&*place.variable, &*place.root))
-    }
-
-    /// The cell's own variables. What leads to the toolchains is set once, at the top.
-    fn settings(&self, setup: &Setup, words: &[String]) -> Vec<String> {
-        let setting = |word: &String| match word.split_once('=') {
-            Some((name, _)) if name == "PATH" || setup.env.contains_key(name) => None,
-            Some(("LD_LIBRARY_PATH", _)) if !setup.libraries.is_empty() => None,
-            Some((name, value)) if value == format!("${name}") => {
-                Some(format!("{name}=\"${name}\""))
-            }
-            _ => Some(self.word(word)),
+    fn add_julia_project(&mut self, cell: &Cell) {
+        let Some(project) = &cell.probe.config.project else {
+            return;
         };
-        Some(words.iter().filter_map(setting).collect_vec())
-            .filter(|words| words.len() > 1)
-            .unwrap_or_default()
+        let project = paths::normalize(&cell.probe.root.join(project));
+        let project = self.folders.word(&project.to_string_lossy());
+
+        let copy = format!("cp -R {project} project && export {JULIA_PROJECT}=\"$PWD/project\"");
+        self.commands.push(copy);
+        self.commands
+            .push("julia -e 'import Pkg; Pkg.instantiate()'".to_owned());
     }
 
-    fn program_call(&mut self, setup: &Setup, call: &[String]) -> Result<Vec<String>> {
-        let (program, mut words) = (Path::new(&call[0]), Vec::new());
+    fn add_command(&mut self, setup: &Setup, invocation: &Invocation, call: Vec<String>) {
+        let assign = |name: &str, value: &str| self.assignment(setup, invocation, name, value);
+        let mut words = invocation.env_prefix(&assign);
+        words.extend(call);
+        words.extend(invocation.redirections(&|word| self.folders.word(word)));
+        self.commands.push(words.join(" "));
+    }
+
+    /// How one command sets a variable. What leads to the toolchains is set once, at the top of the
+    /// script, so only a command that starts from no variables has to pass that on.
+    fn assignment(
+        &self,
+        setup: &Setup,
+        invocation: &Invocation,
+        name: &str,
+        value: &str,
+    ) -> Option<String> {
+        let inherited = std::env::var(name).unwrap_or_default();
+        let is_set_at_the_top = match name {
+            "PATH" | "LD_LIBRARY_PATH" => {
+                self.folders.outside_toolchains(value)
+                    == self.folders.outside_toolchains(&inherited)
+            }
+            "HOME" => value == inherited,
+            _ => setup.env.get(name).and_then(Option::as_deref) == Some(value),
+        };
+
+        if is_set_at_the_top {
+            return invocation
+                .clean
+                .then(|| format!("${{{name}:+\"{name}=${name}\"}}"));
+        }
+        if secrets::is_secret(name, value) {
+            return Some(format!("{name}=\"${name}\""));
+        }
+        Some(self.folders.word(&format!("{name}={value}")))
+    }
+
+    fn program_call(&mut self, setup: &Setup, invocation: &Invocation) -> Result<Vec<String>> {
+        let program = Path::new(&invocation.program);
         let name = program.file_name().unwrap_or_default().to_string_lossy();
-        let found = setup
+        let on_path = setup
             .program(&name, None)
             .or_else(|| which::which(&*name).ok());
-        words.push(if found.as_deref() == Some(program) {
-            quote(&name)
+
+        let mut words = Vec::new();
+        if on_path.as_deref() == Some(program) {
+            words.push(quote(&name));
         } else {
-            self.word(&call[0])
-        });
-        for word in &call[1..] {
-            words.push(match &setup.helper {
-                Some(helper) if helper == Path::new(word) => {
-                    self.files
-                        .push(("Crossprobe.jl".to_owned(), fs_err::read_to_string(helper)?));
-                    format!("\"${HERE}\"/Crossprobe.jl")
-                }
-                _ if ["<", ">", "2>", "2>&1"].contains(&word.as_str()) => word.clone(),
-                _ => self.word(word),
-            });
+            words.push(self.folders.word(&invocation.program));
+        }
+
+        for argument in &invocation.args {
+            if setup.helper.as_deref() == Some(Path::new(argument)) {
+                words.push(self.add_julia_helper(Path::new(argument))?);
+            } else {
+                words.push(self.folders.word(argument));
+            }
         }
         Ok(words)
     }
 
-    /// `crossprobe call TOOL --library L --target T FILE -o OUT -- FLAGS`, as a call of the C program.
-    fn library_call(&mut self, cell: &Cell, call: &[String]) -> Option<Vec<String>> {
+    /// Adds the module that compiles Julia kernels, and returns the word that names it.
+    fn add_julia_helper(&mut self, helper: &Path) -> Result<String> {
+        for name in ["Crossprobe.jl", "compile.jl"] {
+            let content = fs_err::read_to_string(helper.with_file_name(name))?;
+            self.files.push((name.to_owned(), content));
+        }
+        Ok(format!("\"${HERE}\"/Crossprobe.jl"))
+    }
+
+    /// Turns `call TOOL --library LIBRARY --target TARGET FILE -o OUT -- FLAGS` into a call of a C program.
+    fn library_call(&mut self, cell: &Cell, invocation: &Invocation) -> Option<Vec<String>> {
+        let args = &invocation.args;
         let driver = DRIVERS
             .iter()
-            .find(|(tool, _)| call.get(2).is_some_and(|action| action == tool));
-        let (Some((tool, source)), [_, _, _, _, library, _, _, file, rest @ ..], Some(target)) =
-            (driver, call, &cell.target)
+            .find(|(tool, _)| args.get(1).is_some_and(|arg| arg == tool));
+        let (Some((tool, source)), Some(target), [_, _, _, library, _, _, file, rest @ ..]) =
+            (driver, &cell.target, &args[..])
         else {
-            self.caveats.push(
-                "The script does not load or launch the kernel on a GPU, as crossprobe did."
-                    .to_owned(),
-            );
+            let caveat =
+                "The script does not load or launch the kernel on a GPU, as crossprobe did.";
+            self.caveats.push(caveat.to_owned());
             return None;
         };
+
         self.files
-            .push((DRIVER.to_owned(), format!("{COMMON}\n{source}")));
+            .push((DRIVER.to_owned(), format!("{DRIVER_COMMON}\n{source}")));
         self.caveats.push(format!(
             "{tool} is a library. The script builds {DRIVER}, which makes the calls that crossprobe made."
         ));
         self.commands.push(format!(
             "${{CC:-cc}} -std=gnu99 \"${HERE}\"/{DRIVER} -o driver -ldl"
         ));
+
         let cpu = if target.vendor() == Some(Vendor::Intel) {
             ""
         } else {
             target.cpu()
         };
-        let own =
-            [library, file, target.triple(), cpu, &target.features()].map(|word| self.word(word));
-        let flags = rest
-            .iter()
-            .skip_while(|word| *word != "--")
-            .skip(1)
-            .map(|flag| self.word(flag));
+        let features = target.features();
+        let flags = rest.iter().skip_while(|word| *word != "--").skip(1);
+
+        let mut words = vec!["./driver", library, file, target.triple(), cpu, &features];
+        words.extend(flags.map(String::as_str));
         Some(
-            ["./driver".to_owned()]
+            words
                 .into_iter()
-                .chain(own)
-                .chain(flags)
+                .map(|word| self.folders.word(word))
                 .collect(),
         )
     }
 
-    fn roots(&self) -> impl Iterator<Item = (&str, String)> {
-        let all = [(HERE, &*self.folder)].into_iter().chain(self.places());
-        // A toolchain such as `/usr` holds much that is not its own, and is the same on every machine.
-        all.filter(|(_, root)| root.components().count() > 2)
-            .map(|(name, root)| (name, root.display().to_string()))
+    /// The variables that name the toolchains' folders, with their values on this machine.
+    pub fn toolchain_variables(&self) -> impl Iterator<Item = (&str, &Path)> {
+        let folders = self.folders.toolchains.iter();
+        folders.map(|folder| (folder.variable.as_str(), folder.root.as_path()))
     }
 
-    /// A word for the shell, with variables in place of this machine's folders.
-    fn word(&self, word: &str) -> String {
-        let is_whole = |after: &str| after.is_empty() || after.starts_with(['/', ':', ' ']);
-        let split = |(name, root): (&str, String)| {
-            let (before, after) = word
-                .split_once(&root)
-                .filter(|(_, after)| is_whole(after))?;
-            let part = |part: &str| {
-                if part.is_empty() {
-                    String::new()
-                } else {
-                    self.word(part)
-                }
-            };
-            Some(format!("{}\"${name}\"{}", part(before), part(after)))
-        };
-        self.roots().find_map(split).unwrap_or_else(|| quote(word))
-    }
-
-    /// A compiler's output, likewise.
+    /// A compiler's output, without this machine's folders.
     pub fn without_paths(&self, output: &str) -> String {
-        let output = self.roots().fold(output.to_owned(), |text, (name, root)| {
-            text.replace(&root, &format!("${name}"))
-        });
-        let home = dirs::home_dir().filter(|home| home.parent().is_some());
-        home.map_or(output.clone(), |home| {
-            output.replace(&format!("{}/", home.display()), "~/")
-        })
+        self.folders.without_paths(output)
     }
 
-    /// How a stranger starts it.
+    /// How a stranger starts the script.
     pub fn usage(&self) -> String {
-        self.places
-            .iter()
-            .map(|place| format!("{}=/path/to/{} ", place.variable, place.label))
-            .collect::<String>()
-            + "sh "
-            + NAME
+        let mut usage = String::new();
+        for folder in &self.folders.toolchains {
+            usage += &format!("{}=/path/to/{} ", folder.variable, folder.label);
+        }
+        usage + "sh " + NAME
     }
 
-    pub fn exports(&self) -> impl Iterator<Item = String> {
-        self.variables
+    /// The lines that set the variables which do not depend on where a toolchain is.
+    pub fn exports(&self) -> Vec<String> {
+        let mut lines = self.family_exports();
+        lines.retain(|line| {
+            !self
+                .folders
+                .toolchains
+                .iter()
+                .any(|folder| uses(line, folder))
+        });
+        lines.extend(self.variables.iter().map(|variable| self.export(variable)));
+        lines
+    }
+
+    fn family_exports(&self) -> Vec<String> {
+        self.family_variables
             .iter()
-            .map(|(name, value)| format!("export {name}={}", self.word(value)))
+            .map(|variable| self.export(variable))
+            .collect()
+    }
+
+    fn export(&self, (name, value): &(String, String)) -> String {
+        format!("export {name}={}", self.folders.word(value))
     }
 
     pub fn text(&self, finding: &Finding) -> String {
-        let expected = format!("It should end in {}: {}", finding.outcome, finding.summary);
-        let usage = format!("Usage: {}", self.usage());
-        let on_path = (!self.places.is_empty())
-            .then(|| "Programs that are on PATH need no variable.".to_owned());
-        let comments = [expected, usage]
-            .into_iter()
-            .chain(on_path)
-            .chain(self.caveats.clone());
+        let mut comments = vec![
+            format!("It should end in {}: {}", finding.outcome, finding.summary),
+            format!("Usage: {}", self.usage()),
+        ];
+        if !self.folders.toolchains.is_empty() {
+            comments.push("Programs that are on PATH need no variable.".to_owned());
+        }
+        comments.extend_from_slice(&self.caveats);
+
         let mut lines = vec!["#!/bin/sh".to_owned()];
-        lines.extend(comments.map(|comment| format!("# {}", plain(&comment).replace('\n', " "))));
-        lines.extend([
-            "set -e".to_owned(),
-            format!("{HERE}=$(cd \"$(dirname \"$0\")\" && pwd)"),
-        ]);
-        for ToolchainFolder {
+        for comment in comments {
+            lines.push(format!("# {}", plain(&comment).replace('\n', " ")));
+        }
+        lines.push("set -e".to_owned());
+        lines.push(format!("{HERE}=$(cd \"$(dirname \"$0\")\" && pwd)"));
+        // Each toolchain goes to the front of the search paths, so the main one comes last.
+        for folder in self.folders.toolchains.iter().rev() {
+            lines.extend(self.toolchain_lines(folder));
+        }
+        lines.extend(self.exports());
+        lines.push("cd \"$(mktemp -d)\"".to_owned());
+        lines.extend_from_slice(&self.commands);
+
+        lines.join("\n") + "\n"
+    }
+
+    /// The lines that put one toolchain into use, if its variable is set.
+    fn toolchain_lines(&self, folder: &ToolchainFolder) -> Vec<String> {
+        let ToolchainFolder {
             variable,
             label,
             root,
             searched,
-        } in self.places.iter().rev()
-        {
-            if self
-                .commands
-                .iter()
-                .any(|command| command.contains(&format!("\"${variable}\"")))
-            {
-                lines.push(format!(
-                    ": \"${{{variable}:?set it to the folder of {label}}}\""
-                ));
-            }
-            let export = |(name, folder): &(&str, PathBuf)| {
-                let inside = folder
-                    .strip_prefix(root)
-                    .map(|inside| quote(&format!("/{}", inside.display())))
-                    .ok()?;
-                Some(format!(
-                    "  export {name}=\"${variable}\"{inside}\"${{{name}:+:${name}}}\""
-                ))
-            };
-            lines.push(format!("if [ -n \"${variable}\" ]; then"));
-            lines.push(format!("  {variable}=$(cd \"${variable}\" && pwd)"));
-            lines.extend(searched.iter().rev().filter_map(export));
-            lines.push("fi".to_owned());
+        } = folder;
+        let mut lines = Vec::new();
+        if self.commands.iter().any(|command| uses(command, folder)) {
+            lines.push(format!(
+                ": \"${{{variable}:?set it to the folder of {label}}}\""
+            ));
         }
-        lines.extend(self.exports());
-        lines.push("cd \"$(mktemp -d)\"".to_owned());
-        lines.extend(self.commands.iter().cloned());
-        lines.join("\n") + "\n"
+
+        lines.push(format!("if [ -n \"${variable}\" ]; then"));
+        lines.push(format!("  {variable}=$(cd \"${variable}\" && pwd)"));
+        for (name, path) in searched.iter().rev() {
+            let inside = quote(&format!(
+                "/{}",
+                path.strip_prefix(root).unwrap_or(path).display()
+            ));
+            lines.push(format!(
+                "  export {name}=\"${variable}\"{inside}\"${{{name}:+:${name}}}\""
+            ));
+        }
+        for export in self.family_exports() {
+            if uses(&export, folder) {
+                lines.push(format!("  {export}"));
+            }
+        }
+        lines.push("fi".to_owned());
+        lines
     }
 }
 
-fn places(setup: &Setup) -> Vec<ToolchainFolder> {
-    let mut places: Vec<ToolchainFolder> = Vec::new();
-    let word = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
-    for (index, (toolchain, install)) in setup.installs.iter().enumerate() {
-        let earlier = setup.installs[..index]
-            .iter()
-            .filter(|(other, _)| other.family == toolchain.family)
-            .count();
-        let number = if earlier == 0 {
-            String::new()
-        } else {
-            (earlier + 1).to_string()
-        };
-        let programs = setup.path.iter().map(|folder| ("PATH", folder.clone()));
-        let libraries = setup
-            .libraries
-            .iter()
-            .map(|folder| ("LD_LIBRARY_PATH", folder.clone()));
-        let version = toolchain
-            .version
-            .as_ref()
-            .map(|version| format!("-{version}"))
-            .unwrap_or_default();
-        places.push(ToolchainFolder {
-            variable: format!(
-                "{}{number}_ROOT",
-                word(&toolchain.family).replace('-', "_").to_uppercase()
-            ),
-            label: word(&format!("{}{version}", toolchain.family)),
-            root: install.root.clone(),
-            searched: programs
-                .chain(libraries)
-                .filter(|(_, folder)| folder.starts_with(&install.root))
-                .collect(),
-        });
-    }
-    places
+/// Whether a line of the script needs the toolchain's variable.
+fn uses(line: &str, folder: &ToolchainFolder) -> bool {
+    line.contains(&format!("\"${}\"", folder.variable))
 }

@@ -1,156 +1,230 @@
-//! Shrinking a text, or a list of flags, while a test goes on saying yes.
+//! Shrinking a probe, and then its flags, while its failure stays the same.
 
-pub mod flags;
+mod external;
+mod flags;
+mod judge;
+mod output;
 mod pieces;
+mod reducers;
+mod repeat;
+pub mod shrink;
 
-use anyhow::Result;
-use futures::future::try_join_all;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::minimise::minimise;
-use pieces::Cut;
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
-/// Up to this many parts, trying each alone takes fewer tests than halving.
-const FEW: usize = 12;
+use super::Case;
+use super::subject::wanted_tools;
+use crate::base::paths;
+use crate::model::{Cell, Change, Outcome, ProbeConfig, Spec, Words};
+use crate::runner::Runner;
+use crate::worker::cancel::Cancel;
+use judge::Judge;
+use reducers::Reducers;
 
-/// A source in two parts: the lines that tell how to run it, which are kept, and the rest.
-pub fn split_header(source: &str) -> (String, String) {
-    let is_header = |(index, line): &(usize, &str)| {
-        let comment = line.trim_start();
-        let body = comment.trim_start_matches([';', '/', '#']);
-        *index == 0 && line.starts_with("#!")
-            || body.len() < comment.len()
-                && ["probe:", "RUN:"]
-                    .iter()
-                    .any(|start| body.trim_start().starts_with(start))
-    };
-    let (header, body): (Vec<_>, Vec<_>) = source
-        .split_inclusive('\n')
-        .enumerate()
-        .partition(is_header);
-    let header = header
-        .into_iter()
-        .map(|(_, line)| format!("{}\n", line.trim_end_matches('\n')))
-        .collect();
-    (header, body.into_iter().map(|(_, line)| line).collect())
+pub use output::output_path;
+pub use reducers::ReducerChoice;
+
+/// The share of the time budget that is kept for dropping flags.
+const BUDGET_FOR_FLAGS: f64 = 0.1;
+
+pub struct ReduceOptions<'a> {
+    /// The file for the result, which always holds the best so far.
+    pub out: PathBuf,
+    /// Toolchains on which the probe must go on passing.
+    pub passes_on: &'a [Spec],
+    pub budget: Duration,
+    pub reducer: ReducerChoice,
+    /// A signal ends the reduction with the best result so far.
+    pub cancel: &'a Cancel,
+    /// The matrix that defines the cell's families and rules, for the command that runs the result.
+    pub matrix: Option<&'a Path>,
 }
 
-/// The parts of `0..count` that must stay, in order. All of them together satisfy `test`.
-/// `halve` is for when most are expected to go. Up to `width` tests run at once.
-pub async fn needed(
-    count: usize,
-    width: usize,
-    halve: bool,
-    test: impl AsyncFn(Vec<usize>) -> Result<bool>,
-) -> Result<Vec<usize>> {
-    if count == 0 || test(Vec::new()).await? {
-        return Ok(Vec::new());
-    }
-    let each =
-        async |sets: Vec<Vec<usize>>| try_join_all(sets.into_iter().map(|set| test(set))).await;
-    if halve && count > FEW {
-        return minimise(count, width, each).await;
-    }
-    // From the end, since a use comes after its definition.
-    let mut kept: Vec<_> = (0..count).collect();
-    let mut untried = count;
-    while untried > 0 {
-        let without = |index: usize| [&kept[..index], &kept[index + 1..]].concat();
-        let batch: Vec<_> = (0..untried).rev().take(width).map(without).collect();
-        match each(batch.clone()).await?.iter().position(|yes| *yes) {
-            Some(first) => (kept, untried) = (batch[first].clone(), untried - first - 1),
-            None => untried -= batch.len(),
-        }
-    }
-    Ok(kept)
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Reduction {
+    pub signature: String,
+    pub bytes_before: usize,
+    pub bytes_after: usize,
+    pub lines_before: usize,
+    pub lines_after: usize,
+    pub outcome: Outcome,
+    pub summary: String,
+    pub cell: String,
+    pub out: String,
+    pub passes_on: Vec<String>,
+    pub dropped_flags: Vec<String>,
+    pub reducers: Vec<String>,
+    pub tests: usize,
+    pub seconds: f64,
+    pub ending: Ending,
+    /// The result was run once more, and failed as the input did.
+    pub verified: bool,
+    /// A command that runs the result.
+    pub repeat: String,
+    pub warnings: Vec<String>,
 }
 
-/// Deletes blocks, lines and what is inside brackets, from the outside in, until nothing more can go.
-pub async fn shrink(
-    mut text: String,
-    width: usize,
-    test: impl AsyncFn(String) -> Result<bool>,
-) -> Result<String> {
-    for round in 0.. {
-        let size = text.len();
-        for cut in Cut::ALL {
-            for depth in 0.. {
-                let Some(parts) = cut.pieces(&text, depth) else {
-                    break;
-                };
-                let only = |kept: &[usize]| pieces::keeping(&text, &parts, kept);
-                let kept = needed(parts.len(), width, round == 0, async |kept| {
-                    test(only(&kept)).await
-                })
-                .await?;
-                text = only(&kept);
-            }
-        }
-        if text.len() == size {
-            break;
-        }
-    }
-    Ok(text)
+/// Why a reduction ended.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Finished,
+    OutOfTime,
+    Interrupted,
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    fn shrunk(text: &str, width: usize, test: impl Fn(&str) -> bool) -> String {
-        futures::executor::block_on(shrink(text.to_owned(), width, async |text| Ok(test(&text))))
-            .unwrap()
-    }
-
-    fn is_balanced(text: &str, open: &str, close: &str) -> bool {
-        text.matches(open).count() == text.matches(close).count()
-    }
-
-    #[test]
-    fn blocks_go_whole_and_wrappers_come_off() {
-        let text = "int a()\n{\nreturn 1; // }\n}\nvoid k() {\n  if (x) {\n    f(1, 2); bug(); g(\"(\");\n  }\n}\n";
-        let test = |text: &str| {
-            let code = text.replace("// }", "");
-            is_balanced(&code, "{", "}") && code.contains("void k() {") && code.contains("bug();")
-        };
-        assert_eq!(shrunk(text, 2, test), "void k() { bug();\n}\n");
-    }
-
-    #[test]
-    fn indentation_makes_blocks_where_there_are_no_brackets() {
-        let text = "function a\n  1\nend\nfunction b\n  2\n  bug\nend\n";
-        let test = |text: &str| {
-            is_balanced(text, "function", "end") && text.contains("b\n") && text.contains("bug")
-        };
-        assert_eq!(shrunk(text, 1, test), "function b\n  bug\nend\n");
-    }
-
-    #[test]
-    fn the_header_and_the_triple_stay() {
-        let (header, body) = split_header("#!/bin/sh\n# note\n# probe: expect: pass\nprobe: x\n");
-        assert_eq!(
-            (&*header, &*body),
-            ("#!/bin/sh\n# probe: expect: pass\n", "# note\nprobe: x\n")
-        );
-        let text = "target triple = \"amdgcn\"\na\nbug\n";
-        assert_eq!(
-            shrunk(text, 1, |text| text.contains("bug")),
-            "target triple = \"amdgcn\"\nbug\n"
+/// Reduces a case that has been reproduced. If a reduction would mean nothing, this returns the reason
+/// and leaves the case as it is.
+pub async fn reduce(
+    runner: &Runner,
+    case: &mut Case,
+    options: &ReduceOptions<'_>,
+) -> Result<Option<String>> {
+    let cell = with_variant_flags(&case.cell);
+    let passing = passing_cells(runner, &cell, options.passes_on).await?;
+    if cell.probe.is_program() {
+        runner.say(
+            "warning: this runs the script as you, with lines left out; it must do no harm without \
+             its `cd` or its guards",
         );
     }
 
-    proptest! {
-        #![proptest_config(crate::plan::tests::seeded(200))]
-
-        #[test]
-        fn any_text_shrinks_to_one_that_passes_the_test(
-            before in "[a-cé(){}\\[\\];,\"'/\\\\ \n]{0,60}",
-            after in "[a-cé(){}\\[\\];,\"'/\\\\ \n]{0,60}",
-            width in 1..4usize,
-        ) {
-            let text = shrunk(&format!("{before}BUG{after}"), width, |text| text.contains("BUG"));
-            prop_assert!(text.contains("BUG") && text.lines().count() == 1, "{text:?}");
-        }
+    let input = fs_err::read(cell.probe.path())?;
+    let failure = case
+        .attempt
+        .clone()
+        .context("the probe has not failed here")?;
+    let judge = Judge::new(runner, cell, failure, passing, &options.out).await?;
+    if let Some(reason) = judge.obstacle().await? {
+        return Ok(Some(reason));
     }
+    judge.save_best()?;
+
+    let started = Instant::now();
+    let reducers = Reducers::new(&judge);
+    let work = options
+        .cancel
+        .watching(within_budget(&reducers, options))
+        .await;
+    let ending = work.transpose()?.unwrap_or(Ending::Interrupted);
+    let done = reducers.finish();
+
+    let best = judge.best();
+    let verified = ending != Ending::Interrupted && judge.verify(&best, &done.config).await?;
+    let mut warnings = done.warnings;
+    if !verified && ending != Ending::Interrupted {
+        let warning =
+            "the result failed once, and did not when it was checked again; do not rely on it";
+        warnings.push(warning.to_owned());
+    }
+    warnings.extend(limitations(&judge, &options.out));
+
+    let reduced = judge
+        .cell
+        .with(&[Change::Probe(judge.cell.probe.with_config(done.config))]);
+    case.report.set_reduction(Reduction {
+        signature: judge.finding.signature.clone(),
+        bytes_before: input.len(),
+        bytes_after: best.len(),
+        lines_before: count_lines(&input),
+        lines_after: count_lines(&best),
+        outcome: judge.finding.outcome,
+        summary: judge.finding.summary.clone(),
+        cell: reduced.id.clone(),
+        out: options.out.display().to_string(),
+        passes_on: judge.passing.iter().map(|cell| cell.column()).collect(),
+        dropped_flags: done.dropped_flags,
+        reducers: done.reducers,
+        tests: judge.tests(),
+        seconds: (started.elapsed().as_secs_f64() * 10.0).round() / 10.0,
+        ending,
+        verified,
+        repeat: repeat::command(runner, &reduced, options).await,
+        warnings,
+    });
+    case.set_failure(judge.failure.clone(), judge.is_flaky());
+    case.cell = reduced;
+    case.reduced_source = Some(best);
+    Ok(None)
+}
+
+async fn within_budget(reducers: &Reducers<'_>, options: &ReduceOptions<'_>) -> Result<Ending> {
+    let deadline = tokio::time::Instant::now() + options.budget;
+    let for_source = options.budget.mul_f64(1.0 - BUDGET_FOR_FLAGS);
+    let mut ending = Ending::Finished;
+
+    match tokio::time::timeout(for_source, reducers.shrink_source(options.reducer)).await {
+        Ok(result) => result?,
+        Err(_) => ending = Ending::OutOfTime,
+    }
+    match tokio::time::timeout_at(deadline, reducers.drop_flags()).await {
+        Ok(result) => result?,
+        Err(_) => ending = Ending::OutOfTime,
+    }
+    Ok(ending)
+}
+
+/// The cell on the newest toolchain of each spec.
+async fn passing_cells(runner: &Runner, cell: &Cell, specs: &[Spec]) -> Result<Vec<Cell>> {
+    let here = std::env::current_dir()?;
+    let mut cells = Vec::new();
+    for spec in specs {
+        let tools = wanted_tools(&runner.toolchains, spec, cell);
+        let mut choices = runner.toolchains.resolve(spec, &tools, &here).await?;
+        let (newest, _) = choices
+            .pop()
+            .with_context(|| format!("there is no {spec}"))?;
+        cells.push(cell.with(&[Change::Toolchain(Arc::new(newest))]));
+    }
+    Ok(cells)
+}
+
+/// The cell with its variant's flags among its probe's, where they can be dropped like the others.
+fn with_variant_flags(cell: &Cell) -> Cell {
+    let mut parts = cell.parts();
+    if let Some(variant) = &mut parts.variant {
+        let flags: Words = std::mem::take(&mut Arc::make_mut(variant).flags);
+        let config = ProbeConfig {
+            flags,
+            ..ProbeConfig::default()
+        };
+        parts.probe = parts
+            .probe
+            .with_config(parts.probe.config.merged_with(&config));
+    }
+    Cell::new(parts)
+}
+
+/// What a user should know before relying on the result.
+fn limitations(judge: &Judge, out: &Path) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if judge.finding.weak {
+        let warning =
+            "the signature is weak, so another failure as silent would have passed for this one";
+        warnings.push(warning.to_owned());
+    }
+
+    let probe = &judge.cell.probe;
+    let result = String::from_utf8_lossy(&judge.best()).into_owned();
+    let names = probe.files[1..]
+        .iter()
+        .filter_map(|file| file.path.rsplit('/').next());
+    let included = names.filter(|name| result.contains(name)).join(", ");
+
+    let out = paths::normalize(&std::path::absolute(out).unwrap_or_default());
+    if !included.is_empty() && out.parent() != Some(&probe.folder()) {
+        warnings.push(format!(
+            "the result still uses {included}, from beside the input"
+        ));
+    }
+    warnings
+}
+
+fn count_lines(bytes: &[u8]) -> usize {
+    bytes.split_inclusive(|&byte| byte == b'\n').count()
 }

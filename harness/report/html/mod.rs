@@ -14,11 +14,11 @@ use anyhow::Result;
 use minijinja::{Environment, UndefinedBehavior, Value as TemplateValue};
 use serde_json::{Map, Value, json};
 
-use super::saved::Saved;
 use crate::base::text;
 use crate::compare::overview::Overview;
 use crate::model::Outcome;
 use crate::record::Run;
+use crate::report::diagnosis::saved::Saved;
 use blocks::Blocks;
 use index::Index;
 

@@ -2,7 +2,6 @@
 
 mod cell;
 mod diff;
-mod explain;
 mod failures;
 mod grid;
 pub mod history;
@@ -17,7 +16,6 @@ use crate::record::{CellResult, Run};
 
 pub use cell::{cell, understanding};
 pub use diff::diff;
-pub use explain::explanations;
 
 const MAX_CELL_NOTES: usize = 20;
 

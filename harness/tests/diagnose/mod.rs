@@ -5,6 +5,7 @@ mod bundle;
 mod git;
 mod reduce;
 mod replay;
+mod subjects;
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Output, Stdio};
