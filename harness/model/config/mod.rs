@@ -46,6 +46,8 @@ pub struct ProbeConfig {
     pub limits: Limits,
     /// A command, or a list of steps, instead of the tool's own.
     pub run: Vec<Step>,
+    /// A real folder to run in, relative to the root. The result is then never reused.
+    pub workdir: Option<String>,
     /// A file for the first step to read as its standard input.
     pub stdin: Option<String>,
     pub expect: Option<Expect>,
@@ -100,6 +102,7 @@ impl ProbeConfig {
             memory: later.memory.or(self.memory),
             limits,
             run,
+            workdir: overridden(&self.workdir, &later.workdir),
             stdin: overridden(&self.stdin, &later.stdin),
             expect: overridden(&self.expect, &later.expect),
             known: joined(&self.known, &later.known),
