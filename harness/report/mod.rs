@@ -3,6 +3,7 @@
 pub mod classify;
 pub mod destination;
 pub mod diagnosis;
+pub mod doctor;
 pub mod html;
 pub mod json;
 pub mod junit;

@@ -1,258 +1,242 @@
-//! Telling a broken toolchain from a bug in the probe: when a cell fails, its tool gets a known-good probe.
+//! Tells a broken toolchain from a bug: when a cell fails, its tool is given a known-good probe.
 
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
+use serde_json::json;
 
 use super::attempt::LaunchMode;
+use super::setup::SetupKey;
 use super::{Runner, Setup};
 use crate::base::{digest, environment, secrets};
-use crate::model::CellParts;
 use crate::model::cell::Inherited;
 use crate::model::facts::variables;
-use crate::model::{Attempt, Cell, Finding, Outcome, Probe, ProbeFile, Target, Toolchain};
+use crate::model::{
+    Attempt, Cell, CellParts, Finding, Outcome, Probe, ProbeFile, Target, Toolchain,
+};
 use crate::toolchain::Recipe;
 
+/// Within a run, a known-good probe is tried once for each of these.
+#[derive(PartialEq, Eq, Hash)]
+pub struct KnownGoodKey {
+    setup: SetupKey,
+    /// The facts of the failed cell's tools.
+    fingerprint: String,
+    target: Option<Target>,
+    inherited: BTreeMap<String, Option<String>>,
+}
+
+/// A cell that must pass, and the recipe that holds the texts of its probe.
+struct KnownGood<'a> {
+    cell: Cell,
+    recipe: &'a Recipe,
+}
+
+impl<'a> KnownGood<'a> {
+    /// For the recipe's default target. None if the recipe takes no probes.
+    fn new(toolchain: &Arc<Toolchain>, tool: &str, recipe: &'a Recipe) -> Option<Self> {
+        let kind = recipe.probes.first()?.trim_start_matches('.');
+        let name = format!("known-good.{kind}");
+        let probe = Probe {
+            files: vec![ProbeFile {
+                path: name.clone(),
+                digest: String::new(),
+                executable: false,
+            }],
+            name,
+            root: Path::new("/").into(),
+            config: Arc::default(),
+            needs_cleaning: false,
+            programs: Vec::new(),
+            notes: Vec::new(),
+        };
+        let cell = Cell::new(CellParts {
+            probe: Arc::new(probe),
+            toolchain: toolchain.clone(),
+            companions: Vec::new(),
+            tool: tool.into(),
+            target: recipe.vendors.first().map(|it| it.default_target()),
+            variant: None,
+            inherited: Inherited::default(),
+        });
+        Some(Self { cell, recipe })
+    }
+
+    fn changed(&self, change: impl FnOnce(&mut CellParts)) -> Self {
+        let mut parts = self.cell.parts();
+        change(&mut parts);
+        Self {
+            cell: Cell::new(parts),
+            recipe: self.recipe,
+        }
+    }
+
+    /// Where the store remembers a pass. It changes with the tools' facts and with the variables.
+    fn note_name(&self, setup: &Setup) -> String {
+        let steering: BTreeMap<_, _> = environment::variables()
+            .filter(|(name, value)| variables::steers(name) && !secrets::is_secret(name, value))
+            .collect();
+        let conditions = json!({
+            "cell": self.cell.id,
+            "origins": self.cell.toolchains().map(|it| &it.origin).collect_vec(),
+            "facts": setup.fingerprint,
+            "inherited": self.cell.inherited.env,
+            "variables": steering,
+            "recipe": self.recipe,
+        });
+        format!("known-good/{}", digest(conditions.to_string().as_bytes()))
+    }
+}
+
 impl Runner {
-    /// Makes the attempt `broken` if its tool cannot compile a known-good probe either.
+    /// Makes the attempt `broken` or `unsupported` if its tool fails a known-good probe too.
     pub(super) async fn blame_toolchain(&self, cell: &Cell, setup: &Setup, attempt: &mut Attempt) {
-        let suspicious = matches!(
+        let is_suspicious = matches!(
             attempt.outcome,
             Outcome::Rejected | Outcome::VerifierAbort | Outcome::FatalError | Outcome::Crash
         );
-        let later_step = attempt.step_number() != 1;
-        let Some((known, used)) = self
-            .known_good_cell(cell, setup)
-            .filter(|_| suspicious && !later_step)
-        else {
+        if !is_suspicious || attempt.step_number() != 1 {
+            return;
+        }
+        let Some(mut finding) = self.toolchain_fault(cell, setup).await else {
             return;
         };
-        // Limits are the probe's affair: a small stack that crashes everything is a finding, not a broken install.
-        let env = cell.inherited.env.clone();
-        let known = Cell::new(CellParts {
-            inherited: Inherited {
-                env,
-                ..Inherited::default()
-            },
-            ..known.parts()
-        });
-        let Some(failure) = self.known_good_failure(&known, &used, setup).await else {
-            return;
-        };
-        let usual = used
-            .vendors
-            .first()
-            .map(|vendor| cell.vendor().unwrap_or(*vendor).default_target());
-        let finding = match failure.outcome {
-            // A command of the probe's own may be for another target than the known-good one.
-            Outcome::Unsupported if setup.recipe.is_some() => failure,
-            Outcome::Unsupported | Outcome::Timeout | Outcome::OutOfMemory => return,
-            // hiprtc has no message for a target that it does not know, and crashes.
-            _ if known.target != usual
-                && self
-                    .known_good_failure(
-                        &Cell::new(CellParts {
-                            target: usual,
-                            ..known.parts()
-                        }),
-                        &used,
-                        setup,
-                    )
-                    .await
-                    .is_none() =>
-            {
-                let reason = format!(
-                    "{} of {} compiles nothing for this target: {}",
-                    known.tool, cell.toolchain.label, failure.summary
-                );
-                Finding::stated(Outcome::Unsupported, reason)
-            }
-            _ => {
-                let reason = format!(
-                    "{} of {} fails a known-good probe: {}",
-                    known.tool, cell.toolchain.label, failure.summary
-                );
-                Finding::stated(Outcome::Broken, reason)
-            }
-        };
+
+        // The attempt keeps its own output, which these lines point into.
+        if let Some(own) = &attempt.finding {
+            finding.key_lines.clone_from(&own.key_lines);
+        }
         attempt.classified = false;
-        attempt.set_finding(Some(Finding {
-            key_lines: attempt
-                .finding
-                .iter()
-                .flat_map(|own| own.key_lines.clone())
-                .collect(),
-            ..finding
-        }));
+        attempt.set_finding(Some(finding));
     }
 
-    /// Asked once in a run. A pass is remembered for as long as the toolchain's facts and the variables stay.
-    async fn known_good_failure(
-        &self,
-        known: &Cell,
-        used: &Recipe,
-        setup: &Setup,
-    ) -> Option<Finding> {
-        let key = format!(
-            "{} {} {:?} {:?}",
-            Setup::key(known),
-            setup.fingerprint,
-            known.target,
-            known.inherited.env
-        );
+    async fn toolchain_fault(&self, cell: &Cell, setup: &Setup) -> Option<Finding> {
+        let known = self.known_good_for(cell, setup)?;
+        let failure = self.remembered_failure(&known, setup).await?;
+        match failure.outcome {
+            // A command of the probe's own may be for another target than the known-good one.
+            Outcome::Unsupported => return setup.recipe.is_some().then_some(failure),
+            Outcome::Timeout | Outcome::OutOfMemory => return None,
+            _ => {}
+        }
+
+        let tool = format!("{} of {}", known.cell.tool, cell.toolchain.label);
+        let summary = failure.summary;
+        // hiprtc has no message for a target that it does not know, and crashes.
+        let usual_target = known.cell.vendor().map(|vendor| vendor.default_target());
+        if known.cell.target != usual_target {
+            let usual = known.changed(|parts| parts.target = usual_target);
+            if self.remembered_failure(&usual, setup).await.is_none() {
+                let reason = format!("{tool} compiles nothing for this target: {summary}");
+                return Some(Finding::stated(Outcome::Unsupported, reason));
+            }
+        }
+
+        let reason = format!("{tool} fails a known-good probe: {summary}");
+        Some(Finding::stated(Outcome::Broken, reason))
+    }
+
+    /// For the cell's tool or, under a command of the probe's own, the first tool that it names.
+    fn known_good_for<'a>(&'a self, cell: &Cell, setup: &'a Setup) -> Option<KnownGood<'a>> {
+        let family = &self.toolchains.families[&cell.toolchain.family];
+        let named = cell.probe.programs.iter().map(String::as_str);
+        let mut names = std::iter::once(&*cell.tool).chain(named);
+        let (tool, recipes) = names.find_map(|name| family.tools.get_key_value(name))?;
+
+        let fits = |recipe: &&Recipe| recipe.needs.is_empty() && recipe.suits(cell.vendor());
+        let recipe = match &setup.recipe {
+            Some(recipe) if **tool == *cell.tool => recipe,
+            _ => recipes.iter().find(fits)?,
+        };
+        if recipe.good.is_empty() {
+            return None;
+        }
+
+        let plain = KnownGood::new(&cell.toolchain, tool, recipe)?;
+        Some(plain.changed(|parts| {
+            parts.companions.clone_from(&cell.companions);
+            // Limits are left out: a small stack that crashes everything is no broken install.
+            parts.inherited.env.clone_from(&cell.inherited.env);
+            if parts.target.is_some() && cell.target.is_some() {
+                parts.target.clone_from(&cell.target);
+            }
+        }))
+    }
+
+    /// Tries the probe once in a run, and not at all if the store remembers that it passed.
+    async fn remembered_failure(&self, known: &KnownGood<'_>, setup: &Setup) -> Option<Finding> {
+        let key = KnownGoodKey {
+            setup: Setup::key(&known.cell),
+            fingerprint: setup.fingerprint.clone(),
+            target: known.cell.target.clone(),
+            inherited: known.cell.inherited.env.clone(),
+        };
         let ask = || async {
-            let steering = environment::variables().filter(|(name, value)| {
-                variables::steers(name) && !secrets::is_secret(name, value)
-            });
-            let asked = format!("{key} {:?} {used:?}", steering.sorted().collect_vec());
-            let note = format!("known-good/{}", digest(asked.as_bytes()));
-            if self.toolchains.store.load(&note) == Some(true) {
+            let note = known.note_name(setup);
+            if self.store().load(&note) == Some(true) {
                 return None;
             }
-            let tried = self.try_known_good(known, used).await;
-            let failure = tried
-                .inspect_err(|error| tracing::warn!("cannot try a known-good probe: {error:#}"))
-                .ok()?;
-            if failure.is_none() {
-                self.toolchains.store.save(note, &true);
+            match self.try_known_good(known).await {
+                Ok(Some(failure)) => return Some(failure),
+                Ok(None) => self.store().save(note, &true),
+                Err(error) => tracing::warn!("cannot try a known-good probe: {error:#}"),
             }
-            failure
+            None
         };
-        self.known_good.get(key.clone(), ask).await
-    }
-
-    /// The cell's tool or, under a command of the probe's own, the first of its toolchain's that it names.
-    fn known_good_cell(&self, cell: &Cell, setup: &Setup) -> Option<(Cell, Recipe)> {
-        let family = &self.toolchains.families[&cell.toolchain.family];
-        let names =
-            std::iter::once(&*cell.tool).chain(cell.probe.programs.iter().map(String::as_str));
-        let (tool, uses) = names
-            .into_iter()
-            .find_map(|name| family.tools.get_key_value(name))?;
-        let fits = |used: &&Recipe| {
-            used.needs.is_empty()
-                && cell
-                    .vendor()
-                    .is_none_or(|vendor| used.vendors.is_empty() || used.vendors.contains(&vendor))
-        };
-        let used = setup
-            .recipe
-            .as_ref()
-            .filter(|_| **tool == *cell.tool)
-            .or(uses.iter().find(fits))
-            .filter(|used| !used.good.is_empty())?;
-        Some((
-            cell_for(
-                &cell.toolchain,
-                &cell.companions,
-                tool,
-                used,
-                cell.target.as_ref(),
-            )?,
-            used.clone(),
-        ))
+        self.known_good.get(key, ask).await
     }
 
     /// How one tool of a toolchain fails its known-good probe, if it does.
     pub async fn examine(&self, toolchain: &Arc<Toolchain>, tool: &str) -> Result<Option<Finding>> {
-        let uses = self.toolchains.families[&toolchain.family]
-            .tools
-            .get(tool)
-            .into_iter()
-            .flatten();
-        let mut first = None;
-        // A build may lack one vendor's back end, or be too old for its default target, and be sound.
-        for used in uses
-            .filter(|used| used.needs.is_empty())
-            .unique_by(|used| used.vendors.first())
-        {
-            let Some(known) = cell_for(toolchain, &[], tool, used, None) else {
-                continue;
-            };
-            let failure = match &self.setup(&known).await.stop {
+        let family = &self.toolchains.families[&toolchain.family];
+        let recipes = family.tools.get(tool).into_iter().flatten();
+        let one_per_vendor = recipes
+            .filter(|recipe| recipe.needs.is_empty())
+            .unique_by(|recipe| recipe.vendors.first());
+
+        // A sound build may lack one vendor's back end, or be too old for its default target.
+        let mut unsupported = None;
+        for known in one_per_vendor.filter_map(|recipe| KnownGood::new(toolchain, tool, recipe)) {
+            let failure = match &self.setup(&known.cell).await.stop {
                 Some(stop) => Some(stop.clone()),
-                None => self.try_known_good(&known, used).await?,
+                None => self.try_known_good(&known).await?,
             };
             match failure {
                 Some(failure) if failure.outcome == Outcome::Unsupported => {
-                    first = first.or(Some(failure))
+                    unsupported.get_or_insert(failure);
                 }
                 other => return Ok(other),
             }
         }
-        Ok(first)
+        Ok(unsupported)
     }
 
-    /// How the first known-good probe failed, if all of them did.
-    async fn try_known_good(&self, known: &Cell, used: &Recipe) -> Result<Option<Finding>> {
-        let folder = self.toolchains.workers.folders.scratch()?;
-        let known = Cell::new(CellParts {
-            probe: Arc::new(Probe {
-                root: folder.0.as_path().into(),
-                ..(*known.probe).clone()
-            }),
-            ..known.parts()
+    /// How the first of the recipe's known-good probes failed, if all of them did.
+    async fn try_known_good(&self, known: &KnownGood<'_>) -> Result<Option<Finding>> {
+        let folder = self.scratch()?;
+        let placed = known.changed(|parts| {
+            Arc::make_mut(&mut parts.probe).root = folder.0.as_path().into();
         });
-        let setup = self.setup(&known).await;
+        let cell = &placed.cell;
+        let setup = self.setup(cell).await;
         if setup.stop.is_some() {
             return Ok(None);
         }
-        let mut first = None;
-        for source in &used.good {
-            fs_err::write(known.probe.path(), source)?;
-            match self
-                .once(&known, &setup, LaunchMode::default())
-                .await?
-                .0
-                .attempt
-                .finding
-            {
+
+        let mut first_failure = None;
+        for source in &known.recipe.good {
+            fs_err::write(cell.probe.path(), source)?;
+            let completed = self.once(cell, &setup, LaunchMode::Fresh).await?;
+            match completed.result.attempt.finding {
                 Some(failure) if failure.outcome != Outcome::WrongResult => {
-                    first = first.or(Some(*failure))
+                    first_failure.get_or_insert(*failure);
                 }
                 _ => return Ok(None),
             }
         }
-        Ok(first)
+        Ok(first_failure)
     }
-}
-
-fn cell_for(
-    toolchain: &Arc<Toolchain>,
-    with: &[Arc<Toolchain>],
-    tool: &str,
-    used: &Recipe,
-    target: Option<&Target>,
-) -> Option<Cell> {
-    let name = format!(
-        "known-good.{}",
-        used.probes.first()?.trim_start_matches('.')
-    );
-    let files = vec![ProbeFile {
-        path: name.clone(),
-        digest: String::new(),
-        executable: false,
-    }];
-    let (root, keys) = (std::path::Path::new("/").into(), Arc::default());
-    Some(Cell::new(CellParts {
-        inherited: Inherited::default(),
-        probe: Arc::new(Probe {
-            name,
-            root,
-            files,
-            config: keys,
-            needs_cleaning: false,
-            programs: Vec::new(),
-            notes: Vec::new(),
-        }),
-        toolchain: toolchain.clone(),
-        companions: with.to_vec(),
-        tool: tool.into(),
-        target: used
-            .vendors
-            .first()
-            .map(|vendor| target.cloned().unwrap_or_else(|| vendor.default_target())),
-        variant: None,
-    }))
 }

@@ -1,11 +1,11 @@
-//! Running cells: one at a time through the [`Engine`], or a whole plan through [`schedule`].
+//! Running cells: one at a time through the [`Runner`], or a whole plan through [`schedule`].
 
 mod attempt;
 mod command;
 pub mod consent;
 mod device;
+pub mod doctor;
 pub mod facts;
-mod julia;
 mod known_good;
 pub mod prepare;
 mod resources;
@@ -23,14 +23,14 @@ use anyhow::Result;
 use tokio::sync::Semaphore;
 
 use crate::base::Memo;
-use crate::base::secrets;
-use crate::base::secrets::Mask;
+use crate::base::secrets::{self, Mask};
 use crate::classify::Rules;
-use crate::model::{Attempt, Cell, Finding};
+use crate::model::{Attempt, Cell, Finding, Outcome};
 use crate::plan::matrix::Settings;
-use crate::toolchain::Store;
-use crate::toolchain::Toolchains;
+use crate::toolchain::{Store, Toolchains};
 use crate::worker::{Scratch, Workers};
+use known_good::KnownGoodKey;
+use setup::{PackagesKey, SetupKey};
 
 pub use command::{flags, own_environment};
 pub use resources::Resources;
@@ -40,19 +40,22 @@ pub use transcript::{Invocation, Transcript};
 /// How the note starts that a cell gets when a step that checks it has no program.
 pub const UNCHECKED: &str = "its checks were not run";
 
-/// Runs one cell and tells its outcome. A probe's failure is a value; `Err` means that crossprobe failed.
+/// Runs cells. A probe's failure is a value; `Err` means that crossprobe itself failed.
 pub struct Runner {
     pub toolchains: Toolchains,
     pub settings: Settings,
     pub mask: Mask,
     /// How many workers run at once.
     pub jobs: usize,
-    /// Load libLLVM once and fork a worker per cell. It pays off from a handful of cells on.
+    /// Whether to load a tool's library once and fork a worker per cell, where its recipe allows.
     forks: bool,
     rules: Rules,
     slots: Semaphore,
-    setups: Memo<Rc<Setup>>,
-    known_good: Memo<Option<Finding>>,
+    setups: Memo<Rc<Setup>, SetupKey>,
+    /// Why each set of packages could not be installed, if it could not.
+    packages: Memo<Option<Finding>, PackagesKey>,
+    /// How each known-good probe failed, if it did.
+    known_good: Memo<Option<Finding>, KnownGoodKey>,
     /// The failures of forked workers that a fresh process has shown too.
     confirmed: RefCell<HashSet<String>>,
     /// Why each GPU that failed its health check is not used.
@@ -64,7 +67,7 @@ pub struct Runner {
 pub struct AttemptWithOutput {
     pub attempt: Attempt,
     pub output: String,
-    /// The commands that ran.
+    /// The commands that ran. They are not masked.
     pub transcript: Transcript,
     /// A step that checks the result was skipped, because its program is missing.
     pub unchecked: bool,
@@ -80,28 +83,14 @@ impl Runner {
         jobs: usize,
         cells: &[Cell],
     ) -> Result<Self> {
-        let mut seen = HashSet::new();
-        let keys = cells.iter().map(|cell| &cell.probe.config.env);
-        let own = keys.chain(
-            cells
-                .iter()
-                .flat_map(|cell| &cell.variant)
-                .map(|variant| &variant.env),
-        );
-        let spelled = own
-            .filter(|env| seen.insert(std::ptr::from_ref(*env)))
-            .flat_map(|env| &env.set);
-        secrets::learn(spelled.filter_map(|(name, value)| Some((name.clone(), value.clone()?))));
+        learn_secrets(cells);
         Ok(Self {
             mask: secrets::mask(),
-            forks: cells
-                .iter()
-                .filter(|cell| &*cell.tool == "libllvm")
-                .nth(2 * jobs + 3)
-                .is_some(),
+            forks: forking_pays(&toolchains, cells, jobs),
             rules: Rules::with(&settings.rules)?,
             slots: Semaphore::new(jobs),
             setups: Memo::default(),
+            packages: Memo::default(),
             known_good: Memo::default(),
             confirmed: RefCell::default(),
             sick: RefCell::default(),
@@ -110,9 +99,7 @@ impl Runner {
             jobs,
         })
     }
-}
 
-impl Runner {
     /// Tells the user how the work is going.
     pub fn say(&self, message: impl AsRef<str>) {
         self.toolchains.events.say(message);
@@ -134,6 +121,37 @@ impl Runner {
     pub fn scratch(&self) -> Result<Scratch> {
         self.workers().folders.scratch()
     }
+
+    /// A failure of the machine or of an install. The reason is masked before it is signed, so the
+    /// signature does not depend on a secret.
+    fn broken(&self, reason: &str) -> Finding {
+        Finding::stated(Outcome::Broken, self.mask.text(reason))
+    }
+}
+
+/// Adds the secrets that probes and variants spell out to those that are masked.
+fn learn_secrets(cells: &[Cell]) {
+    let of_probes = cells.iter().map(|cell| &cell.probe.config.env);
+    let variants = cells.iter().flat_map(|cell| &cell.variant);
+    let of_variants = variants.map(|variant| &variant.env);
+
+    // Thousands of cells share one set of variables, which is read only once.
+    let mut seen = HashSet::new();
+    let variables = of_probes
+        .chain(of_variants)
+        .filter(|env| seen.insert(std::ptr::from_ref(*env)))
+        .flat_map(|env| &env.set);
+    secrets::learn(variables.filter_map(|(name, value)| Some((name.clone(), value.clone()?))));
+}
+
+/// Each worker has to load the library first, so forking pays only when it then runs a few cells.
+fn forking_pays(toolchains: &Toolchains, cells: &[Cell], jobs: usize) -> bool {
+    let can_preload = |cell: &&Cell| {
+        let family = &toolchains.families[&cell.toolchain.family];
+        let recipes = family.tools.get(&*cell.tool);
+        recipes.is_some_and(|recipes| recipes.iter().any(|recipe| recipe.preload))
+    };
+    cells.iter().filter(can_preload).count() > 2 * jobs + 3
 }
 
 impl AttemptWithOutput {

@@ -5,17 +5,24 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use super::command::Placeholders;
 use crate::base::{quote, secrets};
 use crate::model::Limits;
+use crate::plan::mentions::RelativePath;
 use crate::worker::Job;
 
-/// What an attempt did. A path in its working folder is written `./name`, so the commands can be
+/// How a command that runs in the user's own folder names a file in the scratch folder.
+const SCRATCH: &str = "{scratch}/";
+
+/// What an attempt did. A path in its scratch folder is written `./name`, so the commands can be
 /// repeated in any empty folder.
 #[derive(Clone, Debug, Default)]
 pub struct Transcript {
     pub limits: Limits,
-    /// The user's files that were linked into the working folder: each link's name, and its target.
-    pub links: Vec<(String, PathBuf)>,
+    /// The folders that were made in the scratch folder.
+    pub folders: Vec<PathBuf>,
+    /// The user's files and folders that were copied into it.
+    pub copies: Vec<RelativePath>,
     pub commands: Vec<Invocation>,
 }
 
@@ -24,6 +31,9 @@ pub struct Transcript {
 pub struct Invocation {
     pub program: String,
     pub args: Vec<String>,
+    /// The probe's `workdir`, if it ran there. `./` then means that folder in its arguments and
+    /// variables, and `{scratch}/` means the scratch folder.
+    pub workdir: Option<PathBuf>,
     /// It started from no variables at all.
     pub clean: bool,
     /// The variables that were set or unset, without those that only keep the attempt private.
@@ -34,35 +44,33 @@ pub struct Invocation {
 }
 
 impl Transcript {
-    /// `symbolizer` is crossprobe's caching stand-in, which a repeat by hand does not need.
-    pub(super) fn new(
-        jobs: Vec<Job>,
-        links: Vec<(String, PathBuf)>,
-        folder: &Path,
-        symbolizer: Option<&Path>,
-    ) -> Self {
+    pub(super) fn new(jobs: Vec<Job>, values: &Placeholders) -> Self {
         let limits = jobs.first().map(|job| job.limits.clone());
-        let folder = folder.to_string_lossy();
-        let commands = jobs
-            .into_iter()
-            .map(|job| Invocation::new(job, &folder, symbolizer));
+        let commands = jobs.into_iter().map(|job| Invocation::new(job, values));
 
         Self {
             limits: limits.unwrap_or_default(),
-            links,
+            folders: values.inputs.folders.clone(),
+            copies: values.inputs.copies.clone(),
             commands: commands.collect(),
         }
     }
 
-    /// The shell commands that set the limits and make the links. `word` quotes a path.
+    /// The shell commands that set the limits and copy the inputs. `word` quotes a path.
     pub fn preparation(&self, word: &dyn Fn(&str) -> String) -> Vec<String> {
+        let here = |path: &Path| word(&format!("./{}", path.display()));
+
         let mut lines = Vec::new();
         for (resource, limit) in &self.limits {
             lines.push(resource.shell_command(*limit));
         }
-        for (name, target) in &self.links {
-            let target = word(&target.to_string_lossy());
-            lines.push(format!("ln -s {target} {}", word(&format!("./{name}"))));
+        for folder in &self.folders {
+            lines.push(format!("mkdir -p {}", here(folder)));
+        }
+        for copy in &self.copies {
+            let original = word(&copy.absolute().to_string_lossy());
+            let parent = copy.path.parent().unwrap_or(Path::new(""));
+            lines.push(format!("cp -RLp {original} {}", here(parent)));
         }
         lines
     }
@@ -70,13 +78,7 @@ impl Transcript {
     /// One line for a shell on this machine.
     pub fn to_shell(&self) -> String {
         let mut lines = self.preparation(&quote);
-        for command in &self.commands {
-            let mut words = command.env_prefix(&|name, value| Some(assignment(name, value)));
-            words.push(quote(&command.program));
-            words.extend(command.args.iter().map(|argument| quote(argument)));
-            words.extend(command.redirections(&quote));
-            lines.push(words.join(" "));
-        }
+        lines.extend(self.commands.iter().map(Invocation::to_shell));
         lines.join(" && ")
     }
 }
@@ -95,31 +97,62 @@ fn assignment(name: &str, value: &str) -> String {
     quote(&format!("{name}={value}"))
 }
 
+/// Whether the variable only keeps the attempt private, or names crossprobe's caching symbolizer.
+/// A repeat by hand needs neither.
+fn is_private(name: &str, value: &str, values: &Placeholders) -> bool {
+    let path = Path::new(value);
+    let is_in_scratch = value.starts_with(&*values.scratch.to_string_lossy());
+    (is_in_scratch && name != "CROSSPROBE_OUT") || values.setup.symbolizer.as_deref() == Some(path)
+}
+
 impl Invocation {
-    fn new(job: Job, folder: &str, symbolizer: Option<&Path>) -> Self {
-        let inside = format!("{folder}/");
-        let relative = |text: &str| text.replace(&inside, "./");
-        let relative_path = |path: PathBuf| relative(&path.to_string_lossy());
+    fn new(job: Job, values: &Placeholders) -> Self {
+        let workdir = job.folder.filter(|folder| folder != values.scratch);
+        let inside = format!("{}/", values.scratch.display());
+        let short = if workdir.is_some() { SCRATCH } else { "./" };
+        let shorten = |text: &str| text.replace(&inside, short);
+        // A shell opens these files before the command changes its folder.
+        let redirected = |path: PathBuf| path.to_string_lossy().replace(&inside, "./");
 
         let mut env = job.env;
-        env.retain(|name, value| {
-            let value = value.as_deref().unwrap_or_default();
-            let is_private = value.starts_with(folder) && name != "CROSSPROBE_OUT";
-            !is_private && symbolizer != Some(Path::new(value))
-        });
+        env.retain(|name, value| !is_private(name, value.as_deref().unwrap_or_default(), values));
         for value in env.values_mut().flatten() {
-            *value = relative(value);
+            *value = shorten(value);
         }
 
         Self {
-            program: relative_path(job.program),
-            args: job.args.iter().map(|argument| relative(argument)).collect(),
+            program: shorten(&job.program.to_string_lossy()),
+            args: job.args.iter().map(|argument| shorten(argument)).collect(),
+            workdir,
             clean: job.clean,
             env,
-            stdin: job.stdin.map(relative_path),
-            stdout: job.stdout.map(relative_path),
-            stderr: job.stderr.map(relative_path),
+            stdin: job.stdin.map(redirected),
+            stdout: job.stdout.map(redirected),
+            stderr: job.stderr.map(redirected),
         }
+    }
+
+    fn to_shell(&self) -> String {
+        let assign = |name: &str, value: &str| {
+            if self.workdir.is_some() && value.starts_with(SCRATCH) {
+                return Some(self.quote(&format!("{name}={value}")));
+            }
+            Some(assignment(name, value))
+        };
+
+        let mut words = self.env_prefix(&assign);
+        words.push(self.quote(&self.program));
+        words.extend(self.args.iter().map(|argument| self.quote(argument)));
+        words.extend(self.redirections(&quote));
+        words.join(" ")
+    }
+
+    /// The shell's own folder stands in for the scratch folder.
+    fn quote(&self, word: &str) -> String {
+        if self.workdir.is_none() || !word.contains(SCRATCH) {
+            return quote(word);
+        }
+        word.split(SCRATCH).map(quote).join("\"$PWD\"/")
     }
 
     /// The words `env ...` that give the program its variables, or nothing if it needs none.
@@ -129,6 +162,9 @@ impl Invocation {
         let mut assignments = Vec::new();
         if self.clean {
             options.push("-i".to_owned());
+        }
+        if let Some(folder) = &self.workdir {
+            options.push(quote(&format!("--chdir={}", folder.display())));
         }
         for (name, value) in &self.env {
             match value {
@@ -140,12 +176,7 @@ impl Invocation {
         if options.is_empty() && assignments.is_empty() {
             return Vec::new();
         }
-        let program = ["env".to_owned()];
-        program
-            .into_iter()
-            .chain(options)
-            .chain(assignments)
-            .collect_vec()
+        [vec!["env".to_owned()], options, assignments].concat()
     }
 
     /// Such as `< in`, `> out` and `2>&1`. `word` quotes a path.

@@ -1,5 +1,6 @@
 //! The real binary on real compilers, which are installed on first use.
 
+mod attempts;
 mod catalogue;
 mod ci;
 mod compilers;

@@ -166,7 +166,7 @@ fn a_cleaned_probe_finds_all_that_the_original_would() {
         .ends(&["pass", "pass"]);
     sandbox
         .run("show run --cell b.cu")
-        .says("/inc ./inc")
+        .says(&format!("-I{}", sandbox.path("inc").display()))
         .says("no BOM");
     assert_eq!(sandbox.read("p/lib/h.sh"), "\u{feff}H=1\r\n");
 }

@@ -66,6 +66,7 @@ llvm:
         vendors: [amd, nvidia, intel]
         on_request: true
         library: ["lib{,64}/libLLVM.so.*", "lib{,64}/libLLVM-*.so", "lib{,64}/libLLVM.so"]
+        preload: true
         run: "{crossprobe} call libllvm --library {library} --target {target} {file} -o {out} -- {flags}"
         out: o
         listing: "{crossprobe} call libllvm --library {library} --target {target} {file} --text -o {listing} -- {flags}"

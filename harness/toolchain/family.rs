@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Index;
 use std::path::{Component, Path};
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::UserError;
 use crate::base::yaml::Document;
+use crate::base::{UserError, is_default};
 use crate::model::{
     Pattern, ProbeConfig, Spec, Step, Timeout, Vendor, Version, VersionRange, Words,
 };
@@ -21,13 +22,13 @@ pub struct Family {
     pub about: Option<String>,
     /// How many numbers of a version name its series; two, when left out.
     pub series: Option<u32>,
-    /// Where its versions are downloaded from. Each source is installed when a cell first needs one of its tools.
+    /// Where its versions are downloaded from. A source is installed when a cell first needs it.
     pub sources: Vec<Source>,
     /// How to find it on the machine, and how to read the version of a folder.
     pub local: Local,
     /// Each tool, with the ways in which it is used.
     pub tools: IndexMap<String, Vec<Recipe>>,
-    /// Further programs that an install may have, and that are never taken from `PATH` in its place.
+    /// Further programs that an install may have. They are never taken from `PATH` instead.
     pub programs: Vec<String>,
     /// Its folders of programs; `bin` and the top folder, when left out.
     pub bin: Vec<String>,
@@ -41,7 +42,7 @@ pub struct Family {
     pub timeout: Option<Timeout>,
 }
 
-/// Conda packages, wheels or an archive. `{version}`, `{series}` and `{next_series}` are replaced in each.
+/// Conda packages, wheels or an archive. Each may hold `{version}`, `{series}` and `{next_series}`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Source {
@@ -91,7 +92,8 @@ pub struct Local {
     pub version: Vec<VersionProbe>,
 }
 
-/// A pattern, whose groups are the version's parts, for a command's output, a file's text or a file's name.
+/// Reads a version from a command's output, a file's text or a file's name. The pattern's groups
+/// are the parts of the version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct VersionProbe {
     #[serde(default)]
@@ -114,6 +116,9 @@ pub struct Recipe {
     pub on_request: bool,
     /// For a library: globs that find it, which give `{library}`.
     pub library: Vec<String>,
+    /// The library can be loaded once, and a worker forked from that process for each cell.
+    #[serde(skip_serializing_if = "is_default")]
+    pub preload: bool,
     /// Other toolchains that the commands use. `{FAMILY}` is the folder of each.
     pub needs: Vec<Spec>,
     pub run: Vec<Step>,
@@ -129,18 +134,33 @@ pub struct Recipe {
     pub good: Vec<String>,
 }
 
+impl Recipe {
+    /// Whether it compiles probes with this extension.
+    pub fn takes(&self, kind: &str) -> bool {
+        let mut kinds = self.probes.iter();
+        kinds.any(|taken| taken.trim_start_matches('.') == kind)
+    }
+
+    /// Whether it can be used for a target of this vendor, or for a cell with no target.
+    pub fn suits(&self, vendor: Option<Vendor>) -> bool {
+        self.vendors.is_empty() || vendor.is_none_or(|vendor| self.vendors.contains(&vendor))
+    }
+}
+
 impl Source {
     pub fn provides(&self, tool: &str) -> bool {
         self.provides.is_empty() || self.names(tool)
     }
 
+    /// Whether `provides` lists the tool. A `*` never matches a path or a file name.
     fn names(&self, tool: &str) -> bool {
-        let fits = |name: &String| {
-            name.strip_suffix('*')
-                .map_or(name == tool, |start| tool.starts_with(start))
-        };
-        !tool.contains(['/', '.']) && self.provides.iter().any(fits)
-            || self.provides.iter().any(|name| name == tool)
+        let is_plain = !tool.contains(['/', '.']);
+        self.provides
+            .iter()
+            .any(|name| match name.strip_suffix('*') {
+                Some(start) => is_plain && tool.starts_with(start),
+                None => name == tool,
+            })
     }
 
     fn validate(&self) -> Result<(), String> {
@@ -149,62 +169,81 @@ impl Source {
             !self.wheels.is_empty(),
             self.url.is_some(),
         ];
-        let inside = |path: &String| {
-            Path::new(path)
-                .components()
-                .all(|part| matches!(part, Component::Normal(_)))
-        };
         if kinds.iter().filter(|given| **given).count() != 1 {
-            Err("a source has exactly one of `conda`, `wheels` and `url`".to_owned())
-        } else if self.url.is_some() && self.sha256.is_empty() {
-            Err("an archive needs its hash: sha256: { VERSION: HASH }".to_owned())
-        } else if let Some(hash) = self
-            .sha256
-            .values()
-            .find(|hash| hex::decode(hash).map_or(true, |bytes| bytes.len() != 32))
-        {
-            Err(format!(
-                "`{hash}` is not a SHA-256 of 64 hexadecimal digits"
-            ))
-        } else if !is_name(&self.name) || !self.links.keys().chain(self.symbols.keys()).all(inside)
-        {
-            Err("a source's name and files must be plain relative names".to_owned())
-        } else {
-            Ok(())
+            return Err("a source has exactly one of `conda`, `wheels` and `url`".to_owned());
         }
+
+        if self.url.is_some() && self.sha256.is_empty() {
+            return Err("an archive needs its hash: sha256: { VERSION: HASH }".to_owned());
+        }
+        if let Some(hash) = self.sha256.values().find(|hash| !is_sha256(hash)) {
+            return Err(format!(
+                "`{hash}` is not a SHA-256 of 64 hexadecimal digits"
+            ));
+        }
+
+        let mut files = self.links.keys().chain(self.symbols.keys());
+        if !is_name(&self.name) || !files.all(|path| stays_inside(path)) {
+            return Err("a source's name and files must be plain relative names".to_owned());
+        }
+        Ok(())
     }
 }
 
+fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+fn stays_inside(path: &str) -> bool {
+    let mut parts = Path::new(path).components();
+    parts.all(|part| matches!(part, Component::Normal(_)))
+}
+
 fn is_name(name: &str) -> bool {
-    !name.is_empty()
-        && name
-            .chars()
-            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c))
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
+    !name.is_empty() && name.chars().all(is_allowed)
 }
 
 impl Family {
+    /// A matrix's own family, checked, and with a name for each source.
+    fn completed(mut self, name: &str) -> Result<Self, String> {
+        if !is_name(name) || name == Spec::HOST {
+            let rule = "its name must be in lower case, digits, `-` and `_`, and not `host`";
+            return Err(rule.to_owned());
+        }
+
+        for (index, source) in self.sources.iter_mut().enumerate() {
+            if source.name.is_empty() {
+                source.name = format!("source{}", index + 1);
+            }
+            source.validate()?;
+        }
+
+        for recipe in self.tools.values().flatten() {
+            if !recipe.probes.is_empty() && recipe.run.is_empty() {
+                return Err("a tool that takes probes needs `run`".to_owned());
+            }
+        }
+        Ok(self)
+    }
+
     pub fn series_of(&self, version: &Version) -> Version {
         version.truncated(self.series.unwrap_or(2) as usize)
     }
 
-    /// The tools that take this kind of probe.
+    /// The recipes that take this kind of probe, each with the name of its tool.
     pub fn recipes<'f>(&'f self, kind: &str) -> impl Iterator<Item = (&'f String, &'f Recipe)> {
-        let all = self
-            .tools
+        self.tools
             .iter()
-            .flat_map(|(name, uses)| uses.iter().map(move |used| (name, used)));
-        all.filter(move |(_, used)| {
-            used.probes
-                .iter()
-                .any(|probe| probe.trim_start_matches('.') == kind)
-        })
+            .flat_map(|(tool, recipes)| recipes.iter().map(move |recipe| (tool, recipe)))
+            .filter(move |(_, recipe)| recipe.takes(kind))
     }
 
     pub fn vendors(&self) -> Vec<Vendor> {
         self.tools
             .values()
             .flatten()
-            .flat_map(|used| used.vendors.clone())
+            .flat_map(|recipe| recipe.vendors.clone())
             .unique()
             .collect()
     }
@@ -217,46 +256,28 @@ impl Family {
     }
 }
 
+static BUILT_IN: LazyLock<IndexMap<String, Family>> = LazyLock::new(|| {
+    let document = Document::parse("families.yaml", include_str!("families.yaml"));
+    let families = document.and_then(|document| document.read());
+    families.unwrap_or_else(|error| panic!("the built-in families are valid: {error}"))
+});
+
+/// Every family that a command knows, by name.
 #[derive(Clone, Debug)]
 pub struct Families {
     all: IndexMap<String, Family>,
+    /// What an unknown name stands for.
     nothing: Family,
 }
 
 impl Families {
     /// The built-in families, and a matrix's own.
     pub fn with(own: &IndexMap<String, Family>) -> Result<Self, UserError> {
-        static BUILT_IN: std::sync::LazyLock<IndexMap<String, Family>> =
-            std::sync::LazyLock::new(|| {
-                let read = Document::parse("families.yaml", include_str!("families.yaml"))
-                    .and_then(|document| document.read());
-                read.unwrap_or_else(|error| panic!("the built-in families are valid: {error}"))
-            });
         let mut all = BUILT_IN.clone();
         for (name, family) in own {
-            let invalid = |problem: &str| {
+            let family = family.clone().completed(name).map_err(|problem| {
                 UserError::new(format!("in the family `{name}`: {problem}")).about(name)
-            };
-            if !is_name(name) || name == Spec::HOST {
-                return Err(invalid(
-                    "its name must be in lower case, digits, `-` and `_`, and not `host`",
-                ));
-            }
-            let mut family = family.clone();
-            for (index, source) in family.sources.iter_mut().enumerate() {
-                if source.name.is_empty() {
-                    source.name = format!("source{}", index + 1);
-                }
-                source.validate().map_err(|problem| invalid(&problem))?;
-            }
-            if family
-                .tools
-                .values()
-                .flatten()
-                .any(|used| !used.probes.is_empty() && used.run.is_empty())
-            {
-                return Err(invalid("a tool that takes probes needs `run`"));
-            }
+            })?;
             all.insert(name.clone(), family);
         }
         Ok(Self {
@@ -286,40 +307,37 @@ impl Families {
         if self.all.contains_key(&spec.family) {
             return Ok(());
         }
-        let unknown = UserError::unknown(
-            "toolchain family",
-            &spec.family,
-            self.all.keys().map(String::as_str),
-        );
+        let names = self.all.keys().map(String::as_str);
+        let error = UserError::unknown("toolchain family", &spec.family, names);
+
+        // `llvm19` and `llvm-19` are likely meant as `llvm@19`.
         let name = spec.family.trim_end_matches(|c: char| c.is_ascii_digit());
-        let (family, version) = (name.trim_end_matches('-'), &spec.family[name.len()..]);
-        Err(if self.all.contains_key(family) {
-            unknown.help(format!("did you mean `{family}@{version}`?"))
-        } else {
-            unknown
-        })
+        let version = &spec.family[name.len()..];
+        let family = name.trim_end_matches('-');
+        if self.all.contains_key(family) {
+            return Err(error.help(format!("did you mean `{family}@{version}`?")));
+        }
+        Err(error)
     }
 
     /// Finds a family or a tool that does not exist.
-    pub fn check(&self, keys: &ProbeConfig) -> Result<(), UserError> {
-        keys.specs().try_for_each(|spec| {
+    pub fn check(&self, config: &ProbeConfig) -> Result<(), UserError> {
+        for spec in config.specs() {
             self.check_spec(spec)
-                .map_err(|error| error.about(spec.to_string()))
-        })?;
-        let tools = || {
-            self.all
-                .values()
-                .flat_map(|family| family.tools.keys())
-                .map(String::as_str)
-        };
-        match keys
-            .tools
-            .iter()
-            .find(|tool| !tools().contains(tool.as_str()))
-        {
-            Some(tool) => Err(UserError::unknown("tool", tool, tools()).about(tool.clone())),
-            None => Ok(()),
+                .map_err(|error| error.about(spec.to_string()))?;
         }
+
+        for tool in &config.tools {
+            if !self.tool_names().contains(tool.as_str()) {
+                return Err(UserError::unknown("tool", tool, self.tool_names()).about(tool.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    fn tool_names(&self) -> impl Iterator<Item = &str> {
+        let tools = self.all.values().flat_map(|family| family.tools.keys());
+        tools.map(String::as_str)
     }
 }
 

@@ -84,6 +84,9 @@ impl<'a> ReuseKeys<'a> {
         if cell.needs_device() {
             return Err(NotReused::Device);
         }
+        if cell.probe.config.workdir.is_some() {
+            return Err(NotReused::Workdir);
+        }
         if setup.stop.is_some() {
             return Err(NotReused::NotSetUp);
         }

@@ -32,6 +32,8 @@ pub enum NotReused {
     Secret,
     #[strum(to_string = "a GPU is needed")]
     Device,
+    #[strum(to_string = "a command with a `workdir` can read anything in it")]
+    Workdir,
     #[strum(to_string = "the toolchain is broken or unsupported")]
     NotSetUp,
     #[strum(to_string = "flakes, timeouts and failures of the machine may end otherwise")]

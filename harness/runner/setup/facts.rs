@@ -1,112 +1,146 @@
 //! The facts of the programs and libraries that a set-up's cells will use.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::Setup;
+use super::{Setup, named_programs, own_program};
 use crate::base::digest;
-use crate::model::Cell;
+use crate::model::{Cell, Toolchain};
+use crate::runner::Runner;
+use crate::runner::command::environment;
 use crate::runner::facts::tool::{self, ToolInUse};
-use crate::runner::{Runner, command};
+use crate::toolchain::{Install, Recipe};
 use crate::worker::Job;
 
+/// A tool to describe or, with no name and no file, an install as a whole.
+struct Subject<'a> {
+    toolchain: &'a Toolchain,
+    install: Option<&'a Install>,
+    tool: &'a str,
+    file: Option<PathBuf>,
+    is_library: bool,
+    describe: Option<Job>,
+}
+
 impl Runner {
-    /// `describe` makes the cell's own tool describe itself.
+    /// `describe` makes the cell's own tool describe itself, in place of its recipe's command.
     pub(super) async fn gather_facts(
         &self,
         cell: &Cell,
         setup: &mut Setup,
-        mut describe: Option<Job>,
+        describe: Option<Job>,
     ) -> Result<()> {
-        let env = command::toolchain_environment(setup, &Default::default(), None);
-        let families = &self.toolchains.families;
-        let on_path = match cell.probe.config.run.first().map(|step| step.program()) {
-            Some(path) if path.contains('/') => {
-                Some(cell.probe.root.join(path.trim_start_matches("{root}/")))
-            }
-            _ => which::which(if &*cell.tool == "python" {
-                "python3"
-            } else {
-                &cell.tool
-            })
-            .ok(),
-        };
-        let own = setup
-            .installs
-            .first()
-            .filter(|(toolchain, _)| *toolchain == cell.toolchain)
-            .map(|(_, install)| &**install);
-        let is_library = families[&cell.toolchain.family]
-            .tools
-            .get(&*cell.tool)
-            .and_then(|uses| uses.first())
-            .is_some_and(|used| !used.library.is_empty());
-        let mut subjects = vec![(
-            &cell.toolchain,
-            own,
-            cell.tool.to_string(),
-            setup.tool_file.clone().or(on_path),
-            is_library,
-        )];
+        let mut subjects = vec![self.own_tool(cell, setup, describe)];
         for (toolchain, install) in &setup.installs {
-            // A script may start any of its toolchain's programs, so the main ones stand for those that it does not name.
-            let family = &families[&toolchain.family];
-            let stepped = cell
-                .probe
-                .config
-                .run
-                .iter()
-                .map(|step| step.program().to_owned());
-            let named = cell
-                .probe
-                .programs
-                .iter()
-                .cloned()
-                .chain(stepped)
-                .filter(|name| family.knows(name))
-                .collect_vec();
-            let names = if named.is_empty() && setup.tool_file.is_none() {
-                family.local.program.iter().cloned().collect()
-            } else {
-                named
-            };
-            let programs = names
-                .into_iter()
-                .unique()
-                .filter(|name| **name != *cell.tool)
-                .filter_map(|name| Some((install.program(&name)?, name)));
-            subjects.extend(
-                programs.map(|(file, name)| (toolchain, Some(&**install), name, Some(file), false)),
-            );
-            subjects.push((toolchain, Some(install), String::new(), None, false));
-        }
-        let mut lines = Vec::new();
-        for (toolchain, install, tool, file, is_library) in subjects {
-            let own = families[&toolchain.family]
-                .tools
-                .get(&tool)
-                .and_then(|uses| uses.first()?.describe.0.split_first());
-            let describe = describe
-                .take()
-                .or_else(|| Some(Job::new(file.as_ref()?, own?.1)));
-            let subject = ToolInUse {
+            subjects.extend(self.other_programs(cell, setup, toolchain, install));
+            subjects.push(Subject {
                 toolchain,
-                install,
-                tool: &tool,
-                file: file.as_deref(),
-                is_library,
-                describe,
+                install: Some(install),
+                tool: "",
+                file: None,
+                is_library: false,
+                describe: None,
+            });
+        }
+
+        let env = environment::of_toolchains(setup);
+        let mut lines = Vec::new();
+        for subject in subjects {
+            let usual = self.usual_description(&subject);
+            let in_use = ToolInUse {
+                toolchain: subject.toolchain,
+                install: subject.install,
+                tool: subject.tool,
+                file: subject.file.as_deref(),
+                is_library: subject.is_library,
+                describe: subject.describe.or(usual),
                 env: &env,
             };
-            lines.push(tool::describe(&self.toolchains, subject).await?);
+            lines.push(tool::describe(&self.toolchains, in_use).await?);
         }
         setup.facts.extend(lines);
-        let all = setup
-            .facts
-            .iter()
-            .map(|line| line.facts.fingerprint())
-            .join(" ");
-        setup.fingerprint = digest(all.as_bytes());
+
+        let mut fingerprints = setup.facts.iter().map(|line| line.facts.fingerprint());
+        setup.fingerprint = digest(fingerprints.join(" ").as_bytes());
         Ok(())
     }
+
+    fn own_tool<'a>(&self, cell: &'a Cell, setup: &'a Setup, describe: Option<Job>) -> Subject<'a> {
+        let install = match setup.installs.first() {
+            Some((toolchain, install)) if *toolchain == cell.toolchain => Some(&**install),
+            _ => None,
+        };
+        let recipe = self.first_recipe(&cell.toolchain, &cell.tool);
+
+        Subject {
+            toolchain: &cell.toolchain,
+            install,
+            tool: &cell.tool,
+            file: setup.tool_file.clone().or_else(|| host_program(cell)),
+            is_library: recipe.is_some_and(|recipe| !recipe.library.is_empty()),
+            describe: describe.or_else(|| recipe_description(setup)),
+        }
+    }
+
+    /// The programs of an install that the cell runs besides its tool.
+    fn other_programs<'a>(
+        &'a self,
+        cell: &'a Cell,
+        setup: &Setup,
+        toolchain: &'a Toolchain,
+        install: &'a Install,
+    ) -> Vec<Subject<'a>> {
+        let family = &self.toolchains.families[&toolchain.family];
+        let known = named_programs(cell).filter(|name| family.knows(name));
+        let mut names = known.unique().collect_vec();
+        // A script may start any program of its toolchain. If it names none, the main one counts.
+        if names.is_empty() && setup.tool_file.is_none() {
+            names.extend(family.local.program.as_deref());
+        }
+
+        let mut subjects = Vec::new();
+        for name in names {
+            if name != &*cell.tool
+                && let Some(file) = install.program(name)
+            {
+                subjects.push(Subject {
+                    toolchain,
+                    install: Some(install),
+                    tool: name,
+                    file: Some(file),
+                    is_library: false,
+                    describe: None,
+                });
+            }
+        }
+        subjects
+    }
+
+    fn first_recipe(&self, toolchain: &Toolchain, tool: &str) -> Option<&Recipe> {
+        let family = &self.toolchains.families[&toolchain.family];
+        family.tools.get(tool)?.first()
+    }
+
+    /// The subject's file, with the arguments that its family's first recipe describes it by.
+    fn usual_description(&self, subject: &Subject) -> Option<Job> {
+        let recipe = self.first_recipe(subject.toolchain, subject.tool)?;
+        let (_, args) = recipe.describe.0.split_first()?;
+        Some(Job::new(subject.file.as_ref()?, args))
+    }
+}
+
+fn recipe_description(setup: &Setup) -> Option<Job> {
+    let (name, args) = setup.recipe.as_ref()?.describe.0.split_first()?;
+    Some(Job::new(setup.program(name, None)?, args))
+}
+
+/// The file of a tool that belongs to no toolchain.
+fn host_program(cell: &Cell) -> Option<PathBuf> {
+    let name = match &*cell.tool {
+        "python" => "python3",
+        other => other,
+    };
+    own_program(cell).or_else(|| which::which(name).ok())
 }

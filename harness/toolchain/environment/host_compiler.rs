@@ -10,7 +10,11 @@ use crate::model::{Spec, Toolchain};
 use crate::toolchain::{Install, Toolchains, install};
 use crate::worker::Job;
 
-/// From glibc 2.41 on, `math.h` declares `cospi` and others in a way that clashes with CUDA's headers.
+/// The program that needs a host compiler.
+pub const NEEDED_BY: &str = "nvcc";
+/// The family that host compilers come from.
+pub const FAMILY: &str = "gcc";
+/// From glibc 2.41 on, `math.h` declares `cospi` and others in a way that CUDA's headers refuse.
 const NEWEST_GLIBC_MINOR: u32 = 40;
 
 pub enum HostCompiler {
@@ -20,14 +24,11 @@ pub enum HostCompiler {
     Provided(Arc<Toolchain>, Rc<Install>),
 }
 
+/// The number that follows `start` on the first line that has one.
 fn number_after(text: &str, start: &str) -> Option<u32> {
     text.lines().find_map(|line| {
-        line.trim()
-            .strip_prefix(start)?
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()
+        let rest = line.trim().strip_prefix(start)?;
+        rest.split_whitespace().next()?.parse().ok()
     })
 }
 
@@ -40,60 +41,48 @@ pub fn newest_accepted(cuda: &Install) -> Option<u32> {
 }
 
 impl Toolchains {
+    /// The machine's own compiler if this CUDA accepts it, and else one from the store.
     pub async fn host_compiler(&self, cuda: &Install) -> Result<HostCompiler> {
+        // Preprocessing as C++ also shows that there is a C++ front end.
         let gcc = which::which("gcc").unwrap_or_else(|_| PathBuf::from("gcc"));
-        // Preprocessing as C++ also shows that there is a C++ front end, which a bare C compiler lacks.
-        let asked = self
-            .workers
-            .run(&Job::new(
-                gcc,
-                [
-                    "-x",
-                    "c++",
-                    "-E",
-                    "-dM",
-                    "-include",
-                    "features.h",
-                    "/dev/null",
-                ],
-            ))
-            .await?;
-        let [major, minor, patch, glibc] = [
-            "__GNUC__",
-            "__GNUC_MINOR__",
-            "__GNUC_PATCHLEVEL__",
-            "__GLIBC_MINOR__",
-        ]
-        .map(|name| number_after(&asked.stdout, &format!("#define {name} ")));
-        let own = HostCompiler::Own(format!(
-            "gcc {}.{}.{}",
-            major.unwrap_or(0),
-            minor.unwrap_or(0),
-            patch.unwrap_or(0)
-        ));
-        match newest_accepted(cuda) {
-            Some(newest)
-                if major.is_none_or(|major| major > newest) || glibc > Some(NEWEST_GLIBC_MINOR) =>
-            {
-                let (toolchain, install) = self.provide_newest(&up_to(newest)?).await?;
-                Ok(HostCompiler::Provided(Arc::new(toolchain), install))
-            }
-            _ => Ok(own),
+        let args = [
+            "-x",
+            "c++",
+            "-E",
+            "-dM",
+            "-include",
+            "features.h",
+            "/dev/null",
+        ];
+        let macros = self.workers.run(&Job::new(gcc, args)).await?.stdout;
+        let defined = |name: &str| number_after(&macros, &format!("#define {name} "));
+
+        let major = defined("__GNUC__");
+        let has_new_glibc = defined("__GLIBC_MINOR__") > Some(NEWEST_GLIBC_MINOR);
+        if let Some(newest) = newest_accepted(cuda)
+            && (has_new_glibc || major.is_none_or(|major| major > newest))
+        {
+            let (toolchain, install) = self.provide_newest(&up_to(newest)?).await?;
+            return Ok(HostCompiler::Provided(Arc::new(toolchain), install));
         }
+
+        let major = major.unwrap_or(0);
+        let minor = defined("__GNUC_MINOR__").unwrap_or(0);
+        let patch = defined("__GNUC_PATCHLEVEL__").unwrap_or(0);
+        Ok(HostCompiler::Own(format!("gcc {major}.{minor}.{patch}")))
     }
 
     /// Chooses the gcc that a machine would get, for a lock file.
     pub async fn pin_gcc(&self, major: u32) -> Result<()> {
-        let newest = self
-            .resolve(&up_to(major)?, &[], &self.store.root)
-            .await?
-            .pop()
-            .and_then(|(gcc, _)| gcc.version);
-        self.pin("gcc", &newest.context("cannot list the versions of gcc")?)
-            .await
+        let mut accepted = self.resolve(&up_to(major)?, &[], &self.store.root).await?;
+        let newest = accepted.pop().and_then(|(gcc, _)| gcc.version);
+        let newest = newest.context("cannot list the versions of gcc")?;
+        self.pin(FAMILY, &newest).await
     }
 }
 
 fn up_to(major: u32) -> Result<Spec> {
-    format!("gcc@..{major}").parse().map_err(anyhow::Error::msg)
+    format!("{FAMILY}@..{major}")
+        .parse()
+        .map_err(anyhow::Error::msg)
 }

@@ -1,0 +1,221 @@
+//! Runs a cell's steps once in a private folder, and hands the result out with its secrets masked.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::{Inputs, cleaned};
+use crate::base::paths;
+use crate::base::secrets::{self, Mask};
+use crate::model::{Attempt, Cell, Finding, Outcome};
+use crate::runner::command::Placeholders;
+use crate::runner::{AttemptWithOutput, Runner, Setup, Transcript};
+use crate::worker::Job;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How an attempt's processes are started.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LaunchMode {
+    /// Each is a new process, which waits for a free slot.
+    Fresh,
+    /// The first is forked from a process that has loaded the tool's library.
+    Forked,
+    /// Each is a new process. The caller holds every slot, so none waits.
+    Alone,
+}
+
+/// An attempt in progress. Nothing in it is masked yet.
+pub struct RunningAttempt<'a> {
+    pub runner: &'a Runner,
+    pub values: Placeholders<'a>,
+    pub attempt: Attempt,
+    pub(super) launch_mode: LaunchMode,
+    /// The scratch folder, or the probe's `workdir`.
+    pub(super) working_folder: PathBuf,
+    /// For all the steps together.
+    pub(super) timeout: Duration,
+    /// The jobs that have run.
+    pub(super) jobs: Vec<Job>,
+    pub(super) output: String,
+    pub(super) starved: bool,
+    pub(super) unchecked: bool,
+    /// One of its processes may still be alive.
+    pub(super) stuck: bool,
+}
+
+pub struct Completed {
+    pub result: AttemptWithOutput,
+    /// It timed out for want of a processor.
+    pub starved: bool,
+}
+
+impl Runner {
+    pub(in crate::runner) async fn once(
+        &self,
+        cell: &Cell,
+        setup: &Setup,
+        launch_mode: LaunchMode,
+    ) -> Result<Completed> {
+        let folders = &self.workers().folders;
+        let scratch = folders.working()?;
+        let cleaned = if cell.probe.needs_cleaning {
+            Some(cleaned::write(&cell.probe, &scratch.0)?)
+        } else {
+            None
+        };
+        let inputs = Inputs::provide(cell, setup, cleaned.as_ref(), &scratch.0);
+
+        let values = Placeholders {
+            cell,
+            setup,
+            probe: cleaned.as_ref().unwrap_or(&cell.probe),
+            inputs: &inputs,
+            scratch: &scratch.0,
+            program: &self.workers().program,
+        };
+        let mut running = RunningAttempt::new(self, values, launch_mode);
+        running.run().await?;
+
+        let stuck = running.stuck;
+        let completed = running.finish();
+        if !stuck {
+            folders.recycle(scratch);
+        }
+        Ok(completed)
+    }
+}
+
+impl<'a> RunningAttempt<'a> {
+    fn new(runner: &'a Runner, values: Placeholders<'a>, launch_mode: LaunchMode) -> Self {
+        let cell = values.cell;
+        let config = &cell.probe.config;
+        let family = &runner.toolchains.families[&cell.toolchain.family];
+        let of_variant = cell.variant.as_ref().and_then(|variant| variant.timeout);
+        let timeout = of_variant.or(config.timeout).or(family.timeout);
+        let working_folder = match &config.workdir {
+            Some(folder) => paths::normalize(&cell.probe.root.join(folder)),
+            None => values.scratch.to_owned(),
+        };
+
+        Self {
+            runner,
+            values,
+            attempt: Attempt {
+                notes: cell.probe.notes.clone(),
+                ..Attempt::new(&cell.id, None)
+            },
+            launch_mode,
+            working_folder,
+            timeout: timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
+            jobs: Vec::new(),
+            output: String::new(),
+            starved: false,
+            unchecked: false,
+            stuck: false,
+        }
+    }
+
+    /// Ends the attempt with a finding of crossprobe's own, which no newer rule can change.
+    pub fn stop(&mut self, finding: Finding) {
+        self.attempt.classified = false;
+        self.attempt.set_finding(Some(finding));
+    }
+
+    fn finish(mut self) -> Completed {
+        self.report_missing_inputs();
+        let transcript = Transcript::new(self.jobs, &self.values);
+
+        let mut attempt = self.attempt;
+        attempt.command = shell_command(&transcript, &self.values);
+        attempt.seconds = rounded(attempt.seconds);
+        attempt.cpu_seconds = rounded(attempt.cpu_seconds);
+        attempt.notes = attempt.notes.into_iter().unique().collect();
+        if self.stuck {
+            let note = "a process survived SIGKILL; it may be stuck in a driver";
+            attempt.notes.push(note.to_owned());
+        }
+
+        let mut result = AttemptWithOutput {
+            attempt,
+            output: self.output,
+            transcript,
+            unchecked: self.unchecked,
+            discarded: None,
+        };
+        mask_secrets(&mut result, &self.runner.mask);
+        Completed {
+            result,
+            starved: self.starved,
+        }
+    }
+
+    /// A word may match a large folder by chance, so the command runs without it. But a rejection
+    /// may then be the lack of that folder, and must not count as the compiler's answer.
+    fn report_missing_inputs(&mut self) {
+        let inputs = self.values.inputs;
+        self.attempt.notes.extend(inputs.notes.iter().cloned());
+
+        let Some(reason) = &inputs.missing else {
+            return;
+        };
+        if self.attempt.outcome == Outcome::Rejected {
+            self.stop(Finding::stated(Outcome::Broken, reason.as_str()));
+        } else {
+            self.attempt.notes.push(reason.clone());
+        }
+    }
+}
+
+fn rounded(seconds: f64) -> f64 {
+    (seconds * 1e4).round() / 1e4
+}
+
+/// The transcript as one line. It names the user's files, since the cleaned copy will be gone.
+fn shell_command(transcript: &Transcript, values: &Placeholders) -> String {
+    let original = &values.cell.probe;
+    if !original.needs_cleaning {
+        return transcript.to_shell();
+    }
+
+    let scratch = format!("{}/", values.scratch.display());
+    let as_recorded = |copy: &Path| copy.to_string_lossy().replace(&scratch, "./");
+    let copied_file = as_recorded(&values.probe.path());
+    let copied_root = as_recorded(&values.probe.root);
+
+    let mut transcript = transcript.clone();
+    for command in &mut transcript.commands {
+        for word in command
+            .args
+            .iter_mut()
+            .chain([&mut command.program])
+            .chain(&mut command.stdin)
+        {
+            *word = word
+                .replace(&copied_file, &original.path().to_string_lossy())
+                .replace(&copied_root, &original.root.to_string_lossy());
+        }
+    }
+    let command = transcript.to_shell();
+    format!("{command} # with the files saved as UTF-8, with no BOM and with Unix line ends")
+}
+
+fn mask_secrets(result: &mut AttemptWithOutput, mask: &Mask) {
+    let attempt = &mut result.attempt;
+    let texts = [&mut result.output, &mut attempt.command];
+    for text in texts.into_iter().chain(&mut attempt.notes) {
+        if let Cow::Owned(masked) = mask.text(text) {
+            *text = masked;
+        }
+    }
+
+    if let Some(finding) = &mut attempt.finding {
+        **finding = Finding {
+            signature: finding.signature.clone(),
+            ..secrets::masked(&**finding, mask)
+        };
+    }
+}
