@@ -6,7 +6,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use tempfile::TempDir;
 use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
@@ -14,16 +13,17 @@ use zip::{ZipArchive, ZipWriter};
 use super::{BLOBS, FACTS, HEADER, JOURNAL, Run, Writer};
 use crate::base::files::check_absent;
 use crate::base::paths;
+use crate::base::temporary::TemporaryFolder;
 use crate::base::unpack::{self, MAX_UNZIPPED, UnpackOptions};
 
-pub(super) fn unzip(path: &Path) -> Result<TempDir> {
+pub(super) fn unzip(path: &Path) -> Result<TemporaryFolder> {
     let options = UnpackOptions {
         strip: 0,
         only: None,
         limit: MAX_UNZIPPED,
         links: false,
     };
-    let folder = tempfile::tempdir()?;
+    let folder = TemporaryFolder::new()?;
     unpack::zip(path, folder.path(), &options)?;
     Ok(folder)
 }

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
-use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::archive::unzip;
 use super::{CellResult, FACTS, HEADER, JOURNAL, Run, RunFile, journal, reclassify};
+use crate::base::temporary::TemporaryFolder;
 use crate::classify::rules;
 
 /// How many folders deep runs are looked for.
@@ -105,7 +105,7 @@ fn read_run(path: &Path) -> Result<Run> {
 }
 
 /// The folder of the one run that the path leads to. Zips are unpacked into `temporary` folders.
-fn find_only_run(path: &Path, temporary: &mut Vec<Rc<TempDir>>) -> Result<PathBuf> {
+fn find_only_run(path: &Path, temporary: &mut Vec<Rc<TemporaryFolder>>) -> Result<PathBuf> {
     let mut unpack = |zip: &Path| -> Result<PathBuf> {
         let unpacked = Rc::new(unzip(zip)?);
         temporary.push(unpacked.clone());

@@ -7,10 +7,10 @@ use std::rc::Rc;
 use anyhow::Result;
 use indexmap::IndexMap;
 use itertools::Itertools;
-use tempfile::TempDir;
 
 use super::{Header, blobs};
 use crate::base::UserError;
+use crate::base::temporary::TemporaryFolder;
 use crate::model::{Attempt, Cell, Facts, FactsLine, Outcome, Probe, Verdict};
 use crate::plan::shard::Part;
 
@@ -29,7 +29,7 @@ pub struct Run {
     /// What it lacks: its missing shards, and then what could not be read.
     pub damage: Vec<String>,
     /// The folders that it was unpacked or downloaded into. They are removed with the run.
-    pub temporary: Vec<Rc<TempDir>>,
+    pub temporary: Vec<Rc<TemporaryFolder>>,
 }
 
 /// A cell, and what became of it.

@@ -296,3 +296,29 @@ fn a_program_that_is_missing_is_broken_at_once() {
         .exits(1)
         .ends(&["broken"]);
 }
+
+#[test]
+fn a_signal_leaves_no_unzipped_run_behind() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox
+        .write("a.sh", "")
+        .shell("crossprobe try a.sh --out run --zip run.zip && mkdir tmp && mkfifo unread")
+        .exits(0);
+    let temporary_folders = || sandbox.path("tmp").read_dir().unwrap().count();
+
+    // It prints the run, and then blocks on the pipe that nobody reads.
+    let mut child = sandbox
+        .command("ci publish run.zip --to github")
+        .env("TMPDIR", sandbox.path("tmp"))
+        .env("GITHUB_OUTPUT", sandbox.path("unread"))
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let stdout = child.stdout.as_mut().unwrap();
+    stdout.read_exact(&mut [0]).unwrap();
+    let while_open = temporary_folders();
+
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!([while_open, temporary_folders()], [1, 0]);
+}

@@ -7,9 +7,9 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use reqwest::Url;
-use tempfile::TempDir;
 
 use crate::base::http::Hash;
+use crate::base::temporary::TemporaryFolder;
 use crate::record::{HEADER, Merger, Run};
 
 /// How many zips deep a run is looked for. GitHub zips an artifact that is a zip already.
@@ -73,7 +73,7 @@ pub fn likeliest_first<'a>(all: &'a [Artifact], wanted: Option<&str>) -> Vec<Vec
 
 /// The runs among downloaded artifacts. An artifact need not be a run, or even a zip, so one that
 /// cannot be opened is an error only if there is no run at all.
-pub fn runs_in(folder: &Rc<TempDir>) -> Result<Vec<Run>> {
+pub fn runs_in(folder: &Rc<TemporaryFolder>) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     let mut first_error = None;
     for opened in Run::all_under(folder.path(), "", SEARCH_DEPTH) {
@@ -118,7 +118,7 @@ pub fn single_run(mut runs: Vec<Run>) -> Result<Run> {
         );
     }
 
-    let folder = tempfile::tempdir()?;
+    let folder = TemporaryFolder::new()?;
     Merger::new(runs)?.write(folder.path(), None)?;
     let mut merged = Run::open(folder.path())?;
     merged.temporary.push(Rc::new(folder));

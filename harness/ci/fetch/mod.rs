@@ -15,6 +15,7 @@ use itertools::Itertools;
 use reqwest::{StatusCode, Url};
 
 use crate::base::http::{self, Api, Download, Refusal};
+use crate::base::temporary::TemporaryFolder;
 use crate::base::unpack::MAX_UNZIPPED;
 use crate::model::{Events, TaskProgress};
 use crate::record::Run;
@@ -105,7 +106,7 @@ fn refused_with(error: &anyhow::Error) -> Option<StatusCode> {
 }
 
 async fn plain_zip(url: &Url) -> Result<Run> {
-    let folder = tempfile::tempdir()?;
+    let folder = TemporaryFolder::new()?;
     let path = folder.path().join("run.zip");
     let download = Download {
         url,
@@ -244,7 +245,7 @@ impl Fetch<'_> {
         if let Some(artifact) = group.iter().find(|artifact| artifact.is_expired) {
             return Err(expired(artifact));
         }
-        let folder = Rc::new(tempfile::tempdir()?);
+        let folder = Rc::new(TemporaryFolder::new()?);
 
         let title = format!("downloading {}", self.source.address(build));
         self.events.task(&title, TaskProgress::Started);
