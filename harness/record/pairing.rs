@@ -58,7 +58,7 @@ enum ToolchainRule {
     SameSeries,
     /// `cuda@system` is another version on another machine.
     SameSpec,
-    SameFamily,
+    AnyOfFamily,
 }
 
 // Each list goes from the strictest rule to the loosest.
@@ -69,7 +69,7 @@ const TOOLCHAIN_RULES: [ToolchainRule; 5] = [
     ToolchainRule::SameVersion,
     ToolchainRule::SameSeries,
     ToolchainRule::SameSpec,
-    ToolchainRule::SameFamily,
+    ToolchainRule::AnyOfFamily,
 ];
 
 /// What two cells must share to be paired. The parts that the rules ignore are empty.
@@ -147,10 +147,10 @@ impl<'c> Differences<'c> {
             ToolchainRule::SameVersion => join_toolchains(cell, |own| at(own, own.version.clone())),
             ToolchainRule::SameSeries => join_toolchains(cell, |own| at(own, series(own))),
             ToolchainRule::SameSpec => join_toolchains(cell, spec_or_label),
-            ToolchainRule::SameFamily if self.other_versions.contains(&family) => {
+            ToolchainRule::AnyOfFamily if self.other_versions.contains(&family) => {
                 cell.toolchain.family.clone()
             }
-            ToolchainRule::SameFamily => return None,
+            ToolchainRule::AnyOfFamily => return None,
         };
         Some(key)
     }
