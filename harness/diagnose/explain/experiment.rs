@@ -96,11 +96,12 @@ impl<'a> Comparison<'a> {
         differences: &Differences,
         causes: &[usize],
     ) -> Result<bool> {
-        for _ in 0..REPEATS + self.rechecks() {
-            if self.trial(runner, differences, causes).await? != Trial::Recorded
-                || self.trial(runner, differences, &[]).await? != Trial::Control
-            {
-                return Ok(false);
+        // In two blocks, since a failure that comes every other time would fit alternating trials.
+        for (set, wanted) in [(causes, Trial::Recorded), (&[], Trial::Control)] {
+            for _ in 0..REPEATS + self.rechecks() {
+                if self.trial(runner, differences, set).await? != wanted {
+                    return Ok(false);
+                }
             }
         }
 
