@@ -148,10 +148,3 @@ impl fmt::Display for UserError {
 }
 
 impl std::error::Error for UserError {}
-
-/// Lets `?` work in code that keeps its errors as text.
-impl From<UserError> for String {
-    fn from(error: UserError) -> Self {
-        error.to_string()
-    }
-}

@@ -1,5 +1,6 @@
 //! Unpacking zip and tar archives, within a limit on size and within their folder.
 
+use std::fmt;
 use std::fs::Permissions;
 use std::io::{BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
@@ -118,10 +119,20 @@ fn untar(stream: impl Read, folder: &Path, options: &UnpackOptions) -> Result<()
     Ok(())
 }
 
+/// The error for a file that is not a zip, or is only a part of one.
+#[derive(Debug)]
+pub struct NotAZip;
+
+impl fmt::Display for NotAZip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("it is not a whole zip archive")
+    }
+}
+
 /// Unpacks a zip. If it is over the limits, nothing is written.
 pub fn zip(archive: &Path, folder: &Path, options: &UnpackOptions) -> Result<()> {
     let file = BufReader::new(fs_err::File::open(archive)?);
-    let mut archive = zip::ZipArchive::new(file).context("it is not a whole zip archive")?;
+    let mut archive = zip::ZipArchive::new(file).context(NotAZip)?;
 
     let mut bytes = 0u64;
     for index in 0..archive.len() {

@@ -10,9 +10,9 @@ use serde::Deserialize;
 
 use super::rules::CustomRule;
 use super::*;
+use crate::base::testing::seeded;
 use crate::model::Outcome::{Crash, FatalError, Rejected, VerifierAbort};
 use crate::model::{Finding, Outcome, ProcessStatus};
-use crate::plan::tests::seeded;
 
 static RULES: LazyLock<Rules> = LazyLock::new(Rules::default);
 

@@ -28,6 +28,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::builder::FalseyValueParser;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
@@ -36,11 +37,13 @@ use crate::report::progress::Progress;
 
 pub use app::App;
 
-const STACK: usize = 16 << 20;
+const STACK_BYTES: usize = 16 << 20;
 /// crossprobe could not do its job.
 const TROUBLE: u8 = 2;
 /// `git bisect run` reads every status from 1 to 127 as an answer, and stops at this one.
 const TROUBLE_FOR_GIT: u8 = 255;
+/// The flags that mean that `git bisect run` reads the exit status.
+const FLAGS_FOR_GIT: [&str; 3] = ["--git", "--like", "--build"];
 
 /// Runs probe kernels across CUDA, ROCm, LLVM and Julia versions, and says how each one ended
 #[derive(Parser)]
@@ -49,7 +52,6 @@ const TROUBLE_FOR_GIT: u8 = 255;
     version,
     after_help = "Start with `crossprobe run`, which runs a built-in tour."
 )]
-
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -70,7 +72,8 @@ pub struct Global {
     #[arg(long, global = true, env = "CROSSPROBE_STORE", value_name = "DIR")]
     pub store: Option<PathBuf>,
     /// Use only the toolchains that the store already has
-    #[arg(long, global = true, env = "CROSSPROBE_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, global = true, env = "CROSSPROBE_OFFLINE")]
+    #[arg(value_parser = FalseyValueParser::new())]
     pub offline: bool,
 }
 
@@ -131,83 +134,98 @@ fn answer(yes: bool) -> ExitCode {
     ExitCode::from(u8::from(!yes))
 }
 
+/// Runs the command on a thread with a stack of its own. A small `ulimit -s` is meant for the
+/// workers, which inherit it, and must not overflow crossprobe's stack.
 pub fn main() -> ExitCode {
-    // A small `ulimit -s` is meant for the workers, which inherit it, and must not overflow crossprobe's own stack.
-    let thread = std::thread::Builder::new()
+    let builder = std::thread::Builder::new()
         .name("main".to_owned())
-        .stack_size(STACK)
-        .spawn(start);
-    thread.map_or_else(
-        |_| start(),
-        |thread| thread.join().unwrap_or(ExitCode::from(TROUBLE)),
-    )
+        .stack_size(STACK_BYTES);
+
+    match builder.spawn(parse_and_run) {
+        Ok(thread) => thread.join().unwrap_or(ExitCode::from(TROUBLE)),
+        // A limit on processes may forbid a second thread.
+        Err(_) => parse_and_run(),
+    }
 }
 
-fn start() -> ExitCode {
-    let own_arguments: Vec<_> = std::env::args_os()
-        .take_while(|argument| argument != "--")
-        .collect();
-    let trouble = if own_arguments.iter().any(|argument| {
-        ["--git", "--like", "--build"]
-            .iter()
-            .any(|flag| argument == flag)
-    }) {
-        TROUBLE_FOR_GIT
-    } else {
-        TROUBLE
-    };
+fn parse_and_run() -> ExitCode {
+    let trouble = trouble_status();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
+            // `--help` and `--version` arrive as errors too.
+            let status = if error.use_stderr() { trouble } else { 0 };
             let _ = error.print();
-            return ExitCode::from(if error.use_stderr() { trouble } else { 0 });
+            return ExitCode::from(status);
         }
     };
+
+    exit_on_panic(trouble);
+    let progress = Progress::default();
+    log_to(&progress, cli.global.verbose);
+
+    match run_command(cli.command, &cli.global, &progress) {
+        Ok(status) => status,
+        Err(error) => {
+            let message = format!("{error:#}");
+            progress.say(format!("error: {message}"));
+            if cli.global.json {
+                json::print(&serde_json::json!({ "error": message }));
+            }
+            ExitCode::from(trouble)
+        }
+    }
+}
+
+/// The exit status for when crossprobe cannot do its job. It is needed even if the command line
+/// does not parse, so it is read from the bare arguments.
+fn trouble_status() -> u8 {
+    let mut own_arguments = std::env::args_os().take_while(|argument| argument != "--");
+    let is_for_git =
+        own_arguments.any(|argument| FLAGS_FOR_GIT.iter().any(|flag| argument == *flag));
+
+    if is_for_git { TROUBLE_FOR_GIT } else { TROUBLE }
+}
+
+/// A panic on any thread ends the process, with a status that nobody takes for an answer.
+fn exit_on_panic(status: u8) {
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         report_panic(panic);
-        std::process::exit(trouble.into());
+        std::process::exit(status.into());
     }));
-    let progress = Progress::default();
-    log_to(&progress, cli.global.verbose);
-    serve(cli.command, &cli.global, &progress).unwrap_or_else(|error| {
-        let message = crate::base::secrets::mask()
-            .text(&format!("{error:#}"))
-            .into_owned();
-        progress.say(format!("error: {message}"));
-        if cli.global.json {
-            json::print(&serde_json::json!({ "error": message }));
-        }
-        ExitCode::from(trouble)
-    })
 }
 
-fn serve(command: Command, global: &Global, progress: &Progress) -> Result<ExitCode> {
+fn run_command(command: Command, global: &Global, progress: &Progress) -> Result<ExitCode> {
     // One thread is enough to feed the supervisors, and wakes no other to do it.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
+
     let result = runtime.block_on(async {
         let app = App::new(global, progress)?;
         let result = command.run(&app).await;
         app.resources.shut_down();
-        app.resources
-            .cancel
-            .signal()
-            .map_or(result, |signal| Ok(ExitCode::from(128 + signal as u8)))
+
+        match app.resources.cancel.signal() {
+            Some(signal) => Ok(ExitCode::from(128 + signal as u8)),
+            None => result,
+        }
     });
+
     // A download that was cancelled need not be waited for.
     runtime.shutdown_background();
     result
 }
 
 fn log_to(progress: &Progress, verbose: u8) {
-    let level = [
-        "crossprobe=warn",
-        "crossprobe=info",
-        "crossprobe=debug,info",
-    ][usize::from(verbose).min(2)];
+    let level = match verbose {
+        0 => "crossprobe=warn",
+        1 => "crossprobe=info",
+        _ => "crossprobe=debug,info",
+    };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
+
     let progress = progress.clone();
     tracing_subscriber::fmt()
         .with_env_filter(filter)

@@ -55,6 +55,9 @@ pub async fn run(app: &App, mut args: Args) -> Result<ExitCode> {
         let Some(folder) = request.run_to_resume() else {
             bail!("--out holds no run to resume; name the matrix to start one");
         };
+        if *filter != Filter::default() {
+            bail!("a resumed run keeps its own filters; leave them out, or name the matrix too");
+        }
         return execute::resume(app, request, folder, None).await;
     }
 

@@ -36,6 +36,6 @@ pub fn run(args: Args) -> ExitCode {
         SchemaName::Journal => schema_for!(Attempt).to_value(),
         SchemaName::Facts => schema_for!(FactsLine).to_value(),
     };
-    json::print(&schema);
+    json::print_unmasked(&schema);
     ExitCode::SUCCESS
 }

@@ -99,7 +99,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::plan::tests::seeded;
+    use crate::base::testing::seeded;
 
     /// Returns the result, and how many different sets were tested.
     fn search(

@@ -184,10 +184,9 @@ impl Argument {
     }
 
     /// The scalar's bytes, or the buffer's before the launch.
-    pub fn bytes(&self) -> Result<Vec<u8>, String> {
-        let encode = |text| self.element.encode(text).map_err(|error| error.to_string());
+    pub fn bytes(&self) -> Result<Vec<u8>, UserError> {
         if let Some(value) = &self.value {
-            return encode(value);
+            return self.element.encode(value);
         }
         if self.init.is_empty() {
             return Ok(vec![0; self.buffer_size()]);
@@ -195,7 +194,7 @@ impl Argument {
 
         let mut pattern = Vec::new();
         for text in &self.init {
-            pattern.extend(encode(text)?);
+            pattern.extend(self.element.encode(text)?);
         }
         Ok(pattern.repeat(self.buffer_size() / pattern.len()))
     }

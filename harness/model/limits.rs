@@ -41,22 +41,6 @@ pub enum Resource {
 }
 
 impl Resource {
-    /// Each resource with its name.
-    pub const ALL: [(Self, &str); 8] = [
-        Self::Stack.with_name(),
-        Self::AddressSpace.with_name(),
-        Self::Data.with_name(),
-        Self::FileSize.with_name(),
-        Self::LockedMemory.with_name(),
-        Self::OpenFiles.with_name(),
-        Self::Processes.with_name(),
-        Self::CpuTime.with_name(),
-    ];
-
-    const fn with_name(self) -> (Self, &'static str) {
-        (self, self.name())
-    }
-
     pub fn all() -> impl Iterator<Item = Self> {
         Self::VARIANTS.iter().copied()
     }

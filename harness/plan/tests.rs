@@ -12,7 +12,7 @@ use crate::base::{UserError, glob};
 use crate::model::ProbeConfig;
 use crate::model::verdict::ExpectedOutcome;
 
-pub use crate::base::testing::seeded;
+use crate::base::testing::seeded;
 
 fn read_header(source: &str) -> Result<ProbeConfig, UserError> {
     let lines = header::lines(|| "a.ll".to_owned(), source)?;

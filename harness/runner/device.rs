@@ -170,7 +170,7 @@ impl RunningAttempt<'_> {
             return false;
         };
 
-        let tool = format!("{sanitizer:?}").to_lowercase();
+        let tool = sanitizer.to_string();
         let options = [
             "--tool",
             &tool,

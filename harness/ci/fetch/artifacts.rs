@@ -10,6 +10,7 @@ use reqwest::Url;
 
 use crate::base::http::Hash;
 use crate::base::temporary::TemporaryFolder;
+use crate::base::unpack::NotAZip;
 use crate::record::{HEADER, Merger, Run};
 
 /// How many zips deep a run is looked for. GitHub zips an artifact that is a zip already.
@@ -83,7 +84,7 @@ pub fn runs_in(folder: &Rc<TemporaryFolder>) -> Result<Vec<Run>> {
                 runs.push(run);
             }
             Err(error) => {
-                if !format!("{error:#}").contains("not a whole zip") {
+                if !error.is::<NotAZip>() {
                     first_error.get_or_insert(error);
                 }
             }

@@ -5,8 +5,8 @@ use proptest::prelude::*;
 
 use super::sample::{Sample, Transition, tested, transitions};
 use super::search::Search;
+use crate::base::testing::seeded;
 use crate::model::{Finding, Outcome};
-use crate::plan::tests::seeded;
 
 /// How a made-up version behaves.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -233,7 +233,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::plan::tests::seeded;
+    use crate::base::testing::seeded;
 
     fn searched(count: usize, mut world: impl FnMut(&[usize]) -> Trial) -> Search {
         futures::executor::block_on(search(count, 8, async |set| Ok(world(set)))).unwrap()

@@ -152,7 +152,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::plan::tests::seeded(200))]
+        #![proptest_config(crate::base::testing::seeded(200))]
 
         #[test]
         fn any_text_shrinks_to_one_that_passes_the_test(

@@ -4,8 +4,8 @@ use itertools::Itertools;
 use proptest::prelude::*;
 
 use super::{Test, read};
+use crate::base::testing::seeded;
 use crate::model::Step;
-use crate::plan::tests::seeded;
 
 /// A step as a shell would write it, with `?` before a check.
 fn show_step(step: &Step) -> String {

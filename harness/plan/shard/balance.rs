@@ -162,8 +162,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::base::testing::seeded;
     use crate::plan::shard::slot::SlotKey;
-    use crate::plan::tests::seeded;
 
     fn slot(toolchain: &str, work: &str, is_on_every_machine: bool) -> Slot {
         Slot {

@@ -3,8 +3,5 @@
 mod escape;
 mod screen;
 
-use crate::base::text::count;
-use crate::compare::overview::Few;
-
 pub use escape::{code, fenced, inline};
 pub use screen::render;

@@ -16,8 +16,9 @@ use crate::worker::{Workers, current_limit};
 pub async fn of_machine(workers: &Workers, record: &[String]) -> Facts {
     let mut facts = Facts::default();
     facts.0.insert(FactKind::Env, variables::recorded(record));
-    for (resource, name, ..) in Resource::ALL {
-        facts.set(FactKind::Limit, name, current_limit(resource).0.to_string());
+    for resource in Resource::all() {
+        let soft_limit = current_limit(resource).0;
+        facts.set(FactKind::Limit, resource.name(), soft_limit.to_string());
     }
 
     let root = Path::new("/");

@@ -225,7 +225,7 @@ impl Device {
         let mut contents = Vec::new();
         for argument in &launch.args {
             let bytes = argument.bytes();
-            contents.push(bytes.map_err(|problem| Stop(Outcome::Broken, problem))?);
+            contents.push(bytes.map_err(|problem| Stop(Outcome::Broken, problem.to_string()))?);
         }
         let kernel = self.load_kernel(code, launch)?;
 
