@@ -108,6 +108,7 @@ impl Finding {
             signature: sign(outcome, parts, weak),
             weak,
             summary,
+            test: None,
             rule: None,
             line: None,
             stage: None,

@@ -20,6 +20,8 @@ pub struct Finding {
     #[serde(default)]
     pub weak: bool,
     pub summary: String,
+    /// The test that it belongs to, as the test runner names it.
+    pub test: Option<String>,
     /// The rule that matched. None when the status alone, or crossprobe itself, decided.
     pub rule: Option<String>,
     /// The line of the output, from 1, that decided.
