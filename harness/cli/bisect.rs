@@ -64,7 +64,8 @@ struct EffortArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Commits")]
 struct CommitArgs {
-    /// Judge one commit for `git bisect run`: exit 0 for good, 1 for bad, 125 to skip it, and 255 on any error
+    /// Judge one commit for `git bisect run`: exit 0 for good, 1 for bad, 125 to skip it, and 255
+    /// on any error
     #[arg(long, requires = "on")]
     git: bool,
     /// A shell command that builds the commit; if it fails, the commit is skipped
@@ -212,7 +213,8 @@ async fn judge_commit(app: &App, args: &Args) -> Result<CommitVerdict> {
     .await
 }
 
-/// Git looks for the first commit that exits 1. Under `--fix` that is the first without the failure.
+/// Git looks for the first commit that exits 1. Under `--fix` that is the first without the
+/// failure.
 fn print_verdict(app: &App, verdict: CommitVerdict, looks_for_fix: bool) -> ExitCode {
     let (status, word, tone) = match (verdict.failure, looks_for_fix) {
         (Presence::Unknown, _) => (SKIP, "skip", Tone::Caution),

@@ -23,7 +23,8 @@ pub struct Args {
     /// A new folder for the bundle
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
-    /// Bisect over these versions for the report [default: the answer of this probe's latest bisect]
+    /// Bisect over these versions for the report [default: the answer of this probe's latest
+    /// bisect]
     #[arg(long, value_name = "RANGE")]
     bisect: Option<Spec>,
 }

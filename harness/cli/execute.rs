@@ -29,7 +29,8 @@ pub async fn execute(app: &App, request: &RunRequest, planned: Planned) -> Resul
     conclude(app, request, &folder)
 }
 
-/// Finishes the run in the folder. `asked` is what the command line plans, if it names anything to run.
+/// Finishes the run in the folder. `asked` is what the command line plans, if it names anything to
+/// run.
 pub async fn resume(
     app: &App,
     request: &RunRequest,
@@ -44,7 +45,8 @@ pub async fn resume(
     conclude(app, request, folder)
 }
 
-/// Prints a run as it stands on disk, after zipping and before blessing it, if those were asked for.
+/// Prints a run as it stands on disk, after zipping and before blessing it, if those were asked
+/// for.
 pub fn conclude(app: &App, request: &RunRequest, folder: &Path) -> Result<ExitCode> {
     app.resources.shut_down();
     let run = Run::open(folder)?;

@@ -15,7 +15,8 @@ pub fn read(probe: &Probe) -> Result<Vec<u8>> {
 }
 
 /// Writes `source` under `folder`, with copies of the probe's includes around it, and returns the
-/// change that makes a cell run it. The root stays, so paths in flags and commands lead where they did.
+/// change that makes a cell run it. The root stays, so paths in flags and commands lead where they
+/// did.
 pub fn replace(probe: &Probe, source: &[u8], folder: &Path) -> Result<Change> {
     let copy = blobs::lay_out(probe, folder, |index| match index {
         0 => Ok(source.to_vec()),

@@ -40,7 +40,8 @@ pub struct JobId {
 }
 
 impl JobId {
-    /// `sbatch --parsable` prints `NUMBER` or `NUMBER;CLUSTER`, perhaps after a site's own messages.
+    /// `sbatch --parsable` prints `NUMBER` or `NUMBER;CLUSTER`, perhaps after a site's own
+    /// messages.
     fn parse(output: &str) -> Option<Self> {
         output.lines().rev().find_map(|line| {
             let mut parts = line.trim().split(';');

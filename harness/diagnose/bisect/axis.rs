@@ -120,8 +120,8 @@ impl Varied {
 
     /// Keeps one case for each search to make: those that differ in more than the varied toolchain.
     pub fn distinct_cases(&self, mut cases: Vec<Case>) -> Vec<Case> {
-        // The default tool differs between versions, and a search must compare like with like. So the
-        // commonest one stands for them all.
+        // The default tool differs between versions, and a search must compare like with like. So
+        // the commonest one stands for them all.
         let uses = cases.iter().counts_by(|case| case.cell.tool.clone());
         cases.sort_by_key(|case| Reverse(uses[&case.cell.tool]));
 
@@ -215,7 +215,8 @@ async fn list_versions(
         toolchains.families.check_spec(spec)?;
         let tools = wanted_tools(toolchains, spec, cell);
 
-        // In a list, `llvm@19` is one version, as it is everywhere else. Alone it is the whole series.
+        // In a list, `llvm@19` is one version, as it is everywhere else. Alone it is the whole
+        // series.
         let choices = if matches!(spec.pick, Pick::Version(_)) && varied.specs.len() > 1 {
             toolchains.resolve(spec, &tools, &here).await?
         } else {

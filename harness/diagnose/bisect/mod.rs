@@ -96,7 +96,8 @@ pub async fn bisect_versions(
     Ok(cases.iter().map(|case| case.report.clone()).collect())
 }
 
-/// Searches the axis, and adds the boundaries to the case. An interrupted search goes on where it was.
+/// Searches the axis, and adds the boundaries to the case. An interrupted search goes on where it
+/// was.
 pub async fn bisect(runner: &Runner, case: &mut Case, axis: &Axis, effort: Effort) -> Result<()> {
     let cells = axis.cells(&case.cell);
     let mut progress = SavedProgress::open(runner.store(), &cells, effort.fresh);
@@ -181,7 +182,8 @@ async fn initial_history(
     history
 }
 
-/// The attempt's notes. That on skipped checks names the version, so it is reworded to be said once.
+/// The attempt's notes. That on skipped checks names the version, so it is reworded to be said
+/// once.
 fn notes_of(ran: &AttemptWithOutput) -> Vec<String> {
     let mut notes = ran.attempt.notes.clone();
     if ran.unchecked {

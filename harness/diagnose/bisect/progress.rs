@@ -56,8 +56,8 @@ impl<'a> SavedProgress<'a> {
             return None;
         }
 
-        // A folder may have been rebuilt. A version in the store cannot change, so it is not installed
-        // just to compare it.
+        // A folder may have been rebuilt. A version in the store cannot change, so it is not
+        // installed just to compare it.
         let is_stored = cell
             .toolchains()
             .all(|toolchain| toolchain.origin == Origin::Store);

@@ -80,8 +80,8 @@ impl Bisection {
             .filter(|version| version.outcome.is_some())
     }
 
-    /// Whether the search saw this outcome, and saw no other on this toolchain. One that was made under
-    /// other variables may have been about another failure.
+    /// Whether the search saw this outcome, and saw no other on this toolchain. One that was made
+    /// under other variables may have been about another failure.
     pub fn agrees_with(&self, label: &str, outcome: Outcome) -> bool {
         let has_it = |version: &TestedVersion| version.outcome == Some(outcome);
         let mut on_toolchain = self.tested().filter(|version| version.toolchain == label);

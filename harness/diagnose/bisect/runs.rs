@@ -1,4 +1,5 @@
-//! Bisecting what cannot be swapped, such as a kernel driver, from recorded runs. Nothing is executed.
+//! Bisecting what cannot be swapped, such as a kernel driver, from recorded runs. Nothing is
+//! executed.
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;

@@ -21,8 +21,8 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// A version that does not know the target has given an answer. One that is broken, or that lacks
-    /// the tool or a device, has not.
+    /// A version that does not know the target has given an answer. One that is broken, or that
+    /// lacks the tool or a device, has not.
     pub fn add(&mut self, attempt: &Attempt) {
         let refused_by_compiler = attempt.outcome == Outcome::Unsupported
             && attempt.status().is_some()

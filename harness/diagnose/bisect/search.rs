@@ -1,7 +1,7 @@
 //! Choosing the version to run next.
 //!
-//! The search keeps no state of its own: [`Search::next`] is a function of what has been seen so far.
-//! So it can go on from any saved history.
+//! The search keeps no state of its own: [`Search::next`] is a function of what has been seen so
+//! far. So it can go on from any saved history.
 
 use itertools::Itertools;
 
@@ -11,8 +11,8 @@ use super::sample::{Sample, Transition, tested, transitions};
 /// Attempts on a failing side of a boundary, to see whether its signature stays the same.
 const CONFIRMATIONS: usize = 4;
 
-/// While nothing has failed: the attempts at the two ends, the attempts at each version between them,
-/// and the seconds that one version may take in all.
+/// While nothing has failed: the attempts at the two ends, the attempts at each version between
+/// them, and the seconds that one version may take in all.
 const ATTEMPTS_AT_ENDS: usize = 20;
 const ATTEMPTS_BETWEEN: usize = 4;
 const MAX_SECONDS: f64 = 10.0;
@@ -73,7 +73,8 @@ impl Search {
         }
     }
 
-    /// How many more versions it will run, if no further change turns up and all of them can be run.
+    /// How many more versions it will run, if no further change turns up and all of them can be
+    /// run.
     pub fn steps_left(&self, history: &[Sample]) -> usize {
         let unseen_ends = ends(history)
             .unique()
@@ -103,8 +104,8 @@ impl Search {
         sample.obstacle.is_none() && sample.ends.len() < attempts.min(limit)
     }
 
-    /// When the ends agree, a bug may have come and gone between them. So the newest usable version of
-    /// each series is tried.
+    /// When the ends agree, a bug may have come and gone between them. So the newest usable version
+    /// of each series is tried.
     fn unseen_series(&self, history: &[Sample]) -> Vec<usize> {
         let ends_agree = match (tested(history).next(), tested(history).next_back()) {
             (Some(first), Some(last)) => history[first].is_like(&history[last]),
@@ -142,7 +143,8 @@ impl Search {
             }
         }
 
-        // A flaky failure can hide behind any pass, and not only behind one that is next to a boundary.
+        // A flaky failure can hide behind any pass, and not only behind one that is next to a
+        // boundary.
         let flaky = tested(history).find(|&index| history[index].is_flaky())?;
         passing(history).find_map(|good| self.doubtful_side(history, flaky, good))
     }

@@ -182,7 +182,8 @@ fn replay_command(
     let carried = differences.changes(causes);
     let experiment = comparison.case.cell.with(&carried);
 
-    // `replay` uses the recorded builds, so each toolchain that the experiment took from here is named.
+    // `replay` uses the recorded builds, so each toolchain that the experiment took from here is
+    // named.
     let mut changes = Vec::new();
     for (position, toolchain) in experiment.toolchains().enumerate() {
         let factor = differences.factors.iter().position(|factor| {

@@ -1,4 +1,5 @@
-//! The differences between another machine and this one: those that can be carried over, and the rest.
+//! The differences between another machine and this one: those that can be carried over, and the
+//! rest.
 
 use std::cmp::Reverse;
 
@@ -85,7 +86,10 @@ impl Differences {
         }
 
         // The other machine's own LD_PRELOAD goes first, if it is among the changes.
-        let sets_preload = |change: &Change| matches!(change, Change::InheritedVariable(name, _) if name == PRELOAD);
+        let sets_preload = |change: &Change| match change {
+            Change::InheritedVariable(name, _) => name == PRELOAD,
+            _ => false,
+        };
         if let Some(index) = changes.iter().position(sets_preload)
             && let Change::InheritedVariable(_, Some(value)) = changes.remove(index)
         {

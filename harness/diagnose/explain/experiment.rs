@@ -88,8 +88,8 @@ impl<'a> Comparison<'a> {
         ))
     }
 
-    /// Holds causes that were proven for another cell to the same rule: this cell ends as recorded every
-    /// time with them and never without them, and it needs each of them.
+    /// Holds causes that were proven for another cell to the same rule: this cell ends as recorded
+    /// every time with them and never without them, and it needs each of them.
     pub async fn is_proven_by(
         &self,
         runner: &Runner,

@@ -26,7 +26,8 @@ const DERIVED: [&str; 3] = ["containment", "CI system", "locale"];
 struct Context<'a> {
     /// The path that stands here for one of the other machine's, if any does.
     local_path: &'a dyn Fn(&str) -> Option<String>,
-    /// The probe's sources and commands. A variable that they name matters even if it looks like noise.
+    /// The probe's sources and commands. A variable that they name matters even if it looks like
+    /// noise.
     probe_text: &'a str,
 }
 
@@ -77,7 +78,8 @@ pub async fn differences(runner: &Runner, comparison: &Comparison<'_>, own: &Fac
     compare(there, own, &context)
 }
 
-/// For each path into the other machine's store, the same file in this one's, which is installed for it.
+/// For each path into the other machine's store, the same file in this one's, which is installed
+/// for it.
 async fn paths_in_own_store(runner: &Runner, there: &Facts) -> HashMap<String, String> {
     let mut found = HashMap::new();
     for (_, name, value) in there.iter().filter(|(kind, ..)| *kind == FactKind::Env) {
@@ -197,7 +199,8 @@ fn add_value(found: &mut Differences, fact: Cause, recorded: &str, context: &Con
         }
     }
 
-    // A search path is worth trying with only some of its folders. Any other value needs all of its paths.
+    // A search path is worth trying with only some of its folders. Any other value needs all of its
+    // paths.
     let is_partly_here = fact.name.ends_with("PATH") && missing.len() < paths.len();
     if missing.is_empty() || is_partly_here {
         let change = Change::InheritedVariable(fact.name.clone(), Some(value));

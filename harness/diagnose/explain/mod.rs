@@ -33,8 +33,8 @@ pub struct ExplainOptions {
     pub replay_arguments: Vec<String>,
 }
 
-/// Runs each recorded case here, and explains those that end differently. Cases that one explanation
-/// covers are joined into one report.
+/// Runs each recorded case here, and explains those that end differently. Cases that one
+/// explanation covers are joined into one report.
 pub async fn explain(
     runner: &Runner,
     cases: &mut [Case],

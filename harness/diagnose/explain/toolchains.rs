@@ -1,4 +1,5 @@
-//! The differences in toolchains, tools and targets, and in the libraries and options that they come with.
+//! The differences in toolchains, tools and targets, and in the libraries and options that they
+//! come with.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -126,7 +127,8 @@ async fn add_remaining_facts(
         .into_iter()
         .map(Cause::of)
     {
-        // A run's facts cover all of its tools, so only those that this cell has on both sides count.
+        // A run's facts cover all of its tools, so only those that this cell has on both sides
+        // count.
         let is_on_both_sides = fact.there.is_some() && fact.here.is_some();
         if !(is_on_both_sides || fact.kind == FactKind::Package) || is_accounted_for(&fact, found) {
             continue;
@@ -238,7 +240,8 @@ async fn host_compiler(runner: &Runner, cell: &Cell, fact: &Cause) -> Option<Cha
     None
 }
 
-/// The flag that gives Julia the option which the fact describes. Julia reports most options as numbers.
+/// The flag that gives Julia the option which the fact describes. Julia reports most options as
+/// numbers.
 fn julia_flag(fact: &Cause) -> Option<String> {
     let value = fact.there.as_deref()?;
     let (flag, choices): (&str, &[&str]) = match fact.name.strip_prefix("julia option ")? {

@@ -84,8 +84,8 @@ impl ReferenceFailure {
             .collect()
     }
 
-    /// Has a probe file run with the recorded command, flags and variant, unless the user's flags say how
-    /// to run it. Without them, the very build that showed the failure could pass.
+    /// Has a probe file run with the recorded command, flags and variant, unless the user's flags
+    /// say how to run it. Without them, the very build that showed the failure could pass.
     ///
     /// That executes what the run holds, so the user is asked about a run that is not their own.
     pub fn adopt_commands(
@@ -111,7 +111,8 @@ impl ReferenceFailure {
         Ok(())
     }
 
-    /// Each cell as the recorded cells that fit it were run, if [`Self::adopt_commands`] has allowed that.
+    /// Each cell as the recorded cells that fit it were run, if [`Self::adopt_commands`] has
+    /// allowed that.
     pub(super) fn run_as_recorded(&self, cells: Vec<Cell>) -> Vec<Cell> {
         let Some(overrides) = &self.adopted_with else {
             return cells;
