@@ -3,10 +3,11 @@
 //! A log passes through these steps:
 //!
 //! 1. [`mod@line`] strips what CI systems put around each line.
-//! 2. [`rules`] recognises the lines that report a failure.
-//! 3. `scanner` groups them, with the lines around them, into one `episode` per failing process.
-//! 4. Each episode becomes a finding, with a summary and a signature.
-//! 5. [`log`] counts equal findings, takes the exit status into account and picks the gravest.
+//! 2. `suites` gives each line to the test that printed it, and reads what test runners report.
+//! 3. [`rules`] recognises the lines that report a failure.
+//! 4. `scanner` groups them, with the lines around them, into one `episode` per failing process.
+//! 5. `output` makes each episode a finding, and takes the exit status into account.
+//! 6. `groups` counts equal findings, and [`log`] picks the gravest.
 //!
 //! Signatures are stored in users' files, so a failure that has one must keep it.
 
@@ -14,15 +15,18 @@ pub mod checks;
 mod complaint;
 mod episode;
 mod frames;
+mod groups;
 mod invalid_ir;
 pub mod line;
 pub mod log;
+mod output;
 pub mod rules;
 mod scanner;
 mod signature;
+mod suites;
 #[cfg(test)]
 pub mod tests;
 mod window;
 
-pub use log::{Log, classify};
+pub use log::{Log, classify, findings};
 pub use rules::Rules;

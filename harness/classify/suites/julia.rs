@@ -1,0 +1,250 @@
+//! Julia's `Test`. It prints a report as soon as a test fails, and nothing when one starts.
+//!
+//! ```text
+//! arithmetic: Test Failed at /src/test/codegen.jl:8
+//!   Expression: 1 + 1 == 3
+//!    Evaluated: 2 == 3
+//! ```
+
+use super::failure::{self, Stated};
+use super::{Line, Runner};
+use crate::base::pattern;
+use crate::classify::groups::Group;
+use crate::classify::output::{Output, is_closing_line};
+use crate::model::Outcome;
+
+#[derive(Default)]
+pub struct JuliaTest<'r> {
+    report: Option<Report<'r>>,
+}
+
+impl<'r> Runner<'r> for JuliaTest<'r> {
+    fn read(&mut self, line: Line, outside: &mut Output<'r>) -> bool {
+        if let Some(heading) = Heading::parse(line) {
+            self.end(outside);
+            self.report = Some(Report::new(heading, outside.split_off_recent()));
+            return true;
+        }
+        if let Some(report) = &mut self.report
+            && report.read(line)
+        {
+            return true;
+        }
+
+        self.end(outside);
+        if line.text.starts_with("Test Summary:") {
+            let printed = outside.split_off_recent().finish();
+            report_printed(printed.into_list(), outside);
+        }
+        false
+    }
+
+    fn end(&mut self, outside: &mut Output<'r>) {
+        if let Some(report) = self.report.take() {
+            report.finish(outside);
+        }
+    }
+}
+
+/// Reports what came just before a report or a summary. A test that passed may have printed it, so
+/// ordinary errors are dropped.
+fn report_printed(printed: Vec<Group>, outside: &mut Output) {
+    for group in printed {
+        if group.is_grave() || is_closing_line(&group) {
+            outside.add(group);
+        }
+    }
+}
+
+/// The first line of a report.
+pub struct Heading {
+    /// The innermost test set. A `@test` may be outside any.
+    pub test: Option<String>,
+    pub file: String,
+    line: usize,
+    margin: usize,
+}
+
+impl Heading {
+    pub fn parse(line: Line) -> Option<Self> {
+        let heading =
+            pattern!(r"^(?:(.*?): )?(?:(?:Log )?Test Failed|Error During Test) at (.+?):-?[0-9]+$");
+        let parts = heading.captures(line.text)?;
+        Some(Self {
+            test: parts.get(1).map(|name| name.as_str().to_owned()),
+            file: parts[2].to_owned(),
+            line: line.number,
+            margin: line.margin(),
+        })
+    }
+}
+
+/// What the next line of a report is.
+#[derive(PartialEq)]
+enum Part {
+    Explanation,
+    /// The expression that threw, which the exception follows.
+    ThrowingExpression,
+    ExceptionStart,
+    Exception,
+}
+
+/// The report of one failed `@test`, or of an exception in a test set.
+pub struct Report<'r> {
+    heading: Heading,
+    part: Part,
+    /// The lines of the expression, with no break between them.
+    expression: String,
+    /// How many lines of the expression have been read, while more may follow.
+    expression_lines: Option<usize>,
+    /// What was wrong with it, if the report says.
+    reason: Option<String>,
+    /// What was printed before the report, and then the exception.
+    pub output: Output<'r>,
+    /// What the test ran is another process, so what came before the report is its output.
+    ran_process: bool,
+}
+
+/// How many lines of an expression are signed.
+const MAX_EXPRESSION_LINES: usize = 20;
+
+impl<'r> Report<'r> {
+    pub fn new(heading: Heading, output: Output<'r>) -> Self {
+        Self {
+            heading,
+            part: Part::Explanation,
+            expression: String::new(),
+            expression_lines: None,
+            reason: None,
+            output,
+            ran_process: false,
+        }
+    }
+
+    /// Returns whether the line is part of the report.
+    pub fn read(&mut self, line: Line) -> bool {
+        let text = line.text;
+        let is_indented = line.margin() > self.heading.margin;
+        let opens = text.starts_with("Expression: ")
+            || text.starts_with("Got exception outside")
+            || text == "Test threw exception";
+        let belongs = is_indented || opens || text.is_empty() || text == "Stacktrace:";
+        if !belongs && self.part != Part::ExceptionStart {
+            return false;
+        }
+
+        match self.part {
+            Part::Exception => self.output.push(line.number, line.full),
+            Part::ExceptionStart => self.read_exception_start(line),
+            Part::Explanation | Part::ThrowingExpression => self.read_explanation(text),
+        }
+        true
+    }
+
+    fn read_explanation(&mut self, text: &str) {
+        if text == "Test threw exception" {
+            self.part = Part::ThrowingExpression;
+        } else if text.starts_with("Got exception outside") {
+            self.part = Part::ExceptionStart;
+        } else if let Some(expression) = text.strip_prefix("Expression: ") {
+            self.add_to_expression(expression);
+            self.ran_process = pattern!(r"(?-u:\b)(?:success|run)\(").is_match(expression);
+            if self.part == Part::ThrowingExpression {
+                self.part = Part::ExceptionStart;
+            }
+        } else if is_reason(text) {
+            self.reason.get_or_insert_with(|| text.to_owned());
+            self.expression_lines = None;
+        } else if text.is_empty() || pattern!("^[A-Z][A-Za-z ]+:(?: |$)").is_match(text) {
+            self.expression_lines = None;
+        } else if self.expression_lines.is_some() {
+            self.add_to_expression(text);
+        }
+    }
+
+    fn add_to_expression(&mut self, code: &str) {
+        let lines = self.expression_lines.get_or_insert(0);
+        if *lines == MAX_EXPRESSION_LINES {
+            return;
+        }
+        *lines += 1;
+
+        // Julia prints the place of each macro call and block as a comment.
+        let code = pattern!("#= .*? =# ?").replace_all(code, "");
+        self.expression = format!("{} {code}", self.expression).trim().to_owned();
+    }
+
+    fn read_exception_start(&mut self, line: Line) {
+        // The exception is indented by two. The rest of a long expression is indented further.
+        let is_expression = line.margin() > self.heading.margin + 2 || line.text == "end";
+        if is_expression || line.text.is_empty() {
+            return;
+        }
+
+        self.ran_process = line.text.contains("failed process: ");
+        self.reason = Some(line.text.to_owned());
+        self.part = Part::Exception;
+        // This is how Julia prints an exception that nothing catches.
+        let uncaught = format!("ERROR: {}", line.text);
+        self.output.push(line.number, &uncaught);
+    }
+
+    /// Reports the failure, and returns its outcome.
+    pub fn finish(self, outside: &mut Output) -> Outcome {
+        let stated = self.stated();
+        let Heading {
+            test, file, line, ..
+        } = self.heading;
+        let threw = self.part == Part::Exception;
+
+        let found = self.output.finish().into_list();
+        let is_own = |group: &Group| self.ran_process || group.lines.last() > Some(&line);
+        let (mut own, mut earlier): (Vec<_>, Vec<_>) = found.into_iter().partition(is_own);
+        // The exception may have joined a failure that began before the report.
+        if threw && own.is_empty() {
+            own.extend(earlier.pop());
+        }
+        report_printed(earlier, outside);
+
+        let cause = failure::gravest(own).filter(|cause| threw || cause.is_grave());
+        let mut group = cause.unwrap_or_else(|| {
+            let name = test.as_deref().unwrap_or_default();
+            let place = format!("{} {name}", failure::file_name(&file));
+            stated.signed(Outcome::Rejected, &place)
+        });
+        if file != "none" {
+            group.file = Some(file);
+        }
+
+        let outcome = group.finding.outcome;
+        match test {
+            Some(test) if !is_closing_line(&group) => failure::report(group, &test, outside),
+            _ => outside.add(group),
+        }
+        outcome
+    }
+
+    fn stated(&self) -> Stated {
+        let summary = match &self.reason {
+            Some(reason) => format!("Test Failed: {} ({reason})", self.expression),
+            None => format!("Test Failed: {}", self.expression),
+        };
+        Stated {
+            line: self.heading.line,
+            summary,
+            identity: self.expression.clone(),
+            file: None,
+        }
+    }
+}
+
+fn is_reason(text: &str) -> bool {
+    const STARTS: [&str; 5] = [
+        "Evaluated: ",
+        "Thrown: ",
+        "No exception thrown",
+        "Unexpected Pass",
+        "Expression evaluated to non-Boolean",
+    ];
+    STARTS.iter().any(|start| text.starts_with(start))
+}
