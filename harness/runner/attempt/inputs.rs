@@ -279,8 +279,13 @@ impl Copier<'_> {
             let copy = self.scratch.join(relative);
             if entry.file_type().is_dir() {
                 std::fs::create_dir_all(copy)?;
-            } else if entry.file_type().is_file() && !copy.exists() {
+            } else if copy.exists() {
+                continue;
+            } else if entry.file_type().is_file() {
                 copy_file(&self.source_of(entry.path()), &copy)?;
+            } else {
+                // A pipe, a socket or a device holds nothing to copy, and nothing to overwrite.
+                std::os::unix::fs::symlink(entry.path(), copy)?;
             }
         }
         self.inputs.copies.push(RelativePath {
