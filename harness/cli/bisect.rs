@@ -11,6 +11,7 @@ use super::{App, answer};
 use crate::base::files;
 use crate::diagnose::bisect::commit::{self, CommitVerdict, Presence, ReferenceFailure};
 use crate::diagnose::bisect::{self, Effort, Varied};
+use crate::diagnose::subject::Overrides;
 use crate::diagnose::{CaseReport, Subject};
 use crate::report::diagnosis::bisect as report;
 use crate::report::page::Tone;
@@ -150,6 +151,11 @@ async fn over_versions(app: &App, args: &Args) -> Result<Vec<CaseReport>> {
 }
 
 async fn over_runs(app: &App, args: &Args) -> Result<Vec<CaseReport>> {
+    if args.subject.has_changes()? {
+        let note = "note: --runs runs nothing, so the flags that change a cell have no effect";
+        app.resources.events.say(note);
+    }
+
     let mut runs = Vec::new();
     for name in &args.recorded.runs {
         runs.push(app.open_run(name).await?);
@@ -162,33 +168,20 @@ async fn over_runs(app: &App, args: &Args) -> Result<Vec<CaseReport>> {
 async fn judge_commit(app: &App, args: &Args) -> Result<CommitVerdict> {
     let resources = &app.resources;
     let (named, mut overrides) = args.subject.parse()?;
-    let spec = commit::check_toolchain(&overrides.on)?;
+    let spec = commit::check_toolchain(&overrides.on)?.clone();
 
-    let mut reference = None;
-    match &named {
+    let reference = match &named {
         Named::Run(name) => {
-            let run = app
-                .open_run(args.commits.like.as_ref().unwrap_or(name))
-                .await?;
-            reference = Some(ReferenceFailure::find(&run, &args.subject.cell, None)?);
+            let name = args.commits.like.as_ref().unwrap_or(name);
+            let run = app.open_run(name).await?;
+            Some(ReferenceFailure::find(&run, &args.subject.cell, None)?)
         }
         Named::File(file) => {
-            overrides.families(resources)?.check_spec(spec)?;
+            overrides.families(resources)?.check_spec(&spec)?;
             files::read_bytes(Path::new(file), files::MAX_SOURCE)?;
-
-            if let Some(name) = &args.commits.like {
-                let run = app.open_run(name).await?;
-                let mut failure =
-                    ReferenceFailure::find(&run, &args.subject.cell, Some(Path::new(file)))?;
-                let confirm = |description: &str| app.confirm(args.subject.yes, description);
-                failure.adopt_commands(&run, &overrides, &resources.store, &confirm)?;
-                if overrides.targets.is_empty() {
-                    overrides.targets = failure.targets();
-                }
-                reference = Some(failure);
-            }
+            failure_of_file(app, args, file, &mut overrides).await?
         }
-    }
+    };
 
     if let Some(command) = &args.commits.build
         && let Some(verdict) = commit::build(resources, command).await?
@@ -196,21 +189,39 @@ async fn judge_commit(app: &App, args: &Args) -> Result<CommitVerdict> {
         return Ok(verdict);
     }
 
-    let subject = match (&named, &reference) {
-        (Named::File(file), Some(_)) => Subject::of_file(resources, file, &overrides, 1).await?,
-        _ => {
+    let subject = match &named {
+        Named::File(file) => Subject::of_file(resources, file, &overrides, 1).await?,
+        Named::Run(_) => {
             args.subject
                 .load(app, 1, &["on the commit's build"])
                 .await?
         }
     };
-    commit::judge(
-        &subject.runner,
-        &subject.cases,
-        reference.as_ref(),
-        args.effort.effort(),
-    )
-    .await
+    let effort = args.effort.effort();
+    commit::judge(&subject.runner, &subject.cases, reference.as_ref(), effort).await
+}
+
+/// The failure that `--like` recorded for the file. Its targets become the default ones.
+async fn failure_of_file(
+    app: &App,
+    args: &Args,
+    file: &str,
+    overrides: &mut Overrides,
+) -> Result<Option<ReferenceFailure>> {
+    let Some(name) = &args.commits.like else {
+        args.subject.refuse_cells_of(file)?;
+        return Ok(None);
+    };
+
+    let run = app.open_run(name).await?;
+    let mut failure = ReferenceFailure::find(&run, &args.subject.cell, Some(Path::new(file)))?;
+    let confirm = |description: &str| app.confirm(args.subject.yes, description);
+    failure.adopt_commands(&run, overrides, &app.resources.store, &confirm)?;
+
+    if overrides.targets.is_empty() {
+        overrides.targets = failure.targets();
+    }
+    Ok(Some(failure))
 }
 
 /// Git looks for the first commit that exits 1. Under `--fix` that is the first without the

@@ -1,4 +1,4 @@
-//! What `run`, `try` and `replay` share: run the planned cells, and print the run.
+//! What `run` and `try` share: run the planned cells, and print the run.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

@@ -87,8 +87,8 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     let report = match format {
         Format::Html => html::render(&runs, baseline.as_ref(), &saved)?,
         Format::Markdown => {
-            let tail = saved::markdown(&Saved::of(&saved)?);
-            let limit = COMMENT_BYTES - tail.len().min(COMMENT_BYTES / 2);
+            let tail = saved::markdown(&Saved::of(&saved)?, COMMENT_BYTES / 2);
+            let limit = COMMENT_BYTES - tail.len();
             markdown::render(&runs, baseline.as_ref(), limit)? + &tail
         }
         Format::Junit => junit::render(&runs)?,

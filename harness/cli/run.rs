@@ -10,6 +10,7 @@ use crate::ci::shard::ShardRequest;
 use crate::ci::slurm::{self, SlurmRequest};
 use crate::plan::Filter;
 use crate::plan::shard::ShardPlan;
+use crate::record::Run;
 use crate::runner::run::{self, RunRequest};
 
 const TOUR: &str = "tour";
@@ -33,6 +34,25 @@ impl Args {
     fn matrix_name(&self) -> &Path {
         self.matrix.as_deref().unwrap_or(Path::new(TOUR))
     }
+
+    /// Whether a command with `--resume` says what to run, so that the run can be held to that.
+    fn has_own_plan(&self) -> Result<bool> {
+        if self.matrix.is_some() {
+            return Ok(true);
+        }
+        let Some(folder) = self.request.run_to_resume() else {
+            return Ok(false);
+        };
+        if self.filter == Filter::default() {
+            return Ok(false);
+        }
+
+        // Filters without a matrix are filters on the tour.
+        if Run::open(folder)?.header.matrix.as_deref() != Some(TOUR) {
+            bail!("a resumed run keeps its own filters; leave them out, or name the matrix too");
+        }
+        Ok(true)
+    }
 }
 
 pub async fn run(app: &App, mut args: Args) -> Result<ExitCode> {
@@ -51,14 +71,8 @@ pub async fn run(app: &App, mut args: Args) -> Result<ExitCode> {
     if let Some(folder) = request.run_to_resume() {
         sharding.check_resumed(folder)?;
     }
-    if request.resume && args.matrix.is_none() && !args.slurm.is_task() {
-        let Some(folder) = request.run_to_resume() else {
-            bail!("--out holds no run to resume; name the matrix to start one");
-        };
-        if *filter != Filter::default() {
-            bail!("a resumed run keeps its own filters; leave them out, or name the matrix too");
-        }
-        return execute::resume(app, request, folder, None).await;
+    if request.resume && !args.has_own_plan()? && !args.slurm.is_task() {
+        return resume_as_recorded(app, &args).await;
     }
 
     let mut file = app.resources.matrix(args.matrix_name())?;
@@ -70,6 +84,14 @@ pub async fn run(app: &App, mut args: Args) -> Result<ExitCode> {
     execute::execute(app, request, planned).await
 }
 
+/// Finishes the run in `--out` by its own plan.
+async fn resume_as_recorded(app: &App, args: &Args) -> Result<ExitCode> {
+    let Some(folder) = args.request.run_to_resume() else {
+        bail!("--out holds no run to resume; name the matrix to start one");
+    };
+    execute::resume(app, &args.request, folder, None).await
+}
+
 async fn run_on_slurm(app: &App, args: &Args) -> Result<ExitCode> {
     let Args {
         request,
@@ -79,13 +101,15 @@ async fn run_on_slurm(app: &App, args: &Args) -> Result<ExitCode> {
     } = args;
     if let Some(folder) = request.run_to_resume() {
         slurm::check_resumed(folder)?;
-        return execute::resume(app, request, folder, None).await;
+        if !args.has_own_plan()? {
+            return resume_as_recorded(app, args).await;
+        }
     }
 
     let resources = &app.resources;
     let mut file = resources.matrix(args.matrix_name())?;
     let planned = run::plan(resources, request, &mut file, filter).await?;
-    if request.dry_run {
+    if request.dry_run || request.run_to_resume().is_some() {
         return execute::execute(app, request, planned).await;
     }
 

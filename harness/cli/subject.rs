@@ -149,14 +149,28 @@ impl SubjectArgs {
         Ok((Named::File(name), overrides))
     }
 
+    /// `--cell` is a mistake when the subject is this file.
+    pub fn refuse_cells_of(&self, file: &str) -> Result<()> {
+        if !self.cell.is_empty() {
+            bail!("--cell names a cell of a run, and {file} is not a run");
+        }
+        Ok(())
+    }
+
+    /// Whether any flag changes how a cell runs.
+    pub fn has_changes(&self) -> Result<bool> {
+        let (overrides, _) = self.changes.parse()?;
+        Ok(overrides.config() != ProbeConfig::default())
+    }
+
     /// `intent` says what will be done with a recorded cell, for the question that comes first.
     pub async fn load(&self, app: &App, jobs: usize, intent: &[&str]) -> Result<Subject> {
         let (named, overrides) = self.parse()?;
         match named {
-            Named::File(file) if !self.cell.is_empty() => {
-                bail!("--cell names a cell of a run, and {file} is not a run")
+            Named::File(file) => {
+                self.refuse_cells_of(&file)?;
+                Subject::of_file(&app.resources, &file, &overrides, jobs).await
             }
-            Named::File(file) => Subject::of_file(&app.resources, &file, &overrides, jobs).await,
             Named::Run(name) => {
                 let run = app.open_run(&name).await?;
                 let selection = RunSelection {

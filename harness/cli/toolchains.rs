@@ -69,7 +69,12 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
         Command::List { spec: Some(spec) } => Answer::Available {
             toolchains: toolchains.available(spec).await?,
         },
-        Command::Install { specs, .. } if specs.is_empty() => {
+        Command::Install { specs, tool } if specs.is_empty() => {
+            if !tool.is_empty() {
+                resources
+                    .events
+                    .say("note: --tool has no effect, since the matrix names its tools");
+            }
             let matrix = matrix.context("name a toolchain, or a matrix with --matrix")?;
             let installed = prepare::install(&matrix, toolchains).await?;
             Answer::Prepared { installed }

@@ -18,7 +18,7 @@ pub struct ReplayOptions {
     pub repeat: u32,
 }
 
-/// Returns the new run, and the cases with how they ended in it.
+/// Returns the new run, and the cases, whose status says whether they ended as recorded.
 pub async fn replay(
     resources: &Resources,
     subject: Subject,

@@ -216,3 +216,12 @@ fn a_matrix_that_spells_out_a_secret_is_still_the_same_matrix() {
     interrupt(&sandbox);
     crossprobe(&sandbox, RESUME_WITH_MATRIX).exits(0);
 }
+
+#[test]
+fn filters_without_a_matrix_are_refused_and_not_ignored() {
+    let sandbox = interrupted_project();
+    crossprobe(&sandbox, &format!("{RESUME} --probe b"))
+        .exits(2)
+        .says("keeps its own filters");
+    assert!(!sandbox.path("ran").exists());
+}

@@ -186,11 +186,8 @@ fn replay_command(
     // named.
     let mut changes = Vec::new();
     for (position, toolchain) in experiment.toolchains().enumerate() {
-        let factor = differences.factors.iter().position(|factor| {
-            matches!(factor.effect, Effect::RecordedToolchain { index, .. } if index == position)
-        });
-        let is_recorded_build = match factor {
-            Some(factor) => causes.contains(&factor),
+        let is_recorded_build = match differences.factor_of_toolchain(position) {
+            Some(factor_index) => causes.contains(&factor_index),
             None => recorded.toolchains().nth(position) == Some(toolchain),
         };
         if is_recorded_build {
@@ -208,12 +205,6 @@ fn replay_command(
         changes.push(Change::Tool(experiment.tool.clone()));
     }
 
-    let is_setting = |change: &Change| {
-        matches!(
-            change,
-            Change::InheritedVariable(..) | Change::InheritedLimit(..) | Change::Flags(_)
-        )
-    };
     changes.extend(carried.into_iter().filter(is_setting));
 
     RepeatCommand::replay(&comparison.recorded.run.name, &recorded.id)
@@ -221,4 +212,22 @@ fn replay_command(
         .arguments(&options.replay_arguments)
         .arguments(&["--yes".to_owned()])
         .to_string()
+}
+
+/// Whether a carried change goes into the command as it is. The others choose what runs, which
+/// `replay` either takes from the run or has been told already.
+fn is_setting(change: &Change) -> bool {
+    match change {
+        Change::Variable(..)
+        | Change::InheritedVariable(..)
+        | Change::Limit(..)
+        | Change::InheritedLimit(..)
+        | Change::Flags(_) => true,
+        Change::Config(_)
+        | Change::Toolchain(_)
+        | Change::Companion(_)
+        | Change::Tool(_)
+        | Change::Target(_)
+        | Change::Probe(_) => false,
+    }
 }

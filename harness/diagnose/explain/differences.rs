@@ -70,6 +70,15 @@ impl Differences {
             .collect()
     }
 
+    /// The index of the factor that swaps in the recorded build of the cell's toolchain at this
+    /// position. There is none if both machines have the same build.
+    pub fn factor_of_toolchain(&self, position: usize) -> Option<usize> {
+        self.factors.iter().position(|factor| match factor.effect {
+            Effect::RecordedToolchain { index, .. } => index == position,
+            _ => false,
+        })
+    }
+
     /// The changes that carry the factors at these indices over.
     pub fn changes(&self, set: &[usize]) -> Vec<Change> {
         let mut changes = Vec::new();

@@ -143,7 +143,7 @@ fn report(mut report: CaseReport, explanation: Explanation) -> CaseReport {
     report.status = Some(match explanation.status {
         Status::Proven | Status::SameHere => CaseStatus::Reproduced,
         Status::Flaky => CaseStatus::Flaky,
-        Status::NotReproduced => CaseStatus::NotReproduced,
+        Status::NotReproduced | Status::Unknown => CaseStatus::NotReproduced,
     });
     report.set_explanation(explanation);
     report

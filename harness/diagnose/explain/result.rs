@@ -16,6 +16,9 @@ pub enum Status {
     NotReproduced,
     Flaky,
     SameHere,
+    /// Read from a saved result that a later release wrote.
+    #[serde(other)]
+    Unknown,
 }
 
 /// What was found for cells that differ in the same way.

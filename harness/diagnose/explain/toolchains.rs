@@ -155,9 +155,12 @@ fn is_accounted_for(fact: &Cause, found: &Differences) -> bool {
         .flat_map(|factor| &factor.cause.libraries);
     let mut suspects = found.suspects.iter().map(|suspect| &suspect.fact);
 
-    libraries.any(|library| *library == fact.name)
-        || suspects
-            .any(|other| other.kind == FactKind::Toolchain && fact.name.starts_with(&other.name))
+    // A toolchain's facts are named by its family and then a word or two, as in `cuda build`.
+    let family = fact.name.split(' ').next();
+    let is_its_toolchain =
+        |other: &Cause| other.kind == FactKind::Toolchain && other.name.split(' ').next() == family;
+
+    libraries.any(|library| *library == fact.name) || suspects.any(is_its_toolchain)
 }
 
 async fn effect_of(

@@ -29,6 +29,13 @@ pub struct Overrides {
 /// The ways in which one flag changes one cell. Each way makes a cell of its own.
 type Alternatives = Vec<Vec<Change>>;
 
+/// What a toolchain is to a cell.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Main,
+    Companion,
+}
+
 impl Overrides {
     /// The flags as keys of a probe's header.
     pub fn config(&self) -> ProbeConfig {
@@ -159,23 +166,10 @@ impl Overrides {
             .collect_vec();
         toolchains.families.check_spec(specs[0])?;
 
-        // A family without tools, such as a host compiler's, can only be a companion.
-        let definition = &toolchains.families[family];
-        let is_companion = self.with.contains(specs[0]) || definition.tools.is_empty();
-        let can_replace_main = definition.knows(&cell.tool)
-            || definition.recipes(&cell.probe.kind()).next().is_some()
-            || cell.toolchain.origin == Origin::Host
-            || !cell.probe.config.run.is_empty();
-        let fits = if is_present {
-            has_family(cell, family)
-        } else {
-            is_companion || can_replace_main
-        };
-        if !fits {
+        let Some(role) = self.role_of(specs[0], cell, is_present, &toolchains.families) else {
             return Ok(Vec::new());
-        }
+        };
 
-        let is_main = cell.toolchain.family == family || (!is_present && !is_companion);
         let here = std::env::current_dir()?;
         let mut choices = Vec::new();
         for spec in &specs {
@@ -186,24 +180,52 @@ impl Overrides {
         // Across several versions the tool stays, so that like is compared with like. One version that
         // lacks the cell's default tool may use another default.
         let mut tool = None;
-        if is_main && choices.len() == 1 {
+        if role == Role::Main && choices.len() == 1 {
             let tools = tool_choices(cell, toolchains, family);
             choices = toolchains.resolve(specs[0], &tools, &here).await?;
             tool = choices[0].1.clone();
         }
 
+        // The newest version comes first, for a command that takes only one.
         let mut ways = Vec::new();
         for (toolchain, _) in choices.into_iter().rev() {
             let toolchain = Arc::new(toolchain);
-            let mut changes = vec![if is_main {
-                Change::Toolchain(toolchain)
-            } else {
-                Change::Companion(toolchain)
+            let mut changes = vec![match role {
+                Role::Main => Change::Toolchain(toolchain),
+                Role::Companion => Change::Companion(toolchain),
             }];
             changes.extend(tool.as_deref().map(|tool| Change::Tool(tool.into())));
             ways.push(changes);
         }
         Ok(ways)
+    }
+
+    /// What a toolchain of this spec would be to the cell. `None` if it does not fit the cell.
+    fn role_of(
+        &self,
+        spec: &Spec,
+        cell: &Cell,
+        is_present: bool,
+        families: &Families,
+    ) -> Option<Role> {
+        if cell.toolchain.family == spec.family {
+            return Some(Role::Main);
+        }
+        if is_present {
+            return has_family(cell, &spec.family).then_some(Role::Companion);
+        }
+
+        // A family without tools, such as a host compiler's, can only be a companion.
+        let family = &families[&spec.family];
+        if self.with.contains(spec) || family.tools.is_empty() {
+            return Some(Role::Companion);
+        }
+
+        let can_run_the_probe = family.knows(&cell.tool)
+            || family.recipes(&cell.probe.kind()).next().is_some()
+            || cell.toolchain.origin == Origin::Host
+            || !cell.probe.config.run.is_empty();
+        can_run_the_probe.then_some(Role::Main)
     }
 
     /// Among several cells, one with a command of its own keeps it.

@@ -31,7 +31,7 @@ pub fn draw(page: &mut Page, cases: &[CaseReport]) {
         let tone = match status {
             Status::Proven => Tone::Good,
             Status::NotReproduced | Status::Flaky => Tone::Caution,
-            Status::SameHere => Tone::Faint,
+            Status::SameHere | Status::Unknown => Tone::Faint,
         };
         page.wrapped(tone, 0, format!("{status}: {}", explanation.answer));
 

@@ -133,13 +133,28 @@ fn sides_of_boundaries(bisection: &Bisection) -> Vec<TestedVersion> {
 }
 
 /// The verdicts of `explain` and the boundaries of `bisect` as Markdown, to follow the first screen.
-pub fn markdown(saved: &Saved) -> String {
+pub fn markdown(saved: &Saved, limit: usize) -> String {
+    const LEFT_OUT: &str = "Some saved results are left out, for want of room.\n";
+
     let explanations = saved.explanations.iter().map(explanation_markdown);
     let bisections = saved
         .bisections
         .iter()
         .map(|shown| bisection_markdown(&shown.bisection));
-    explanations.chain(bisections).collect()
+
+    let mut text = String::new();
+    let mut is_whole = true;
+    for section in explanations.chain(bisections) {
+        if text.len() + section.len() + LEFT_OUT.len() <= limit {
+            text += &section;
+        } else {
+            is_whole = false;
+        }
+    }
+    if !is_whole {
+        text += LEFT_OUT;
+    }
+    text
 }
 
 fn explanation_markdown(explanation: &Explanation) -> String {

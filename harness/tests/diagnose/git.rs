@@ -88,6 +88,7 @@ fn a_mistake_stops_git_and_never_reads_as_bad() {
         "bisect missing.ll --git --on llvm@./build --build false".to_owned(),
         format!("bisect {ADD} --git --on lvm@./build --build false"),
         format!("bisect {ADD} --git --on llvm@17..18"),
+        format!("bisect {ADD} --cell x --git --on llvm@./build --build false"),
     ] {
         sandbox.run(&arguments).exits(255);
     }

@@ -118,3 +118,18 @@ fn a_saved_result_may_be_sparse_and_a_wrong_one_is_named() {
         .exits(2)
         .says("name a run too");
 }
+
+#[test]
+fn saved_results_that_do_not_fit_a_comment_are_left_out() {
+    let sandbox = nightly();
+    night(&sandbox, "run", &["ONE"]);
+    let explanation = json!({ "status": "proven", "answer": "x".repeat(1000), "cells": ["a"] });
+    let saved = json!({ "explanations": vec![explanation; 100] });
+    sandbox.write("why.json", saved.to_string());
+
+    sandbox.run("report run why.json --out r.md").exits(0);
+    let report = sandbox.read("r.md");
+    assert!(report.len() <= 65_536, "{}", report.len());
+    assert!(report.contains("### Explained: proven"));
+    assert!(report.contains("Some saved results are left out"));
+}

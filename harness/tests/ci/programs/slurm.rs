@@ -219,4 +219,10 @@ fn an_interrupt_cancels_the_array_and_resume_finishes_it(cluster: &Cluster) {
         .shell(&format!("{run} --resume --json"))
         .exits(0)
         .ends(&["pass"]);
+
+    // The finished run answers for its own matrix, and for no other.
+    cluster.shell(&format!("{run} --resume")).exits(0);
+    sandbox.write("hang.sh", "exit 1\n");
+    cluster.shell(&format!("{run} --resume")).exits(2);
+    sandbox.write("hang.sh", "true\n");
 }
