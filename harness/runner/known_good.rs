@@ -75,6 +75,7 @@ impl<'a> KnownGood<'a> {
     }
 
     /// Where the store remembers a pass. It changes with the tools' facts and with the variables.
+    /// Release 0.1 used other names, and its passes say nothing about files that were lost since.
     fn note_name(&self, setup: &Setup) -> String {
         let steering: BTreeMap<_, _> = environment::variables()
             .filter(|(name, value)| variables::steers(name) && !secrets::is_secret(name, value))
@@ -87,7 +88,10 @@ impl<'a> KnownGood<'a> {
             "variables": steering,
             "recipe": self.recipe,
         });
-        format!("known-good/{}", digest(conditions.to_string().as_bytes()))
+        format!(
+            "known-good/watched-{}",
+            digest(conditions.to_string().as_bytes())
+        )
     }
 }
 
@@ -166,7 +170,8 @@ impl Runner {
         }))
     }
 
-    /// Tries the probe once in a run, and not at all if the store remembers that it passed.
+    /// Tries the probe once in a run. A pass that the store remembers saves that, but only for
+    /// installs that are known to have lost no file since.
     async fn remembered_failure(&self, known: &KnownGood<'_>, setup: &Setup) -> Option<Finding> {
         let key = KnownGoodKey {
             setup: Setup::key(&known.cell),
@@ -176,7 +181,8 @@ impl Runner {
         };
         let ask = || async {
             let note = known.note_name(setup);
-            if self.store().load(&note) == Some(true) {
+            let is_watched = setup.installs.iter().all(|(_, it)| it.is_watched());
+            if is_watched && self.store().load(&note) == Some(true) {
                 return None;
             }
             match self.try_known_good(known).await {

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::store::Manifest;
-use super::{Family, Source, Store};
+use super::{Family, Source, Store, inventory};
 use crate::base::glob;
 use crate::model::Pin;
 
@@ -17,6 +17,8 @@ pub struct Install {
     pub bin: Vec<PathBuf>,
     /// The source's name and the build, for an install in the store.
     pub pin: Option<(String, Pin)>,
+    /// What is wrong with an install in the store, as in "has lost bin/llc".
+    pub(super) damage: Option<String>,
     /// While this is open, no other process removes the install from the store.
     _held: Option<File>,
 }
@@ -37,6 +39,7 @@ impl Install {
             root: root.to_owned(),
             bin,
             pin: None,
+            damage: None,
             _held: None,
         }
     }
@@ -51,6 +54,7 @@ impl Install {
         let held = Store::hold(root)?;
         Some(Self {
             pin: Some((source.name.clone(), pin.clone())),
+            damage: inventory::damage(root),
             _held: Some(held),
             ..Self::of_folder(family, root)
         })
@@ -62,9 +66,18 @@ impl Install {
         family.sources.iter().find(|source| source.name == name)
     }
 
+    /// Whether the loss of one of its files would be noticed. Only the store keeps lists of them.
+    pub fn is_watched(&self) -> bool {
+        self.pin.is_some() && inventory::exists(&self.root)
+    }
+
+    /// Where LLVM installs its test programs, such as FileCheck.
+    pub fn test_programs(&self) -> PathBuf {
+        self.root.join("libexec/llvm")
+    }
+
     pub fn program(&self, name: &str) -> Option<PathBuf> {
-        // LLVM installs its test programs, such as FileCheck, apart.
-        let test_programs = self.root.join("libexec/llvm");
+        let test_programs = self.test_programs();
         let folders = self.bin.iter().chain([&test_programs]);
         folders
             .map(|folder| folder.join(name))

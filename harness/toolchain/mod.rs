@@ -7,6 +7,7 @@ pub mod environment;
 mod family;
 mod fill;
 mod install;
+mod inventory;
 mod local;
 mod lock;
 mod manage;

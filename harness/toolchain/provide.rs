@@ -73,10 +73,16 @@ impl Toolchains {
                 build: required_pin.map(Pin::digest),
             };
             let install = || async { self.install_part(part, pin).await.map(Rc::new) };
-            return match self.installs.try_get(key, install).await {
-                Ok(install) => Ok(Some(install)),
-                Err(error) => Err(anyhow!("cannot install {}: {error:#}", toolchain.label)),
-            };
+            let label = &toolchain.label;
+            let install = self.installs.try_get(key, install).await;
+            let install = install.map_err(|error| anyhow!("cannot install {label}: {error:#}"))?;
+            if let Some(damage) = &install.damage {
+                bail!(
+                    "the install of {label} {damage}; \
+                     `crossprobe toolchains remove {label}` has it installed afresh"
+                );
+            }
+            return Ok(Some(install));
         }
         Ok(None)
     }

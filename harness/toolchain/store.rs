@@ -11,9 +11,10 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::names;
+use super::{inventory, names};
 use crate::base::files::write_atomic;
 use crate::base::{digest, paths};
+use crate::model::pin::Package;
 use crate::model::{Pin, Toolchain, Version};
 
 pub const MANIFEST: &str = ".crossprobe.json";
@@ -190,6 +191,13 @@ impl Store {
             );
         }
 
+        // An install's files are hard links to its downloads, which are then damaged too.
+        if inventory::damage(folder).is_some() {
+            for package in &manifest.pin.0 {
+                self.remove_download(package);
+            }
+        }
+
         // It is moved away first, so that nobody finds half of it.
         let name = names::part_name(&manifest.family, &manifest.version, &manifest.source);
         let _lock = self.lock(&name).await?;
@@ -214,13 +222,19 @@ impl Store {
             .map(|package| package.file)
             .collect();
         for package in &pin.0 {
-            let is_from_conda = !package.build.is_empty();
-            if is_from_conda && !in_use.contains(&package.file) {
-                let name = format!("{}-{}-{}", package.name, package.version, package.build);
-                let _ = std::fs::remove_dir_all(self.path("conda/pkgs").join(name));
+            if !in_use.contains(&package.file) {
+                self.remove_download(package);
             }
         }
         Ok(())
+    }
+
+    fn remove_download(&self, package: &Package) {
+        let is_from_conda = !package.build.is_empty();
+        if is_from_conda {
+            let name = format!("{}-{}-{}", package.name, package.version, package.build);
+            let _ = std::fs::remove_dir_all(self.path("conda/pkgs").join(name));
+        }
     }
 
     /// An empty folder for whoever holds the lock of this name. What an interrupted install left
