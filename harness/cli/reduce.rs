@@ -41,6 +41,9 @@ pub struct Args {
     /// Which reducers to use
     #[arg(long, value_name = "WHICH", default_value = "auto")]
     reducer: ReducerChoice,
+    /// Let candidates write in this folder too, and not only in their scratch folders
+    #[arg(long, value_name = "DIR")]
+    allow_write: Vec<PathBuf>,
     /// Also write a bundle for a bug report to this new folder
     #[arg(long, value_name = "DIR")]
     bundle: Option<PathBuf>,
@@ -49,6 +52,10 @@ pub struct Args {
 pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     if let Some(folder) = &args.bundle {
         bundle::check_free(folder)?;
+    }
+    let mut writable = Vec::new();
+    for folder in &args.allow_write {
+        writable.push(fs_err::canonicalize(folder)?);
     }
     let jobs = run::jobs(args.jobs);
     let mut subject = args
@@ -69,6 +76,8 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
         reducer: args.reducer,
         cancel: &app.resources.cancel,
         matrix: overrides.matrix.as_deref(),
+        writable,
+        confirm: &|description| app.confirm(args.subject.yes, description),
     };
 
     let Some(failing) = reproduce::first_failure(runner, &mut subject.cases).await? else {

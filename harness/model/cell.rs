@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -38,6 +39,8 @@ pub struct Inherited {
     /// `None` unsets a variable.
     pub env: BTreeMap<String, Option<String>>,
     pub limits: Limits,
+    /// If set, the workers can write only in their scratch folders and in these. `reduce` sets it.
+    pub writable: Option<Vec<PathBuf>>,
 }
 
 impl Deref for Cell {

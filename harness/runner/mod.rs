@@ -2,6 +2,7 @@
 
 mod attempt;
 mod command;
+mod confine;
 pub mod consent;
 mod device;
 pub mod doctor;

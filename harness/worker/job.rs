@@ -34,6 +34,8 @@ pub struct Job {
     pub rules: Vec<CustomRule>,
     /// For a library worker: the supervisor loads this library once, and forks for each job.
     pub preload: Option<PathBuf>,
+    /// The only folders and files that it may write, besides devices. Anywhere, when left out.
+    pub writable: Option<Vec<PathBuf>>,
 }
 
 impl Job {

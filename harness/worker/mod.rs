@@ -9,6 +9,7 @@ mod capture;
 mod cgroup;
 pub mod gpu;
 mod job;
+mod landlock;
 pub mod library;
 mod monitor;
 mod pool;
@@ -20,6 +21,7 @@ mod tree;
 
 use std::process::ExitCode;
 
+pub use self::landlock::can_confine;
 pub use job::{End, Job, JobResult};
 pub use pool::Workers;
 pub use scratch::{Scratch, TEMPORARY};

@@ -9,6 +9,7 @@ use std::process::Command;
 
 use rustix::process::{self, Rlimit, getrlimit, setrlimit};
 
+use super::landlock::WriteRules;
 use super::{Job, library, supervisor};
 use crate::model::{Limit, Resource};
 
@@ -111,6 +112,12 @@ fn execute(job: &Job, streams: Streams) -> io::Result<i32> {
         unsafe { command.pre_exec(apply_limits) };
     }
 
+    if let Some(writable) = &job.writable {
+        let mut rules = WriteRules::allowing(writable)?;
+        // SAFETY: a supervisor has one thread, so the child may run ordinary code.
+        unsafe { command.pre_exec(move || rules.enforce()) };
+    }
+
     Ok(command.spawn()?.id() as i32)
 }
 
@@ -140,6 +147,10 @@ fn prepare_forked_worker(job: &Job, streams: &Streams) -> io::Result<()> {
     rustix::stdio::dup2_stderr(&streams.stderr)?;
     if let Some(folder) = &job.folder {
         std::env::set_current_dir(folder)?;
+    }
+
+    if let Some(writable) = &job.writable {
+        WriteRules::allowing(writable)?.enforce()?;
     }
 
     for signal in supervisor::SIGNALS {

@@ -145,6 +145,8 @@ impl ScriptCheck<'_> {
         job.timeout = Duration::from_secs_f64(self.wanted.seconds) + spare_time;
         job.memory = self.cell.effective_config().memory.map(|size| size.0);
 
+        self.runner.confine(self.cell, &scratch.0, &mut job);
+
         let result = self.runner.workers().run(&job).await?;
         let attempt = Attempt::new(&self.cell.id, self.finding(&result));
         Ok(AttemptWithOutput::new(attempt, result.output()))

@@ -2,11 +2,12 @@
 
 use std::cell::{Cell as Counter, RefCell};
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::ReduceOptions;
 use crate::base::digest;
 use crate::base::files::write_atomic;
 use crate::diagnose::{Answer, Oracle, oracle, source};
@@ -40,6 +41,8 @@ pub struct Judge<'a> {
     best: RefCell<Vec<u8>>,
     /// The file that is kept equal to it.
     out: &'a Path,
+    /// Where candidates may write, besides their scratch folders.
+    writable: &'a [PathBuf],
 }
 
 impl<'a> Judge<'a> {
@@ -49,7 +52,7 @@ impl<'a> Judge<'a> {
         cell: Cell,
         first: AttemptWithOutput,
         passing: Vec<Cell>,
-        out: &'a Path,
+        options: &'a ReduceOptions<'_>,
     ) -> Result<Self> {
         let source = source::read(&cell.probe)?;
         let (failure, rate) = oracle::measure(runner, &cell, first).await?;
@@ -79,8 +82,16 @@ impl<'a> Judge<'a> {
             cell,
             passing,
             failure,
-            out,
+            out: &options.out,
+            writable: &options.writable,
         })
+    }
+
+    /// The cell as a candidate runs: unable to change the user's files.
+    pub fn confined(&self, cell: &Cell) -> Cell {
+        let mut parts = cell.parts();
+        parts.inherited.writable = Some(self.writable.to_vec());
+        Cell::new(parts)
     }
 
     pub fn best(&self) -> Vec<u8> {
@@ -112,7 +123,8 @@ impl<'a> Judge<'a> {
             .trying(self.oracle.attempts() * FINAL_CHECK_FACTOR);
         if !self.test_with(&patient, &self.best(), config).await? {
             let reason = "a copy of the probe in another folder does not fail alike; list what it \
-                          reads under `files:`";
+                          reads under `files:`, and name any folder that it must write with \
+                          --allow-write";
             return Ok(Some(reason.to_owned()));
         }
 
@@ -175,7 +187,7 @@ impl<'a> Judge<'a> {
         let folder = self.runner.scratch()?;
         let probe = self.cell.probe.with_config(config.clone());
         let candidate = self
-            .cell
+            .confined(&self.cell)
             .with(&[source::replace(&probe, source, &folder.0)?]);
 
         let timeout = ProbeConfig {
@@ -192,7 +204,8 @@ impl<'a> Judge<'a> {
     /// A toolchain on which the candidate's probe must pass and does not, and how it ends there.
     async fn first_not_passing(&self, candidate: &Cell) -> Result<Option<String>> {
         for cell in &self.passing {
-            let cell = cell.with(&[Change::Probe(candidate.probe.clone())]);
+            let probe = Change::Probe(candidate.probe.clone());
+            let cell = self.confined(cell).with(&[probe]);
             let reply = Oracle::any_failure().ask(self.runner, &cell).await?;
             if reply.answer != Answer::Absent {
                 let attempt = &reply.attempt.attempt;

@@ -22,6 +22,8 @@ use super::subject::wanted_tools;
 use crate::base::paths;
 use crate::model::{Cell, Change, Outcome, ProbeConfig, Spec, Words};
 use crate::runner::Runner;
+use crate::runner::consent::Confirm;
+use crate::worker::can_confine;
 use crate::worker::cancel::Cancel;
 use judge::Judge;
 use reducers::Reducers;
@@ -43,6 +45,10 @@ pub struct ReduceOptions<'a> {
     pub cancel: &'a Cancel,
     /// The matrix that defines the cell's families and rules, for the command that runs the result.
     pub matrix: Option<&'a Path>,
+    /// Where candidates may write, besides their scratch folders.
+    pub writable: Vec<PathBuf>,
+    /// Asked before a program is reduced on a kernel that cannot confine it.
+    pub confirm: Confirm<'a>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -87,11 +93,12 @@ pub async fn reduce(
 ) -> Result<Option<String>> {
     let cell = with_variant_flags(&case.cell);
     let passing = passing_cells(runner, &cell, options.passes_on).await?;
-    if cell.probe.is_program() {
-        runner.say(
-            "warning: this runs the script as you, with lines left out; it must do no harm without \
-             its `cd` or its guards",
-        );
+    if is_run(&cell) && !can_confine() {
+        (options.confirm)(&format!(
+            "This would run {} as you, with lines left out, such as its `cd` or its guards. This \
+             kernel cannot keep it from changing your files: that takes Landlock and Linux 6.2.",
+            cell.probe.name
+        ))?;
     }
 
     let input = fs_err::read(cell.probe.path())?;
@@ -99,7 +106,7 @@ pub async fn reduce(
         .attempt
         .clone()
         .context("the probe has not failed here")?;
-    let judge = Judge::new(runner, cell, failure, passing, &options.out).await?;
+    let judge = Judge::new(runner, cell, failure, passing, options).await?;
     if let Some(reason) = judge.obstacle().await? {
         return Ok(Some(reason));
     }
@@ -148,9 +155,19 @@ pub async fn reduce(
         warnings,
     });
     case.set_failure(judge.failure.clone(), judge.is_flaky());
-    case.cell = reduced;
+    // Later stages run the result, which is no safer than any other candidate.
+    case.cell = if is_run(&reduced) {
+        judge.confined(&reduced)
+    } else {
+        reduced
+    };
     case.reduced_source = Some(best);
     Ok(None)
+}
+
+/// Whether the probe is run on this machine, and not only compiled.
+fn is_run(cell: &Cell) -> bool {
+    cell.probe.is_program() || cell.probe.config.device
 }
 
 async fn within_budget(reducers: &Reducers<'_>, options: &ReduceOptions<'_>) -> Result<Ending> {
@@ -206,6 +223,11 @@ fn limitations(judge: &Judge, out: &Path) -> Vec<String> {
     if judge.finding.weak {
         let warning =
             "the signature is weak, so another failure as silent would have passed for this one";
+        warnings.push(warning.to_owned());
+    }
+
+    if is_run(&judge.cell) {
+        let warning = "read the result before you run it; it may have lost a `cd` or a guard";
         warnings.push(warning.to_owned());
     }
 

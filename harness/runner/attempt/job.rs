@@ -41,7 +41,7 @@ impl RunningAttempt<'_> {
         let is_forked = self.launch_mode == LaunchMode::Forked && action.is_first;
         let spent = Duration::from_secs_f64(self.attempt.seconds);
 
-        Ok(Job {
+        let mut job = Job {
             program,
             args: action.words[1..].to_vec(),
             folder: Some(self.working_folder.clone()),
@@ -55,7 +55,10 @@ impl RunningAttempt<'_> {
             stderr: step.stderr.as_ref().map(file),
             rules: self.runner.settings.rules.clone(),
             preload: setup.tool_file.clone().filter(|_| is_forked),
-        })
+            writable: None,
+        };
+        self.runner.confine(cell, self.values.scratch, &mut job);
+        Ok(job)
     }
 
     fn environment(&self, action: &Action) -> Env {

@@ -134,7 +134,7 @@ fn a_flaky_failure_is_reduced_all_the_same() {
     let bug = format!("echo >>{count}; [ $(expr `wc -l <{count}` % 2) = 1 ] || kill -SEGV $$\n");
     sandbox.write("p.sh", format!("{}{bug}{}", filler(9), filler(9)));
     sandbox
-        .run("reduce p.sh --out small.sh -j1")
+        .run("reduce p.sh --out small.sh -j1 --allow-write .")
         .exits(0)
         .says("each candidate gets");
     assert!(!sandbox.read("small.sh").contains("filler"));
@@ -152,7 +152,11 @@ fn stalling() -> Sandbox {
 #[test]
 fn an_interruption_leaves_the_best_result_so_far() {
     let sandbox = stalling();
-    let output = interrupt_at(&sandbox, "reduce p.sh --out small.sh -j1", "stalled");
+    let output = interrupt_at(
+        &sandbox,
+        "reduce p.sh --out small.sh -j1 --allow-write .",
+        "stalled",
+    );
     assert_eq!(output.status.code(), Some(130));
     assert!(String::from_utf8_lossy(&output.stdout).contains("best result so far"));
     assert_eq!(sandbox.read("small.sh").lines().count(), 2);
