@@ -135,7 +135,8 @@ impl RunningAttempt<'_> {
             return Ok(None);
         }
 
-        let ended = workers.run(job).await?;
+        let guarded = self.with_stand_ins(job)?;
+        let ended = workers.run(guarded.as_ref().unwrap_or(job)).await?;
         if self.may_have_harmed_gpu(&ended) {
             self.check_health(&lease.gpu).await?;
         }

@@ -181,7 +181,8 @@ cuda:
     nvcc:
       probes: cu
       vendors: nvidia
-      run: nvcc -arch={target} -cubin {flags} {file} -o {out}
+      run: nvcc -arch={target} -c {flags} {file} -o {out}.o
+      code: { run: "nvcc -arch={target} -cubin {flags} {file} -o {out}" }
       out: cubin
       main:
         - nvcc -arch={target} -L{toolchain}/lib {flags} {file} -o main

@@ -122,6 +122,10 @@ pub struct Recipe {
     /// Other toolchains that the commands use. `{FAMILY}` is the folder of each.
     pub needs: Vec<Spec>,
     pub run: Vec<Step>,
+    /// A step that compiles the device code alone to `{out}`, where `run` compiles host code too.
+    /// It runs before a launch, and after `run` has failed; if it fails too, its failure counts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub code: Option<Step>,
     /// The extension of `{out}`.
     pub out: Option<String>,
     /// The steps for a probe with its own `main`.

@@ -13,6 +13,7 @@ use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::cleaned;
+use super::outputs::Moved;
 use crate::model::{Cell, Probe, Size};
 use crate::plan::mentions::{self, Bases, RelativePath};
 use crate::runner::{Setup, command};
@@ -43,7 +44,7 @@ pub struct Inputs {
     pub folders: Vec<PathBuf>,
     /// The files and folders that were copied.
     pub copies: Vec<RelativePath>,
-    /// Says which folders were copied only in part.
+    /// Says which folders were copied only in part, and which outputs were moved.
     pub notes: Vec<String>,
     /// Why a path that the command names is not there, if one is not.
     pub missing: Option<String>,
@@ -90,6 +91,16 @@ impl Inputs {
             }
         }
         copier.inputs
+    }
+
+    /// Makes the folders that the moved outputs are written to.
+    pub(super) fn make_room_for(&mut self, moved: &Moved, scratch: &Path) -> io::Result<()> {
+        for folder in &moved.folders {
+            fs_err::create_dir_all(scratch.join(folder))?;
+        }
+        self.folders.extend_from_slice(&moved.folders);
+        self.notes.extend_from_slice(&moved.notes);
+        Ok(())
     }
 
     /// The word with an absolute path, if it names a folder that is only searched.

@@ -1,10 +1,13 @@
 //! One attempt at one cell, and the repeats that make sure of its result.
 
 mod cleaned;
+mod code;
+mod foreign;
 mod inputs;
 mod job;
 mod judge;
 mod once;
+pub(super) mod outputs;
 mod steps;
 
 use anyhow::Result;

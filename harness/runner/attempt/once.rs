@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{Inputs, cleaned};
+use super::{Inputs, cleaned, outputs};
 use crate::base::paths;
 use crate::base::secrets::{self, Mask};
 use crate::model::{Attempt, Cell, Finding, Outcome};
@@ -62,12 +62,17 @@ impl Runner {
     ) -> Result<Completed> {
         let folders = &self.workers().folders;
         let scratch = folders.working()?;
+        let moved = outputs::move_to_scratch(cell);
+        let cell = moved.as_ref().map_or(cell, |moved| &moved.cell);
         let cleaned = if cell.probe.needs_cleaning {
             Some(cleaned::write(&cell.probe, &scratch.0)?)
         } else {
             None
         };
-        let inputs = Inputs::provide(cell, setup, cleaned.as_ref(), &scratch.0);
+        let mut inputs = Inputs::provide(cell, setup, cleaned.as_ref(), &scratch.0);
+        if let Some(moved) = &moved {
+            inputs.make_room_for(moved, &scratch.0)?;
+        }
 
         let values = Placeholders {
             cell,
@@ -126,6 +131,7 @@ impl<'a> RunningAttempt<'a> {
     }
 
     fn finish(mut self) -> Completed {
+        self.report_stand_ins();
         self.report_missing_inputs();
         let transcript = Transcript::new(self.jobs, &self.values);
 

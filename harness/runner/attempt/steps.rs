@@ -106,7 +106,10 @@ impl RunningAttempt<'_> {
                 break;
             }
 
-            let flow = self.perform(action).await?;
+            let mut flow = self.perform(action).await?;
+            if action.is_first {
+                flow = self.compile_code_alone(flow).await?;
+            }
             if flow == Flow::Decided && actions.len() > 1 {
                 self.attempt.step = Some(action.as_failed_step(index));
             }
@@ -134,7 +137,7 @@ impl RunningAttempt<'_> {
         expect.step.is_some() && expect.fits(&self.attempt.observation(&self.output))
     }
 
-    async fn perform(&mut self, action: &Action<'_>) -> Result<Flow> {
+    pub(super) async fn perform(&mut self, action: &Action<'_>) -> Result<Flow> {
         let mut job = match self.job(action) {
             Ok(job) => job,
             Err(obstacle) if action.step.checks => {
@@ -158,15 +161,18 @@ impl RunningAttempt<'_> {
             return Ok(Flow::Decided);
         };
 
-        // Scratch folders differ from one attempt to the next, and the record should not.
+        self.hide_scratch(&mut ended);
+        let flow = self.record_step(action, &job, &ended);
+        self.jobs.push(job);
+        Ok(flow)
+    }
+
+    /// Scratch folders differ from one attempt to the next, and the record should not.
+    pub(super) fn hide_scratch(&self, ended: &mut JobResult) {
         let inside_scratch = format!("{}/", self.values.scratch.display());
         if ended.stderr.contains(&inside_scratch) {
             ended.stderr = ended.stderr.replace(&inside_scratch, "./");
         }
-
-        let flow = self.record_step(action, &job, &ended);
-        self.jobs.push(job);
-        Ok(flow)
     }
 
     /// Runs the job as soon as a slot is free.
@@ -176,6 +182,10 @@ impl RunningAttempt<'_> {
         } else {
             Some(self.runner.slots.acquire().await?)
         };
-        self.runner.workers().run(job).await
+        let guarded = self.with_stand_ins(job)?;
+        self.runner
+            .workers()
+            .run(guarded.as_ref().unwrap_or(job))
+            .await
     }
 }

@@ -4,6 +4,7 @@ mod environment;
 mod facts;
 mod install;
 mod key;
+pub(super) mod stand_ins;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -50,6 +51,7 @@ pub struct Setup {
     pub facts: Vec<FactsLine>,
     /// Equal for equal facts.
     pub fingerprint: String,
+    stand_ins: stand_ins::StandIns,
 }
 
 impl Setup {
@@ -142,6 +144,10 @@ impl Runner {
                 || install.root.join("bin").is_dir();
             if has_programs {
                 setup.path.extend(install.bin.iter().cloned());
+                let test_programs = install.test_programs();
+                if test_programs.is_dir() {
+                    setup.path.push(test_programs);
+                }
             }
 
             // The system's libraries are on the loader's path already.
