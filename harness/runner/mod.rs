@@ -6,6 +6,7 @@ mod confine;
 pub mod consent;
 mod device;
 pub mod doctor;
+mod edits;
 pub mod facts;
 mod known_good;
 pub mod prepare;

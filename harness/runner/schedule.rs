@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use futures::stream::{self, FuturesUnordered, StreamExt};
 use indexmap::IndexMap;
 
+use super::edits::EditWatch;
 use super::reuse::{PreviousRun, ReuseKeys};
 use super::{AttemptWithOutput, Runner, Setup};
 use crate::model::verdict::BaselineResult;
@@ -45,6 +46,7 @@ pub struct Schedule<'a> {
 struct Shared<'a> {
     writer: RefCell<&'a mut Writer>,
     reuse_keys: ReuseKeys<'a>,
+    edits: EditWatch,
     /// By the cell's index. Empty without a baseline.
     baseline_results: Vec<Option<BaselineResult<'a>>>,
 }
@@ -87,6 +89,7 @@ impl<'a> Schedule<'a> {
         let shared = Shared {
             writer: RefCell::new(writer),
             reuse_keys: ReuseKeys::new(self.runner, self.machine_facts),
+            edits: EditWatch::default(),
             baseline_results: match self.baseline {
                 Some(run) => baseline::before(self.cells, run),
                 None => Vec::new(),
@@ -188,12 +191,17 @@ impl<'a> Schedule<'a> {
 
         let mut worst: Option<Attempt> = None;
         loop {
+            let mut is_as_recorded = true;
             let mut tried = match reused.take() {
                 Some(tried) => tried,
-                None => self.runner.attempt_with(cell, &setup).await?,
+                None => {
+                    let watched = shared.edits.attempt(self.runner, cell, &setup).await?;
+                    is_as_recorded = watched.is_as_recorded;
+                    watched.tried
+                }
             };
             let attempt = &mut tried.attempt;
-            attempt.key = key.clone().ok();
+            attempt.key = key.clone().ok().filter(|_| is_as_recorded);
 
             let mut expectations = cell.expectations(self.blessed.of(cell), attempt.no_device);
             expectations.baseline = shared.baseline_results.get(index).copied().flatten();
