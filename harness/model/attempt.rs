@@ -33,6 +33,8 @@ pub struct Attempt {
     /// Resident bytes of the whole process tree.
     pub peak_memory: u64,
     pub finding: Option<Box<Finding>>,
+    /// The summary of a pass where a failure was expected.
+    pub pass_summary: Option<String>,
     /// The blob that holds the output of the deciding step, or of all steps after a pass.
     pub output: Option<String>,
     /// The step that failed, where there are several: `2: ptxas`.
@@ -70,6 +72,7 @@ impl Attempt {
             cpu_seconds: 0.0,
             peak_memory: 0,
             finding: finding.map(Box::new),
+            pass_summary: None,
             output: None,
             step: None,
             command: String::new(),
@@ -96,7 +99,10 @@ impl Attempt {
     }
 
     pub fn summary(&self) -> &str {
-        self.finding.as_ref().map_or("", |finding| &finding.summary)
+        match &self.finding {
+            Some(finding) => &finding.summary,
+            None => self.pass_summary.as_deref().unwrap_or_default(),
+        }
     }
 
     pub fn status(&self) -> Option<ProcessStatus> {
@@ -127,6 +133,7 @@ impl Attempt {
             summary: self.summary(),
             output,
             step: self.step_number(),
+            status: self.status(),
         }
     }
 }

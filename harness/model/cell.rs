@@ -93,6 +93,7 @@ impl Cell {
                 outcomes: &expect.outcome,
                 message: expect.message.as_deref(),
                 step: expect.step,
+                status: expect.status,
                 ..OutcomeMatcher::default()
             },
             None => OutcomeMatcher {
@@ -123,7 +124,10 @@ impl Cell {
             return "pass".to_owned();
         };
 
-        let mut text = expect.outcome.iter().join(" or ");
+        let mut text = match expect.status {
+            Some(status) => status.description().to_owned(),
+            None => expect.outcome.iter().join(" or "),
+        };
         if let Some(message) = &expect.message {
             text += &format!(" with \"{message}\"");
         }

@@ -9,7 +9,7 @@ mod expand;
 pub mod filter;
 mod header;
 pub mod includes;
-mod lit;
+pub mod lit;
 pub mod loader;
 pub mod matrix;
 pub mod mentions;

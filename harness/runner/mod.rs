@@ -39,9 +39,6 @@ pub use resources::Resources;
 pub use setup::Setup;
 pub use transcript::{Invocation, Transcript};
 
-/// How the note starts that a cell gets when a step that checks it has no program.
-pub const UNCHECKED: &str = "its checks were not run";
-
 /// Runs cells. A probe's failure is a value; `Err` means that crossprobe itself failed.
 pub struct Runner {
     pub toolchains: Toolchains,
@@ -71,8 +68,6 @@ pub struct AttemptWithOutput {
     pub output: String,
     /// The commands that ran. They are not masked.
     pub transcript: Transcript,
-    /// A step that checks the result was skipped, because its program is missing.
-    pub unchecked: bool,
     /// A timeout on a starved machine, of which this attempt is the repeat.
     pub discarded: Option<Box<AttemptWithOutput>>,
 }
@@ -162,7 +157,6 @@ impl AttemptWithOutput {
             attempt,
             output,
             transcript: Transcript::default(),
-            unchecked: false,
             discarded: None,
         }
     }

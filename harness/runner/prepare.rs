@@ -55,7 +55,7 @@ async fn set_up_cells(file: &MatrixFile, toolchains: Toolchains) -> Result<Runne
 
     let failures = setups
         .iter()
-        .filter_map(|setup| setup.stop.as_ref())
+        .flat_map(|setup| setup.stop.iter().chain(&setup.missing_filecheck))
         .filter(|stop| stop.outcome == Outcome::Broken)
         .map(|stop| &stop.summary)
         .unique()

@@ -107,7 +107,12 @@ fn is_private(name: &str, value: &str, values: &Placeholders) -> bool {
 
 impl Invocation {
     fn new(job: Job, values: &Placeholders) -> Self {
-        let workdir = job.folder.filter(|folder| folder != values.scratch);
+        let mut workdir = job.folder.filter(|folder| folder != values.scratch);
+        if let Some(folder) = &mut workdir
+            && let Ok(inside) = folder.strip_prefix(values.scratch)
+        {
+            *folder = Path::new(".").join(inside);
+        }
         let inside = format!("{}/", values.scratch.display());
         let short = if workdir.is_some() { SCRATCH } else { "./" };
         let shorten = |text: &str| text.replace(&inside, short);

@@ -10,6 +10,7 @@ mod diff;
 mod explain;
 mod false_green;
 mod layers;
+mod lit_verdicts;
 mod matrices;
 mod paths;
 mod records;

@@ -2,7 +2,7 @@
 
 use crate::support::Sandbox;
 
-/// Debian's LLVM has FileCheck, `not` and `split-file`. Downloaded ones do not.
+/// Debian's LLVM has FileCheck, `not` and `split-file`. A downloaded one is given them.
 const WITH_FILECHECK: &str = "llvm@/usr/lib/llvm-15";
 
 const VALID: &str = "define i32 @f(i32 %x) {\n  ret i32 %x\n}\n";
@@ -28,8 +28,8 @@ fn test_file(commands: &[&str], body: &str) -> String {
 #[test]
 fn a_reproducer_with_run_lines_works_as_it_is() {
     let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll", "verifier-clean-llc.ll"]);
-    let crashing = sandbox.read("nvptx-v2i8-add.ll");
-    let rejected = sandbox.read("verifier-clean-llc.ll");
+    let crashing = sandbox.read("nvptx-v2i8-add.ll") + "; CHECK: Stack dump\n";
+    let rejected = sandbox.read("verifier-clean-llc.ll") + "; CHECK: error:\n";
 
     let expects_crash = [
         "not --crash llc -mtriple=nvptx64 \\",
@@ -49,8 +49,7 @@ fn a_reproducer_with_run_lines_works_as_it_is() {
     let ran = sandbox
         .run("try a.ll b.ll c.ll d.ll --on llvm@18 --json")
         .ends(&["crash", "rejected", "crash", "wrong-result"])
-        .says("line 3 was not run")
-        .says("its checks were not run");
+        .says("line 3 was not run");
     assert_eq!(
         ran.column("verdict"),
         ["expected", "expected", "unexpected", "unexpected"]
@@ -203,7 +202,7 @@ fn xfail_excuses_the_line_that_fails_and_lets_the_others_pass() {
 }
 
 #[test]
-fn bundle_and_bisect_show_the_failure_that_a_check_reads_and_name_the_checks_not_run() {
+fn bundle_and_bisect_show_the_failure_that_a_check_reads_and_run_the_check() {
     let sandbox = Sandbox::with(&["nvptx-v2i8-add.ll"]);
     let command = "llc -mtriple=nvptx64 -mcpu=sm_70 < %s 2>&1 | FileCheck %s";
     let crashing = sandbox.read("nvptx-v2i8-add.ll");
@@ -218,7 +217,7 @@ fn bundle_and_bisect_show_the_failure_that_a_check_reads_and_name_the_checks_not
         .says("LowerReturn");
     sandbox
         .run("bisect a.ll --on llvm@17.0.6..18.1.4")
-        .says("its checks were not run");
+        .says("FileCheck");
 
     if sandbox.has("FileCheck-15") {
         sandbox

@@ -377,6 +377,17 @@ spirv-tools:
   series: 1
   sources: { name: tools, conda: "spirv-tools=={version}", provides: "spirv-*" }
 
+filecheck:
+  about: FileCheck and its companions, for LLVM's tests
+  series: 1
+  sources:
+    name: llvmdev
+    versions: 18..
+    conda: "llvmdev=={version}"
+    provides: [FileCheck, count, not, split-file]
+  # The package brings a whole LLVM in bin/, which must never stand in for a cell's own.
+  bin: libexec/llvm
+
 hip-header:
   about: HIP's device header, taken from hiprtc
   sources:

@@ -66,10 +66,10 @@ impl Lock {
         files::write_atomic(path, text.as_bytes())
     }
 
-    /// Whether a family may be used although the lock file does not name it. These two stand in
-    /// for what a machine lacks, and the machine that wrote the file may have lacked neither.
+    /// Whether a family may be used although the lock file does not name it. These stand in
+    /// for what a machine lacks, and the machine that wrote the file may have lacked none of them.
     pub(super) fn may_omit(family: &str) -> bool {
-        matches!(family, "gcc" | "python")
+        matches!(family, "gcc" | "python" | "filecheck")
     }
 
     /// The versions of a source that it lists or pins.

@@ -5,6 +5,7 @@
 
 pub mod environment;
 mod family;
+mod filecheck;
 mod fill;
 mod install;
 mod inventory;

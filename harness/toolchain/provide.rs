@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::names::{self, Part};
-use super::{Family, Install, Source, Toolchains};
+use super::{Family, Install, Lock, Source, Toolchains};
 use crate::model::{Origin, Pin, Spec, Toolchain, Version};
 
 /// Which part of a toolchain is wanted.
@@ -126,12 +126,15 @@ impl Toolchains {
         None
     }
 
-    /// The build that the lock file names or, without one, the build that was chosen here before.
+    /// The build that the lock file names or, if it need not, the one chosen here before.
     pub(super) fn saved_pin(&self, part: Part<'_>) -> Option<Pin> {
-        match &self.lock {
-            Some(lock) => lock.pins.get(&part.pin_key()).cloned(),
-            None => self.store.load(part.solved_note()),
+        if let Some(lock) = &self.lock {
+            let locked = lock.pins.get(&part.pin_key());
+            if locked.is_some() || !Lock::may_omit(part.family) {
+                return locked.cloned();
+            }
         }
+        self.store.load(part.solved_note())
     }
 
     /// Chooses a conda build for a lock file, without installing it.

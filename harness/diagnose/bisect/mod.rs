@@ -21,7 +21,7 @@ use super::reproduce::note_recorded_failure;
 use super::{Case, CaseReport};
 use crate::base::text::count;
 use crate::model::{Cell, Finding, Outcome};
-use crate::runner::{AttemptWithOutput, Runner, Setup, UNCHECKED};
+use crate::runner::{Runner, Setup};
 use progress::SavedProgress;
 use sample::Sample;
 use search::Search;
@@ -123,7 +123,7 @@ pub async fn bisect(runner: &Runner, case: &mut Case, axis: &Axis, effort: Effor
             &*runner.setup(cell).await,
             &axis.family,
         );
-        for note in notes_of(&ran) {
+        for note in ran.attempt.notes.clone() {
             labels_by_note.entry(note).or_default().insert(label);
         }
 
@@ -180,17 +180,6 @@ async fn initial_history(
         ));
     }
     history
-}
-
-/// The attempt's notes. That on skipped checks names the version, so it is reworded to be said
-/// once.
-fn notes_of(ran: &AttemptWithOutput) -> Vec<String> {
-    let mut notes = ran.attempt.notes.clone();
-    if ran.unchecked {
-        notes.retain(|note| !note.starts_with(UNCHECKED));
-        notes.push(format!("{UNCHECKED}, so a pass says less"));
-    }
-    notes
 }
 
 /// Whether only a build with assertions reports this failure.

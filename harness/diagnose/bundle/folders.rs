@@ -67,6 +67,8 @@ impl Folders {
     /// Each variable with the folder that it stands for.
     fn roots(&self) -> Vec<(&str, String)> {
         let mut roots = vec![(HERE, self.bundle.display().to_string())];
+        // A command that runs in another folder calls the script's own folder by this name.
+        roots.push(("PWD", "{scratch}".to_owned()));
         for toolchain in &self.toolchains {
             // A folder such as `/usr` holds much that is not the toolchain's, and every machine has it.
             if toolchain.root.components().count() > 2 {

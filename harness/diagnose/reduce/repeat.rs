@@ -68,5 +68,6 @@ fn without(mut wanted: ProbeConfig, present: &ProbeConfig) -> ProbeConfig {
     clear_if_equal(&mut wanted.launch, &present.launch);
     clear_if_equal(&mut wanted.device, &present.device);
     clear_if_equal(&mut wanted.assertions, &present.assertions);
+    clear_if_equal(&mut wanted.features, &present.features);
     wanted
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Step;
+use super::{ExpectedStatus, Step};
 use crate::base::{UserError, is_default};
 use crate::model::verdict::ExpectedOutcome;
 
@@ -15,6 +15,8 @@ pub struct Expect {
     pub message: Option<String>,
     /// The step that must fail, counted from 1. The `checks` steps after it still run.
     pub step: Option<u32>,
+    /// How the failing process must end.
+    pub status: Option<ExpectedStatus>,
 }
 
 impl Expect {
@@ -23,6 +25,7 @@ impl Expect {
             outcome: outcome.into(),
             message: None,
             step: None,
+            status: None,
         }
     }
 

@@ -53,6 +53,7 @@ impl Known {
             message: self.message.as_deref(),
             signature: self.signature.as_deref(),
             step: None,
+            status: None,
             flaky: self.flaky,
         }
     }

@@ -16,7 +16,7 @@ use crate::base::{UserError, is_default};
 pub use check::Check;
 pub use expect::Expect;
 pub use known::Known;
-pub use step::Step;
+pub use step::{ExpectedStatus, Step};
 
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +59,8 @@ pub struct ProbeConfig {
     pub require: Vec<Requirement>,
     /// The probe needs an LLVM that was built with assertions, and is `unsupported` on any other.
     pub assertions: bool,
+    /// Conditions in the form of lit's `REQUIRES:`. The probe is `unsupported` where one is false.
+    pub features: Vec<String>,
 }
 
 /// Something whose absence is unexpected, instead of a reason to skip.
@@ -111,6 +113,7 @@ impl ProbeConfig {
             device: self.device || later.device,
             require: joined(&self.require, &later.require),
             assertions: self.assertions || later.assertions,
+            features: joined(&self.features, &later.features),
         }
     }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{UserError, is_default};
-use crate::model::{Spec, Words};
+use crate::model::{ProcessStatus, Spec, Words};
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +20,40 @@ pub struct Step {
     pub stderr: Option<String>,
     /// The step checks what earlier ones wrote, so its failure is a `wrong-result`.
     pub checks: bool,
+    /// The folder that its program starts in. The names of its streams' files do not start there.
+    pub folder: Option<String>,
+    /// The step passes if it ends like this, instead of with exit 0.
+    pub status: Option<ExpectedStatus>,
+}
+
+/// How a process must end, whatever it printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ExpectedStatus {
+    /// With an exit code other than 0, as lit's `not` asks.
+    Error,
+    /// By a signal, as lit's `not --crash` asks.
+    Signal,
+    /// With any exit code or signal.
+    Any,
+}
+
+impl ExpectedStatus {
+    pub fn admits(self, status: ProcessStatus) -> bool {
+        match self {
+            Self::Error => matches!(status, ProcessStatus::Exit(code) if code != 0),
+            Self::Signal => matches!(status, ProcessStatus::Signal(_)),
+            Self::Any => true,
+        }
+    }
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Error => "an exit code other than 0",
+            Self::Signal => "death by a signal",
+            Self::Any => "any exit code or signal",
+        }
+    }
 }
 
 impl Step {

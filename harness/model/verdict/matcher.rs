@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text;
-use crate::model::Outcome;
+use crate::model::config::ExpectedStatus;
+use crate::model::{Outcome, ProcessStatus};
 
 /// An outcome, or a class of them, as a probe names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -68,6 +69,8 @@ pub struct Observation<'a> {
     pub output: &'a str,
     /// The step that decided, counted from 1.
     pub step: u32,
+    /// How that step's process ended, if it ran and ended by itself.
+    pub status: Option<ProcessStatus>,
 }
 
 /// A description that an attempt may fit: an expectation, or a known bug.
@@ -80,6 +83,7 @@ pub struct OutcomeMatcher<'a> {
     pub signature: Option<&'a str>,
     /// The step at which a failure must come.
     pub step: Option<u32>,
+    pub status: Option<ExpectedStatus>,
     /// The bug does not show every time, so its absence is no fix.
     pub flaky: bool,
 }
@@ -89,6 +93,7 @@ impl OutcomeMatcher<'_> {
         self.fits_outcome(seen.outcome)
             && self.fits_message(seen)
             && self.fits_step(seen)
+            && self.fits_status(seen)
             && (self.signature.is_none() || self.signature == seen.signature)
     }
 
@@ -111,6 +116,13 @@ impl OutcomeMatcher<'_> {
         }
         seen.summary.contains(message)
             || lines_without_quoted_source(seen.output).any(|line| line.contains(message))
+    }
+
+    fn fits_status(&self, seen: &Observation) -> bool {
+        let Some(wanted) = self.status else {
+            return true;
+        };
+        seen.status.is_some_and(|status| wanted.admits(status))
     }
 
     fn fits_step(&self, seen: &Observation) -> bool {

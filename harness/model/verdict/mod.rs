@@ -173,6 +173,7 @@ mod tests {
             summary: "",
             output,
             step: 1,
+            status: None,
         }
     }
 

@@ -1,9 +1,10 @@
-//! What one `RUN:` line runs, with `not` and `env` turned into an expectation and variables.
+//! What one `RUN:` line runs, with `not` and `env` turned into a wait status and variables.
 
 use itertools::Itertools;
 
+use super::shell::PIPE_PREFIX;
 use crate::base::{UserError, pattern};
-use crate::model::verdict::ExpectedOutcome;
+use crate::model::config::ExpectedStatus;
 use crate::model::{Env, Step};
 
 /// LLVM's programs that judge another's output.
@@ -13,28 +14,18 @@ const SYSTEM_CHECKERS: [&str; 4] = ["grep", "diff", "cmp", "test"];
 /// Programs that only prepare or pass on files.
 const UTILITIES: &str = "awk cat chmod cp cut echo head ln mkdir mv printf rm sed sort split-file \
     tail tee touch tr true uniq wc";
+/// What `%python` stands for.
+pub const PYTHON: &str = "python3";
 
 #[derive(Clone, Debug, Default)]
 pub struct Command {
     pub steps: Vec<Step>,
     pub env: Env,
-    pub expected_failure: Option<ExpectedFailure>,
-}
-
-/// What a `not` asks for.
-#[derive(Clone, Copy, Debug)]
-pub struct ExpectedFailure {
-    /// The index of the step that must fail.
-    pub step: usize,
-    pub outcome: ExpectedOutcome,
 }
 
 impl Command {
-    /// Whether it starts a compiler, which is any program that is not a checker or a utility.
     pub fn compiles(&self) -> bool {
-        self.steps
-            .iter()
-            .any(|step| !step.checks && !is_utility(step.program()))
+        self.steps.iter().any(is_compiler)
     }
 
     /// Adds a step as it was written, which may be with `not` and `env` before its program.
@@ -53,29 +44,34 @@ impl Command {
 
         step.run.0.push(program.to_owned());
         step.run.0.extend_from_slice(arguments);
-        step.checks = LLVM_CHECKERS.contains(&program) || SYSTEM_CHECKERS.contains(&program);
+        step.checks = is_checker(program);
         refuse_unknown_substitutions(&step)?;
         refuse_globs(&step)?;
 
-        if let Some(outcome) = failure {
+        // A step that has a status already is followed by `|| true`, which overrides a `not`.
+        if failure.is_some() && step.status.is_none() {
             if step.checks {
                 negate_check(&mut step);
             } else {
-                self.expect_next_step_to_fail(outcome)?;
+                step.status = failure;
             }
         }
         self.steps.push(step);
         Ok(())
     }
+}
 
-    fn expect_next_step_to_fail(&mut self, outcome: ExpectedOutcome) -> Result<(), UserError> {
-        if self.expected_failure.is_some() {
-            return Err(UserError::new("it expects two failures"));
-        }
-        let step = self.steps.len();
-        self.expected_failure = Some(ExpectedFailure { step, outcome });
-        Ok(())
-    }
+/// Any program counts as a compiler, unless it is a checker, a utility, or a script that generates
+/// a file.
+pub fn is_compiler(step: &Step) -> bool {
+    let stdout = step.stdout.as_ref();
+    let writes_file = stdout.is_some_and(|file| !file.starts_with(PIPE_PREFIX));
+    let is_generator = step.program() == PYTHON && writes_file;
+    !step.checks && !is_utility(step.program()) && !is_generator
+}
+
+pub fn is_checker(program: &str) -> bool {
+    LLVM_CHECKERS.contains(&program) || SYSTEM_CHECKERS.contains(&program)
 }
 
 fn is_utility(program: &str) -> bool {
@@ -87,15 +83,15 @@ fn is_utility(program: &str) -> bool {
 fn strip_prefixes<'w>(
     mut words: &'w [String],
     env: &mut Env,
-) -> (&'w [String], Option<ExpectedOutcome>) {
+) -> (&'w [String], Option<ExpectedStatus>) {
     let mut failure = None;
     while let Some((word, mut rest)) = words.split_first() {
         if word == "not" && failure.is_none() {
             if rest.first().is_some_and(|flag| flag == "--crash") {
-                failure = Some(ExpectedOutcome::Abnormal);
+                failure = Some(ExpectedStatus::Signal);
                 rest = &rest[1..];
             } else {
-                failure = Some(ExpectedOutcome::Rejected);
+                failure = Some(ExpectedStatus::Error);
             }
         } else if let Some((name, value)) = word.split_once('=')
             && pattern!("^[A-Za-z_][A-Za-z0-9_]*$").is_match(name)

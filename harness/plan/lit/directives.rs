@@ -1,33 +1,51 @@
-//! What a test says to lit: its commands, with lit's substitutions made, and its conditions.
+//! What a test says to lit: its commands, their substitutions, and its conditions.
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use regex::Captures;
 use strum::{Display, EnumString};
 
-use crate::base::pattern;
+use super::builds::Build;
+use super::command::PYTHON;
+use super::{branches, condition, features};
+use crate::base::{UserError, pattern};
 
 /// The most `RUN:` lines that a file may have.
 const MAX_COMMANDS: usize = 2000;
 /// The longest that definitions may make a command.
 const MAX_COMMAND_BYTES: usize = 1 << 20;
+/// The condition of an `XFAIL:` that always holds.
+const ALWAYS: &str = "*";
+/// From LLVM's warning about an `-mcpu` that it ignores.
+const UNKNOWN_PROCESSOR: &str = "not a recognized processor";
 
 #[derive(Default)]
 pub struct Directives {
     pub commands: Vec<CommandText>,
-    /// The file says `XFAIL: *`.
-    pub always_fails: bool,
+    /// The file is declared to fail if any of these conditions holds.
+    pub xfails: Vec<String>,
     /// The file says `REQUIRES: asserts`.
     pub needs_assertions: bool,
-    /// Conditions on features that only lit's configuration knows.
+    /// The other conditions that must all hold for the file to run.
+    pub required: Vec<String>,
+    /// The conditions that are not well formed.
     pub not_evaluated: Vec<String>,
+    /// The file quotes LLVM's warning about an unknown processor.
+    pub checks_unknown_processor: bool,
 }
 
 /// A `RUN:` line, joined with the lines that continue it.
 pub struct CommandText {
     /// The line of the file on which it starts, counted from 1.
     pub number: usize,
+    /// Its definitions are expanded, but its `%if`s and lit's own substitutions are still there.
     pub text: String,
+}
+
+/// A `RUN:` line as it is on one kind of build, with every substitution made.
+pub struct ResolvedText {
+    pub number: usize,
+    pub text: Result<String, UserError>,
 }
 
 #[derive(Clone, Copy, PartialEq, Display, EnumString)]
@@ -52,7 +70,10 @@ struct Directive {
 type Definitions = IndexMap<String, String>;
 
 pub fn read(source: &str) -> Result<Directives> {
-    let mut directives = Directives::default();
+    let mut directives = Directives {
+        checks_unknown_processor: source.contains(UNKNOWN_PROCESSOR),
+        ..Directives::default()
+    };
     let mut definitions = Definitions::new();
 
     for directive in find_directives(source) {
@@ -63,7 +84,7 @@ pub fn read(source: &str) -> Result<Directives> {
                 if directives.commands.len() == MAX_COMMANDS {
                     bail!("it has more than {MAX_COMMANDS} RUN lines, which is the limit");
                 }
-                let text = substitute_builtins(&expand_definitions(text, &definitions)?);
+                let text = expand_definitions(text, &definitions)?;
                 directives.commands.push(CommandText { number, text });
             }
             Keyword::Define | Keyword::Redefine => {
@@ -71,10 +92,9 @@ pub fn read(source: &str) -> Result<Directives> {
                     definitions.insert(name.trim().to_owned(), value.trim().to_owned());
                 }
             }
-            Keyword::Xfail if text == "*" => directives.always_fails = true,
             Keyword::Requires | Keyword::Unsupported | Keyword::Xfail => {
-                for condition in text.split(',') {
-                    directives.add_condition(directive.keyword, condition.trim());
+                for condition in text.split(',').map(str::trim) {
+                    directives.add_condition(directive.keyword, condition);
                 }
             }
         }
@@ -83,18 +103,51 @@ pub fn read(source: &str) -> Result<Directives> {
 }
 
 impl Directives {
-    fn add_condition(&mut self, keyword: Keyword, condition: &str) {
-        if keyword == Keyword::Requires {
-            if condition == "asserts" {
-                self.needs_assertions = true;
-                return;
+    /// The commands on that kind of build, without those of which an `%if` leaves nothing.
+    pub fn commands_on(&self, build: &Build) -> Vec<ResolvedText> {
+        let mut resolved = Vec::new();
+        for command in &self.commands {
+            let chosen = branches::choose(&command.text, &mut |feature| build.has(feature));
+            let is_empty = chosen.as_ref().is_ok_and(|text| text.trim().is_empty());
+            if is_empty && !command.text.is_empty() {
+                continue;
             }
-            // A toolchain without the target makes the cell `unsupported` by itself.
-            if condition.ends_with("-registered-target") {
-                return;
-            }
+            resolved.push(ResolvedText {
+                number: command.number,
+                text: chosen.map(|text| substitute_builtins(&text)),
+            });
         }
-        self.not_evaluated.push(format!("{keyword}: {condition}"));
+        resolved
+    }
+
+    /// The first condition of an `XFAIL:` that holds on that kind of build.
+    pub fn xfail_on(&self, build: &Build) -> Option<&str> {
+        self.xfails.iter().map(String::as_str).find(|xfail| {
+            let holds = condition::holds(xfail, &mut |feature| build.has(feature));
+            *xfail == ALWAYS || holds.unwrap_or(false)
+        })
+    }
+
+    fn add_condition(&mut self, keyword: Keyword, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        let is_well_formed = condition::holds(text, &mut |_| false).is_ok();
+        let always_fails = keyword == Keyword::Xfail && text == ALWAYS;
+        if !is_well_formed && !always_fails {
+            self.not_evaluated.push(format!("{keyword}: {text}"));
+            return;
+        }
+
+        if keyword == Keyword::Xfail {
+            self.xfails.push(text.to_owned());
+        } else if keyword == Keyword::Unsupported {
+            self.required.push(format!("!({text})"));
+        } else if text == features::ASSERTS {
+            self.needs_assertions = true;
+        } else {
+            self.required.push(text.to_owned());
+        }
     }
 }
 
@@ -163,7 +216,8 @@ fn expand_definitions(mut command: String, definitions: &Definitions) -> Result<
 
 /// Replaces the substitutions that lit knows by itself. An unknown one stays, as it does in lit.
 fn substitute_builtins(command: &str) -> String {
-    let builtin = pattern!(r"%(?:%|/?t|(?:clang_cc1|clangxx|clang|llc_dwarf|/?[sSp])(?-u:\b))");
+    let builtin =
+        pattern!(r"%(?:%|/?t|(?:clang_cc1|clangxx|clang|llc_dwarf|python|/?[sSp])(?-u:\b))");
     builtin.replace_all(command, replacement).into_owned()
 }
 
@@ -176,6 +230,7 @@ fn replacement(found: &Captures) -> &'static str {
         "%clangxx" => "clang++",
         "%clang" => "clang",
         "%llc_dwarf" => "llc",
+        "%python" => PYTHON,
         // What is left is `%S` and `%p`, with or without a slash.
         _ => "{dir}",
     }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::command::Command;
-use super::directives::CommandText;
+use super::command::{self, Command};
+use super::directives::ResolvedText;
+use super::shell::{self, Shell};
 use super::temporaries::{Temporary, TemporaryFinder};
-use super::{shell, tokens};
+use super::tokens;
 use crate::base::UserError;
 
 pub struct RunLine {
@@ -17,7 +18,13 @@ pub struct RunLine {
     pub command: Result<Command, UserError>,
     /// The indices, among the file's `RUN:` lines, of this line and of those that run with it.
     pub group: BTreeSet<usize>,
+    /// The number of a line that checks this one but cannot be run.
+    pub lost_check: Option<usize>,
     temporaries: Vec<Temporary>,
+    /// It starts with a checker. This is known even of a line that cannot be run.
+    starts_with_checker: bool,
+    /// It comes after a `cd`, so the names of its files do not tell which lines made them.
+    follows_cd: bool,
 }
 
 #[derive(PartialEq)]
@@ -44,10 +51,14 @@ impl RunLine {
         }
     }
 
+    /// Whether it starts a compiler, and can be run with all of its checks.
+    pub fn is_probe(&self) -> bool {
+        self.command.is_ok() && self.role() == Role::Compiles && self.lost_check.is_none()
+    }
+
     fn expects_failure(&self) -> bool {
-        self.command
-            .as_ref()
-            .is_ok_and(|command| command.expected_failure.is_some())
+        let mut steps = self.command.iter().flat_map(|command| &command.steps);
+        steps.any(|step| step.status.is_some())
     }
 
     fn writes(&self, file: &Temporary) -> bool {
@@ -61,31 +72,39 @@ impl RunLine {
 }
 
 /// Parses the commands in order, and puts each in a group with the lines that it needs.
-pub fn parse(commands: &[CommandText]) -> Vec<RunLine> {
+pub fn parse(commands: Vec<ResolvedText>) -> Vec<RunLine> {
     let mut lines = Vec::new();
     let mut finder = TemporaryFinder::default();
+    let mut shell = Shell::default();
+    let mut follows_cd = false;
     // Once a line has changed the shell's state, no line from there on can be run.
     let mut shell_error = None;
 
-    for CommandText { number, text } in commands {
-        let tokens = tokens::split(text);
-        if shell_error.is_none()
-            && let Some(builtin) = shell::find_builtin(&tokens)
-        {
-            let message = format!("the `{builtin}` on line {number} needs a shell");
-            shell_error = Some(UserError::new(message));
+    for ResolvedText { number, text } in commands {
+        let tokens = tokens::split(text.as_deref().unwrap_or_default());
+        let first_words = shell::first_words(&tokens);
+        if shell_error.is_none() {
+            shell_error = unsupported_builtin(&first_words, number);
         }
+        let changes_folder = first_words.contains(&shell::CD);
+        let starts_with_checker = first_words
+            .first()
+            .copied()
+            .is_some_and(command::is_checker);
 
         let temporaries = finder.find(&tokens);
-        let command = match &shell_error {
-            Some(error) => Err(error.clone()),
-            None => shell::parse(tokens, *number),
+        let command = match shell_error.clone().or(text.err()) {
+            Some(error) => Err(error),
+            None => shell.parse(tokens, number),
         };
         let mut line = RunLine {
-            number: *number,
+            number,
             command,
             group: BTreeSet::from([lines.len()]),
+            lost_check: None,
             temporaries,
+            starts_with_checker,
+            follows_cd,
         };
 
         if line.command.is_ok()
@@ -93,44 +112,80 @@ pub fn parse(commands: &[CommandText]) -> Vec<RunLine> {
         {
             line.command = Err(error);
         }
+        if line.command.is_err() && line.starts_with_checker {
+            mark_lost_check(&line, &mut lines);
+        }
         lines.push(line);
+        follows_cd |= changes_folder;
     }
+
+    adopt_unused_lines(&mut lines);
     lines
 }
 
+fn unsupported_builtin(first_words: &[&str], number: usize) -> Option<UserError> {
+    let is_unsupported = |word: &&&str| shell::UNSUPPORTED_BUILTINS.contains(word);
+    let builtin = first_words.iter().find(is_unsupported)?;
+    let message = format!("the `{builtin}` on line {number} needs a shell");
+    Some(UserError::new(message))
+}
+
 /// Adds the earlier lines that this one needs to its group. A line that only checks also joins the
-/// group of the last compiler among them. Fails if a line that it needs cannot run before it.
+/// group of the last compiler among them. Fails if a line that it needs cannot be run.
 fn join_group(line: &mut RunLine, earlier: &mut [RunLine]) -> Result<(), UserError> {
     let needed = needed_lines(line, earlier);
-    let checked_line = if line.role() == Role::Checks {
-        let compiles = |index: &usize| earlier[*index].role() == Role::Compiles;
-        needed.iter().copied().rfind(compiles)
-    } else {
-        None
-    };
-
-    for &index in &needed {
-        let other = &earlier[index];
-        let number = other.number;
+    for other in needed.iter().map(|index| &earlier[*index]) {
         if other.command.is_err() {
-            let message = format!("it needs line {number}, which was not run");
-            return Err(UserError::new(message));
-        }
-
-        // A probe stops at its expected failure, and only that failure's checks still run.
-        let may_follow_failure = Some(index) == checked_line || line.role() == Role::Prepares;
-        if other.expects_failure() && !may_follow_failure {
-            let message =
-                format!("it needs the failure on line {number}, which is a probe of its own");
+            let message = format!("it needs line {}, which was not run", other.number);
             return Err(UserError::new(message));
         }
     }
 
+    let last_compiler = last_compiler(&needed, earlier);
     line.group.extend(needed);
-    if let Some(index) = checked_line {
+    if line.role() == Role::Checks
+        && let Some(index) = last_compiler
+    {
         earlier[index].group.extend(&line.group);
     }
     Ok(())
+}
+
+fn last_compiler(indices: &BTreeSet<usize>, lines: &[RunLine]) -> Option<usize> {
+    let compiles = |index: &usize| lines[*index].role() == Role::Compiles;
+    indices.iter().copied().rfind(compiles)
+}
+
+/// Keeps the compiler's line from passing without this check of what it wrote.
+fn mark_lost_check(check: &RunLine, earlier: &mut [RunLine]) {
+    let needed = needed_lines(check, earlier);
+    let latest = || earlier.iter().rposition(RunLine::is_probe);
+    if let Some(index) = last_compiler(&needed, earlier).or_else(latest) {
+        earlier[index].lost_check = Some(check.number);
+    }
+}
+
+/// In lit any line can fail the test. So a line that no compiler's line needs still runs with one:
+/// the first that shares a line with it, or else the one before it, or else the first of the file.
+fn adopt_unused_lines(lines: &mut [RunLine]) {
+    let probes: Vec<usize> = lines.iter().positions(RunLine::is_probe).collect();
+    let groups = probes.iter().flat_map(|probe| &lines[*probe].group);
+    let used: BTreeSet<usize> = groups.copied().collect();
+
+    for index in 0..lines.len() {
+        let line = &lines[index];
+        if line.role() == Role::Compiles || used.contains(&index) {
+            continue;
+        }
+
+        let group = line.group.clone();
+        let shares_a_line = |probe: &&usize| !lines[**probe].group.is_disjoint(&group);
+        let related = probes.iter().find(shares_a_line);
+        let previous = probes.iter().rfind(|probe| **probe < index);
+        if let Some(&adopter) = related.or(previous).or(probes.first()) {
+            lines[adopter].group.extend(group);
+        }
+    }
 }
 
 /// The lines that make this one's files, with all that they need in turn, but not their checks.
@@ -148,6 +203,11 @@ fn needed_lines(line: &RunLine, earlier: &[RunLine]) -> BTreeSet<usize> {
 
 /// The earlier lines that make or prepare the temporary files of this one.
 fn producers(line: &RunLine, earlier: &[RunLine]) -> BTreeSet<usize> {
+    if line.follows_cd {
+        let is_needed = |other: &RunLine| other.role() != Role::Checks;
+        return earlier.iter().positions(is_needed).collect();
+    }
+
     let mut producers = BTreeSet::new();
     for (position, file) in line.temporaries.iter().enumerate() {
         let preparers = preparers(file, earlier);

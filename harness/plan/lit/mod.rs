@@ -4,27 +4,32 @@
 //! probe of its own. So it takes along the lines that make its temporary files, and the lines that
 //! check what it wrote.
 //!
-//! [`directives`] finds the lines, [`tokens`] and [`shell`] parse each into a [`command`], and
-//! [`lines`] works out from their [`temporaries`] which lines belong together.
+//! [`directives`] finds the lines, and [`branches`] resolves their `%if`s for each of the
+//! [`builds`] that they tell apart. [`tokens`] and [`shell`] parse each line into a [`command`],
+//! [`lines`] works out from their [`temporaries`] which lines belong together, and [`probes`] turns
+//! each such group into a probe's keys.
 
+mod branches;
+mod builds;
 mod command;
+pub mod condition;
 mod directives;
+pub mod features;
 mod lines;
+mod probes;
 mod shell;
 mod temporaries;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
+use itertools::Itertools;
 
-use crate::model::config::{Expect, Known};
-use crate::model::verdict::ExpectedOutcome;
-use crate::model::{ProbeConfig, Step};
+use crate::model::ProbeConfig;
+use builds::Build;
 use directives::Directives;
-use lines::{Role, RunLine};
+use probes::LineProbe;
 
 /// What a file's `RUN:` lines amount to.
 #[derive(Debug, Default)]
@@ -44,9 +49,16 @@ impl RunLines {
 /// The keys of one probe of a file.
 #[derive(Debug)]
 pub struct Test {
-    /// The number of its `RUN:` line, if the file has several probes.
-    pub line: Option<usize>,
+    /// What tells it from the file's other probes: the number of its `RUN:` line. If that line
+    /// differs between builds of LLVM, its further forms are `7.2`, `7.3` and so on.
+    pub line: Option<String>,
     pub config: ProbeConfig,
+}
+
+/// One form of a line's probe, and the builds on which the line takes that form.
+struct Form<'a> {
+    probe: LineProbe,
+    builds: Vec<&'a Build>,
 }
 
 pub fn read(source: &str) -> Result<RunLines> {
@@ -58,114 +70,66 @@ pub fn read(source: &str) -> Result<RunLines> {
         return Ok(RunLines::default());
     }
 
-    let lines = lines::parse(&directives.commands);
-    Ok(RunLines {
-        tests: make_tests(&lines, &directives),
-        notes: make_notes(&lines, &directives),
-    })
-}
-
-/// A test for each line that starts a compiler.
-fn make_tests(lines: &[RunLine], directives: &Directives) -> Vec<Test> {
-    let compiling: Vec<&RunLine> = lines
-        .iter()
-        .filter(|line| line.command.is_ok() && line.role() == Role::Compiles)
-        .collect();
-    let has_several = compiling.len() > 1;
-
-    let mut tests = Vec::new();
-    for line in compiling {
-        let mut config = config_of(line, lines);
-        config.assertions = directives.needs_assertions;
-        if directives.always_fails {
-            config.known.push(known_failure(&config, has_several));
-        }
-
-        let line = if has_several { Some(line.number) } else { None };
-        tests.push(Test { line, config });
-    }
-    tests
-}
-
-/// The steps, variables and expected failure of a line and of the lines that run with it.
-fn config_of(line: &RunLine, lines: &[RunLine]) -> ProbeConfig {
-    let mut config = ProbeConfig::default();
-    for member in line.group.iter().map(|index| &lines[*index]) {
-        let Ok(command) = &member.command else {
-            continue;
-        };
-
-        for (index, step) in command.steps.iter().enumerate() {
-            // A step after an expected failure, or on a later line, can only be there to check.
-            let checks = step.checks || config.expect.is_some() || member.number > line.number;
-            config.run.push(Step {
-                checks,
-                ..step.clone()
-            });
-
-            if let Some(failure) = command.expected_failure
-                && failure.step == index
-            {
-                config.expect = Some(Expect {
-                    step: Some(config.run.len() as u32),
-                    ..Expect::of([failure.outcome])
-                });
-            }
-        }
-        config.env = config.env.merged_with(&command.env);
-    }
-    config
-}
-
-/// The known bug that `XFAIL: *` declares for one test of the file.
-fn known_failure(config: &ProbeConfig, has_other_tests: bool) -> Known {
-    // The failure may belong to another line, or to a check that the toolchain cannot run. So a
-    // pass of this test does not show that the bug is fixed.
-    let flaky = has_other_tests || config.run.iter().any(|step| step.checks);
-
-    // A test that expects a failure can also go wrong by passing. An empty list means any failure.
-    let outcome = if config.expect.is_some() {
-        vec![
-            ExpectedOutcome::Clean,
-            ExpectedOutcome::Abnormal,
-            ExpectedOutcome::WrongResult,
-        ]
-    } else {
-        Vec::new()
-    };
-
-    Known {
-        outcome,
-        flaky,
-        about: Some("XFAIL: *".to_owned()),
-        ..Known::default()
-    }
-}
-
-fn make_notes(lines: &[RunLine], directives: &Directives) -> Vec<String> {
-    let used: BTreeSet<&usize> = lines
-        .iter()
-        .filter(|line| line.role() == Role::Compiles)
-        .flat_map(|line| &line.group)
-        .collect();
-
+    let builds = builds::told_apart_by(&directives)?;
+    let mut forms = Vec::new();
     let mut notes = Vec::new();
-    for (index, line) in lines.iter().enumerate() {
-        let reason = if let Err(error) = &line.command {
-            error.to_string()
-        } else if !used.contains(&index) {
-            "it starts no compiler, and no compiler's line needs it".to_owned()
-        } else {
-            continue;
-        };
-        let number = line.number;
-        notes.push(format!(
-            "the RUN line on line {number} was not run: {reason}"
-        ));
+    for build in &builds {
+        let lines = lines::parse(directives.commands_on(build));
+        let xfail = directives.xfail_on(build);
+        for probe in probes::of_lines(&lines, xfail, directives.checks_unknown_processor) {
+            add_form(&mut forms, probe, build);
+        }
+        notes.extend(probes::notes(&lines));
     }
 
+    if forms.is_empty() && notes.is_empty() {
+        notes.push("the conditions of its RUN lines leave nothing to run".to_owned());
+    }
     for condition in &directives.not_evaluated {
         notes.push(format!("`{condition}` was not evaluated"));
     }
-    notes
+    Ok(RunLines {
+        tests: make_tests(forms, &directives, builds.len()),
+        notes: notes.into_iter().unique().collect(),
+    })
+}
+
+fn add_form<'a>(forms: &mut Vec<Form<'a>>, probe: LineProbe, build: &'a Build) {
+    match forms.iter_mut().find(|form| form.probe == probe) {
+        Some(form) => form.builds.push(build),
+        None => forms.push(Form {
+            probe,
+            builds: vec![build],
+        }),
+    }
+}
+
+/// Names each form, and restricts it to the builds that it is for.
+fn make_tests(mut forms: Vec<Form>, directives: &Directives, all_builds: usize) -> Vec<Test> {
+    forms.sort_by_key(|form| form.probe.line);
+    let has_several_lines = !forms.iter().map(|form| form.probe.line).all_equal();
+
+    let mut tests = Vec::new();
+    for of_one_line in forms.chunk_by(|one, other| one.probe.line == other.probe.line) {
+        for (form, position) in of_one_line.iter().zip(1..) {
+            let mut config = form.probe.config.clone();
+            config.assertions = directives.needs_assertions;
+            config.features.clone_from(&directives.required);
+            if form.builds.len() < all_builds {
+                let mut conditions = form.builds.iter().map(|build| build.as_condition());
+                config.features.push(conditions.join(" || "));
+            }
+
+            let number = form.probe.line;
+            let line = if position > 1 {
+                Some(format!("{number}.{position}"))
+            } else if has_several_lines {
+                Some(number.to_string())
+            } else {
+                None
+            };
+            tests.push(Test { line, config });
+        }
+    }
+    tests
 }

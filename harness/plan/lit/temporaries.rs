@@ -37,16 +37,27 @@ impl TemporaryFinder {
     pub fn find(&mut self, tokens: &[Token]) -> Vec<Temporary> {
         let mut found = Vec::new();
         let mut is_output = false;
+        let mut is_appended = false;
         for token in tokens {
             if let Token::Word(word) = token {
-                found.extend(percent_t_files(word, is_output));
-                if let Some(file) = self.plain_file(word, is_output) {
-                    found.push(file);
+                // To append to a file is to read it, and then to write it.
+                if is_appended {
+                    found.extend(self.mentions_in(word, false));
                 }
+                found.extend(self.mentions_in(word, is_output));
             }
             is_output = precedes_output(token);
+            is_appended = matches!(token, Token::Operator(operator) if operator.ends_with(">>"));
         }
         found
+    }
+
+    fn mentions_in(&mut self, word: &str, is_output: bool) -> Vec<Temporary> {
+        let mut mentions = percent_t_files(word, is_output);
+        if let Some(file) = self.plain_file(word, is_output) {
+            mentions.push(file);
+        }
+        mentions
     }
 
     /// The word as a file in the working folder, if it is written here or has been before.

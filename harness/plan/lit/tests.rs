@@ -30,7 +30,7 @@ fn show_step(step: &Step) -> String {
 /// A test as its line's number (0 if it is the only one), its steps and its expected failure.
 fn show_test(test: &Test) -> String {
     let steps = test.config.run.iter().map(show_step).join("; ");
-    let mut shown = format!("{}: {steps}", test.line.unwrap_or(0));
+    let mut shown = format!("{}: {steps}", test.line.as_deref().unwrap_or("0"));
     if let Some(expect) = &test.config.expect {
         shown += &format!(
             " => {:?} at {}",
@@ -76,11 +76,12 @@ fn each_compiler_line_is_a_probe() {
             "  <%s|FileCheck %s",
             "not --crash ./bin/opt %s -o %t.bc",
             "%if ptxas %{ x %}",
+            "%lli %s",
         ],
         &[
             "1: llc -mcpu=gfx90a <S >pipe-1-1; ?FileCheck S <pipe-1-1",
             "3: opt S -o T.bc => Abnormal at 1",
-            "4 was not run: `%if` is not known outside lit",
+            "5 was not run: `%lli` is not known outside lit",
         ],
     );
 }
@@ -193,20 +194,72 @@ fn a_file_with_a_plain_name_links_lines_too() {
 fn what_depends_on_a_line_that_cannot_run_is_named_too() {
     check(
         &[
-            "%python gen.py > %t",
+            "%lli gen.ll > %t",
             "llc %t",
             "llc %s",
             "FileCheck %s",
-            "mkdir %t.d && cd %t.d",
+            "mkdir %t.d && pushd %t.d",
             "llc a.ll",
         ],
         &[
-            "0: llc S",
-            "1 was not run: `%python` is not known outside lit",
+            "0: llc S; ?FileCheck S",
+            "1 was not run: `%lli` is not known outside lit",
             "2 was not run: it needs line 1, which was not run",
-            "4 was not run: it starts no compiler, and no compiler's line needs it",
-            "5 was not run: the `cd` on line 5 needs a shell",
-            "6 was not run: the `cd` on line 5 needs a shell",
+            "5 was not run: the `pushd` on line 5 needs a shell",
+            "6 was not run: the `pushd` on line 5 needs a shell",
+        ],
+    );
+}
+
+#[test]
+fn a_line_whose_check_cannot_run_is_no_probe() {
+    check(
+        &["llc %s -o %t", "FileCheck %s < %t || cat %t"],
+        &[
+            "1 was not run: it is checked by line 2, which was not run",
+            "2 was not run: `||` needs a shell",
+        ],
+    );
+    check(
+        &["FileCheck %s"],
+        &["1 was not run: it starts no compiler, and no compiler's line needs it"],
+    );
+}
+
+#[test]
+fn a_generator_and_its_own_check_run_with_the_compiler_that_reads_its_file() {
+    check(
+        &["opt %s", "%python %s > %t", "grep a %t", "llc %t"],
+        &["1: opt S", "4: python3 S >T; ?grep a T; llc T"],
+    );
+}
+
+#[test]
+fn an_if_on_the_machine_is_resolved_and_one_on_the_build_makes_a_probe_for_each_answer() {
+    check(
+        &["llc %if shell %{-a %if !shell %{-b%} %else %{-c%}%} %else %{-d%} -%%if x"],
+        &["0: llc -a -c -%if x"],
+    );
+    check(
+        &["llc %if shell %{ -a"],
+        &["1 was not run: its `%if` lacks a `%}`"],
+    );
+
+    let source = source_of(&["opt", "llc %if asserts %{ -debug %}"]);
+    assert_eq!(show(&source), ["1: opt", "2: llc", "2.2: llc -debug"]);
+    let tests = read(&source).unwrap().tests;
+    let features = tests.iter().map(|test| test.config.features.join(","));
+    assert_eq!(features.collect_vec(), ["", "!asserts", "asserts"]);
+}
+
+#[test]
+fn a_line_that_appends_takes_along_what_the_file_held() {
+    check(
+        &["opt > %t", "llc >> %t 2>&1"],
+        &[
+            "1: opt >T",
+            "2: opt >T; llc >pipe-2-appended-1-1 2>pipe-2-appended-1-1; \
+             tee -a T <pipe-2-appended-1-1 >/dev/null",
         ],
     );
 }
@@ -228,12 +281,15 @@ fn definitions_conditions_and_variables_are_read() {
         [
             "5: llc -mcpu=gfx90a",
             "7: llc -mcpu=gfx1100 => Rejected at 1",
-            "`REQUIRES: shell` was not evaluated"
         ]
     );
 
     let tests = read(source).unwrap().tests;
     assert!(tests[0].config.assertions);
+    assert_eq!(
+        tests[0].config.features,
+        ["amdgpu-registered-target", "shell"]
+    );
     assert!(tests[0].config.env.set.is_empty());
     assert_eq!(tests[1].config.env.set["A"].as_deref(), Some("b"));
 
@@ -260,7 +316,7 @@ fn a_flood_of_lines_or_definitions_is_refused() {
 
 /// Up to ten words and operators in any order.
 const ANY_COMMAND: &str =
-    r#"((llc|not|--crash|FileCheck|rm|-o|%s|%t|%%|2>&1|[|<>&;'"%é]) ?){0,10}"#;
+    r#"((llc|not|--crash|FileCheck|rm|-o|%s|%t|%%|2>&1|>>|cd|true|[|<>&;'"%é]) ?){0,10}"#;
 
 proptest! {
     #![proptest_config(seeded(512))]

@@ -212,7 +212,7 @@ fn source_text<'a>(kind: &str, bytes: &'a [u8]) -> Cow<'a, str> {
 }
 
 /// The probe's `name` key or else its file's name, and the number of its `RUN:` line if it has one.
-fn probe_name(file_name: &str, config: &ProbeConfig, line: Option<usize>) -> String {
+fn probe_name(file_name: &str, config: &ProbeConfig, line: Option<String>) -> String {
     let name = config.name.as_deref().unwrap_or(file_name);
     match line {
         Some(line) => format!("{name}#{line}"),

@@ -105,7 +105,7 @@ impl<'a> Finished<'a> {
         let finding = result.finding.as_deref();
         let (alike, attempts) = recorded.rate();
         Self {
-            summary: finding.map(|finding| finding.summary.as_str()),
+            summary: Some(result.summary()).filter(|summary| !summary.is_empty()),
             weak: finding.is_some_and(|finding| finding.weak),
             step: result.step.as_ref(),
             cpu_seconds: result.cpu_seconds,

@@ -104,7 +104,7 @@ impl Cause<'_> {
         let outcome = self.result.outcome;
         if verdict == Verdict::Fixed {
             format!("fixed: a known failure is gone, and the outcome is {outcome}")
-        } else if outcome == Outcome::Pass {
+        } else if outcome == Outcome::Pass && self.result.summary().is_empty() {
             format!("{verdict} pass")
         } else {
             format!("{verdict} {outcome}: {}", self.result.summary())

@@ -44,7 +44,7 @@ impl RunningAttempt<'_> {
         let mut job = Job {
             program,
             args: action.words[1..].to_vec(),
-            folder: Some(self.working_folder.clone()),
+            folder: Some(self.folder_of(step)),
             env: env.set,
             clean: env.clean,
             limits,
@@ -68,7 +68,8 @@ impl RunningAttempt<'_> {
         let mut set = |name: &str, value: String| env.set.insert(name.to_owned(), Some(value));
 
         let own = own_environment(cell).set;
-        for (name, value) in environment::private(self.values.scratch, &self.working_folder) {
+        for (name, value) in environment::private(self.values.scratch, &self.folder_of(action.step))
+        {
             if !own.contains_key(name) {
                 set(name, value);
             }
@@ -112,7 +113,7 @@ impl RunningAttempt<'_> {
         let on = action.step.on.as_ref();
 
         if name.contains('/') {
-            let here = self.working_folder.join(name);
+            let here = self.folder_of(action.step).join(name);
             return Ok(self.values.inputs.program(name, here));
         }
         if let Some(program) = setup.program(name, on) {

@@ -102,7 +102,6 @@ fn not_run(cell: &Cell, setup: &Setup) -> AttemptWithOutput {
         },
         output: String::new(),
         transcript: Transcript::default(),
-        unchecked: false,
         discarded: None,
     }
 }

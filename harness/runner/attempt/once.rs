@@ -42,7 +42,6 @@ pub struct RunningAttempt<'a> {
     pub(super) jobs: Vec<Job>,
     pub(super) output: String,
     pub(super) starved: bool,
-    pub(super) unchecked: bool,
     /// One of its processes may still be alive.
     pub(super) stuck: bool,
 }
@@ -119,7 +118,6 @@ impl<'a> RunningAttempt<'a> {
             jobs: Vec::new(),
             output: String::new(),
             starved: false,
-            unchecked: false,
             stuck: false,
         }
     }
@@ -149,7 +147,6 @@ impl<'a> RunningAttempt<'a> {
             attempt,
             output: self.output,
             transcript,
-            unchecked: self.unchecked,
             discarded: None,
         };
         mask_secrets(&mut result, &self.runner.mask);

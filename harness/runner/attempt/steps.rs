@@ -1,12 +1,15 @@
 //! The order of an attempt's steps, and when to stop.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::{LaunchMode, RunningAttempt};
-use crate::model::{FailedStep, Finding, Outcome, Step};
+use crate::model::config::ExpectedStatus;
+use crate::model::{FailedStep, Finding, Outcome, ProcessStatus, Step};
 use crate::runner::command::Placeholders;
-use crate::runner::{UNCHECKED, device};
-use crate::worker::{Job, JobResult};
+use crate::runner::device;
+use crate::worker::{End, Job, JobResult};
 
 /// A step with its words filled in.
 pub(super) struct Action<'a> {
@@ -45,8 +48,6 @@ pub(super) enum Flow {
     Passed,
     /// It failed, and so is the step that the result names.
     Decided,
-    /// It is a check whose program is missing.
-    Skipped,
 }
 
 /// The steps of the probe or of its recipe, then the launch of its kernel if there is one.
@@ -113,8 +114,11 @@ impl RunningAttempt<'_> {
             if flow == Flow::Decided && actions.len() > 1 {
                 self.attempt.step = Some(action.as_failed_step(index));
             }
-            // The later steps would miss the file that this one should have written.
-            if flow == Flow::Skipped && action.step.stdout.is_some() {
+            // The checks are for a failure's message, and would only say that it is not there.
+            if flow == Flow::Passed
+                && let Some(status) = self.failure_expected_at(index)
+            {
+                self.attempt.pass_summary = Some(no_longer_fails(action, status));
                 break;
             }
         }
@@ -140,14 +144,8 @@ impl RunningAttempt<'_> {
     pub(super) async fn perform(&mut self, action: &Action<'_>) -> Result<Flow> {
         let mut job = match self.job(action) {
             Ok(job) => job,
-            Err(obstacle) if action.step.checks => {
-                let note = format!("{UNCHECKED}: {}", obstacle.summary);
-                self.attempt.notes.push(note);
-                self.unchecked = true;
-                return Ok(Flow::Skipped);
-            }
             Err(obstacle) => {
-                self.stop(*obstacle);
+                self.cannot_start(action, *obstacle);
                 return Ok(Flow::Decided);
             }
         };
@@ -162,7 +160,7 @@ impl RunningAttempt<'_> {
         };
 
         self.hide_scratch(&mut ended);
-        let flow = self.record_step(action, &job, &ended);
+        let flow = self.judge_step(action, &job, ended);
         self.jobs.push(job);
         Ok(flow)
     }
@@ -173,6 +171,73 @@ impl RunningAttempt<'_> {
         if ended.stderr.contains(&inside_scratch) {
             ended.stderr = ended.stderr.replace(&inside_scratch, "./");
         }
+    }
+
+    /// The status with which the probe expects this step to fail, if it does.
+    fn failure_expected_at(&self, index: usize) -> Option<ExpectedStatus> {
+        let expect = self.values.cell.probe.config.expect.as_ref()?;
+        let is_this_step = expect.step == Some(index as u32 + 1);
+        expect
+            .status
+            .filter(|status| is_this_step && *status != ExpectedStatus::Any)
+    }
+
+    /// Where the step's program starts.
+    pub(super) fn folder_of(&self, step: &Step) -> PathBuf {
+        match &step.folder {
+            Some(folder) => self
+                .working_folder
+                .join(self.values.fill_typed(None, folder)),
+            None => self.working_folder.clone(),
+        }
+    }
+
+    /// Ends the attempt at a step that cannot run, even if that is only a check.
+    fn cannot_start(&mut self, action: &Action, mut obstacle: Finding) {
+        if let Some(failed_install) = &self.values.setup.missing_filecheck
+            && self
+                .runner
+                .toolchains
+                .comes_with_filecheck(action.program())
+        {
+            obstacle = failed_install.clone();
+        }
+
+        // A crash is never hidden. The check shows in the step, which makes the crash unexpected.
+        if self.attempt.outcome.is_failure() && !self.attempt.outcome.is_clean() {
+            let note = format!("its checks were not run: {}", obstacle.summary);
+            self.attempt.notes.push(note);
+        } else {
+            self.stop(obstacle);
+        }
+    }
+
+    /// Records the step's end. A step with a `status` passes by ending like that, and only so.
+    fn judge_step(&mut self, action: &Action, job: &Job, mut ended: JobResult) -> Flow {
+        let Some(wanted) = action.step.status else {
+            return self.record_step(action, job, &ended);
+        };
+
+        let is_as_wanted = match ended.end {
+            End::Exit(code) => wanted.admits(ProcessStatus::Exit(code)),
+            End::Signal(number) => wanted.admits(ProcessStatus::Signal(number)),
+            _ => false,
+        };
+        if is_as_wanted {
+            ended.end = End::Exit(0);
+        }
+
+        let flow = self.record_step(action, job, &ended);
+        if flow == Flow::Passed && !is_as_wanted {
+            let summary = no_longer_fails(action, wanted);
+            self.stop(Finding::silent(
+                Outcome::WrongResult,
+                action.name(),
+                summary,
+            ));
+            return Flow::Decided;
+        }
+        flow
     }
 
     /// Runs the job as soon as a slot is free.
@@ -188,4 +253,10 @@ impl RunningAttempt<'_> {
             .run(guarded.as_ref().unwrap_or(job))
             .await
     }
+}
+
+fn no_longer_fails(action: &Action, wanted: ExpectedStatus) -> String {
+    let program = action.name();
+    let wanted = wanted.description();
+    format!("{program} no longer fails: it exits with 0, and the test expects {wanted}")
 }

@@ -120,7 +120,6 @@ impl PreviousRun {
                 ..attempt.clone()
             },
             transcript: Default::default(),
-            unchecked: false,
             discarded: None,
         })
     }

@@ -27,6 +27,7 @@ pub struct SetupKey {
     needs_device: bool,
     sanitizes: bool,
     needs_assertions: bool,
+    features: Vec<String>,
     environment: Option<EnvironmentKey>,
 }
 
@@ -72,6 +73,7 @@ impl SetupKey {
             needs_device: cell.needs_device(),
             sanitizes: super::sanitizes(cell),
             needs_assertions: config.assertions,
+            features: config.features.clone(),
             environment: environment::of(cell).map(|found| EnvironmentKey::of(cell, found)),
         }
     }

@@ -2,6 +2,8 @@
 
 mod environment;
 mod facts;
+mod features;
+mod filecheck;
 mod install;
 mod key;
 pub(super) mod stand_ins;
@@ -28,6 +30,8 @@ const SYMBOLIZER: &str = "llvm-symbolizer";
 pub struct Setup {
     /// Why the cell cannot run, if it cannot.
     pub stop: Option<Finding>,
+    /// Why FileCheck could not be installed, if the cell needs it.
+    pub missing_filecheck: Option<Finding>,
     /// It cannot run for want of a GPU.
     pub no_device: bool,
     /// The cell's own toolchain first, then its companions, then what they need.
@@ -120,18 +124,13 @@ impl Runner {
             return Ok(());
         }
         self.install_others(cell, setup).await?;
+        self.install_filecheck(cell, setup).await;
         self.add_toolchain_variables(setup);
         self.add_symbolizer(setup)?;
 
         let describe = self.prepare_environment(cell, setup).await?;
         self.gather_facts(cell, setup, describe).await?;
-
-        let toolchain = &cell.toolchain;
-        let is_off = |line: &FactsLine| line.facts.has_assertions(&toolchain.family) == Some(false);
-        if cell.probe.config.assertions && setup.facts.iter().any(is_off) {
-            setup.unsupported(format!("{} was built without assertions", toolchain.label));
-        }
-        Ok(())
+        self.check_features(cell, setup).await
     }
 
     fn add_toolchain_variables(&self, setup: &mut Setup) {
