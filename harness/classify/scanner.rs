@@ -72,7 +72,11 @@ impl<'r> Scanner<'r> {
             return Finding::signed(Outcome::Rejected, &[tool, &exit], true, summary);
         };
 
-        let message = text::shorten(&last.text, UNEXPLAINED_MESSAGE_LENGTH);
+        // A closing pointer to the manual does not say what went wrong.
+        let telling = unmatched
+            .iter()
+            .rfind(|line| !line.text.starts_with("See http"));
+        let message = text::shorten(&telling.unwrap_or(last).text, UNEXPLAINED_MESSAGE_LENGTH);
         let summary = format!("{exit}: {message}");
         let normalised = signature::normalise(&last.text);
         let last_lines = unmatched.range(unmatched.len().saturating_sub(UNEXPLAINED_KEY_LINES)..);
