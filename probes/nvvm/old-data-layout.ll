@@ -1,7 +1,7 @@
 ; probe: about: A data layout without i128 is refused.
 ; probe: tools: libnvvm
 ; probe: expect: { outcome: rejected, message: valid data layout }
-; probe: known: { on: cuda@12.6..12.8, outcome: pass }
+; probe: known: { on: cuda@12.5..12.8, outcome: pass }
 
 target datalayout = "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-f32:32:32-f64:64:64-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
 target triple = "nvptx64-nvidia-cuda"
