@@ -2,6 +2,7 @@
 //!
 //! The flag `--verify=off` skips the verifier. Invalid IR can then hang the library.
 
+use std::path::Path;
 use std::ptr::null_mut;
 
 use super::{
@@ -12,6 +13,24 @@ use crate::model::Outcome;
 const SUCCESS: i32 = 0;
 const OUT_OF_MEMORY: i32 = 1;
 const NO_VERIFY: &str = "--verify=off";
+/// Where libdevice lies, seen from the library's folder: in a toolkit, in the wheels of CUDA 13,
+/// and in Debian's packages. The C driver for bundles has the same list.
+const LIBDEVICE_FOLDERS: [&str; 3] = [
+    "../libdevice",
+    "../nvvm/libdevice",
+    "../nvidia-cuda-toolkit/libdevice",
+];
+
+fn read_libdevice(library: &Path) -> Step<Vec<u8>> {
+    for folder in LIBDEVICE_FOLDERS {
+        let file = library.with_file_name(folder).join("libdevice.10.bc");
+        if file.exists() {
+            return Ok(fs_err::read(file)?);
+        }
+    }
+    let message = format!("there is no libdevice.10.bc for {}", library.display());
+    Err(Stop(Outcome::Broken, message))
+}
 
 pub fn compile(call: &Call) -> Step {
     let nvvm = Library::open(&call.library)?;
@@ -25,8 +44,7 @@ pub fn compile(call: &Call) -> Step {
     let needs_libdevice = memchr::memmem::find(&source, b"__nv_").is_some();
     let mut modules = vec![("nvvmAddModuleToProgram", source)];
     if needs_libdevice {
-        let libdevice = call.library.with_file_name("../libdevice/libdevice.10.bc");
-        modules.push(("nvvmLazyAddModuleToProgram", fs_err::read(libdevice)?));
+        modules.push(("nvvmLazyAddModuleToProgram", read_libdevice(&call.library)?));
     }
 
     let mut stages = vec!["nvvmCompileProgram"];
