@@ -81,6 +81,12 @@ pub fn launch_words(values: &Placeholders) -> Result<Option<Vec<String>>> {
         Runtime::of(cell.vendor()).library(values),
         code.display().to_string(),
     ];
+    if cell.vendor() == Some(Vendor::Amd)
+        && let Some(target) = &cell.target
+    {
+        words.push("--target".to_owned());
+        words.push(target.to_string());
+    }
     if let Some(launch) = launch {
         words.push("--launch".to_owned());
         words.push(serde_json::to_string(launch)?);
@@ -123,9 +129,7 @@ impl RunningAttempt<'_> {
             self.stop(no_device(why.as_deref().unwrap_or(NO_GPU)));
             return Ok(None);
         };
-        // A cell that chooses its own devices, or none, keeps its choice.
-        let visible = job.env.entry(lease.gpu.variable().to_owned());
-        visible.or_insert(Some(lease.gpu.id.clone()));
+        lease.gpu.show_to(job);
 
         if let Some(sanitizer) = cell.variant.as_ref().and_then(|variant| variant.sanitizer)
             && !self.wrap_in_sanitizer(job, sanitizer)
@@ -208,8 +212,7 @@ impl RunningAttempt<'_> {
         let args = [library::MODE, "health", "--library", &runtime];
         let mut job = Job::new(&workers.program, args);
         job.timeout = HEALTH_TIMEOUT;
-        job.env
-            .insert(gpu.variable().to_owned(), Some(gpu.id.clone()));
+        gpu.show_to(&mut job);
         for name in ["CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT"] {
             job.env.insert(name.to_owned(), None);
         }

@@ -41,7 +41,7 @@ fn add_nvidia(facts: &mut Facts, root: &Path) {
 }
 
 fn add_amd(facts: &mut Facts, root: &Path) {
-    let gpus = gpu::amd(root);
+    let gpus = gpu::amd::installed(root);
     if gpus.is_empty() {
         return;
     }

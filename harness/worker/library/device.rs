@@ -2,7 +2,9 @@
 
 use std::ptr::{null, null_mut};
 
-use super::{Call, Handle, Library, Step, Stop, Text, c_text, print_log, text_at, without_nul};
+use super::{
+    Call, Handle, Library, Step, Stop, Text, amd_target, c_text, print_log, text_at, without_nul,
+};
 use crate::model::launch::Launch;
 use crate::model::{Outcome, Vendor};
 use crate::worker::gpu::Gpu;
@@ -338,6 +340,9 @@ pub fn run(call: &Call) -> Step {
     device.enter_context()?;
 
     let code = call.source()?;
+    if device.hip {
+        amd_target::check(&device.library, &code, &call.target)?;
+    }
     if let Some(launch) = &call.launch {
         return device.launch(&code, &parse(launch)?);
     }

@@ -14,6 +14,7 @@ macro_rules! call {
     };
 }
 
+mod amd_target;
 mod comgr;
 mod device;
 mod llvm;

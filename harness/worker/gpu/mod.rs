@@ -1,6 +1,8 @@
 //! The GPUs that workers can use, and leases on them.
 
-use std::fs::{self, File, Permissions};
+pub mod amd;
+
+use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -10,7 +12,12 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Job, Workers, library};
+use crate::base::environment::variables;
 use crate::model::{Target, Vendor};
+
+const CUDA_VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
+const HIP_VISIBLE: &str = "HIP_VISIBLE_DEVICES";
+const ROCR_VISIBLE: &str = "ROCR_VISIBLE_DEVICES";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gpu {
@@ -22,19 +29,31 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// The variable that shows a worker this GPU alone.
-    pub fn variable(&self) -> &'static str {
-        if self.vendor == Vendor::Amd {
-            "ROCR_VISIBLE_DEVICES"
+    /// Shows the job this GPU alone. A job that chooses its own devices, or none, keeps its choice.
+    pub fn show_to(&self, job: &mut Job) {
+        let choosers: &[&str] = if self.vendor == Vendor::Amd {
+            &[ROCR_VISIBLE, HIP_VISIBLE, CUDA_VISIBLE]
         } else {
-            "CUDA_VISIBLE_DEVICES"
+            &[CUDA_VISIBLE]
+        };
+        if choosers.iter().any(|name| job.env.contains_key(*name)) {
+            return;
+        }
+
+        let id = Some(self.id.clone());
+        if self.vendor == Vendor::Amd {
+            job.env.insert(ROCR_VISIBLE.to_owned(), id);
+            // HIP would apply an inherited list to the one GPU that is left, and find none.
+            job.env.insert(HIP_VISIBLE.to_owned(), Some("0".to_owned()));
+        } else {
+            job.env.insert(CUDA_VISIBLE.to_owned(), id);
         }
     }
 }
 
 pub(super) async fn usable(workers: &Workers) -> Vec<Gpu> {
     let mut gpus = visible_nvidia(workers).await;
-    gpus.extend(visible_amd());
+    gpus.extend(amd::visible(Path::new("/"), &variables().collect()));
     gpus
 }
 
@@ -50,65 +69,6 @@ async fn visible_nvidia(workers: &Workers) -> Vec<Gpu> {
         Ok(result) => serde_json::from_str(&result.stdout).unwrap_or_default(),
         Err(_) => Vec::new(),
     }
-}
-
-fn visible_amd() -> Vec<Gpu> {
-    if File::open("/dev/kfd").is_err() {
-        return Vec::new();
-    }
-    let all = amd(Path::new("/"));
-    let Ok(list) = std::env::var("ROCR_VISIBLE_DEVICES") else {
-        return all;
-    };
-
-    let mut visible = Vec::new();
-    for (index, gpu) in all.into_iter().enumerate() {
-        let names_it = |entry: &str| entry == gpu.id || entry == index.to_string();
-        if list.split(',').any(names_it) {
-            visible.push(gpu);
-        }
-    }
-    visible
-}
-
-/// The GPUs in the kernel's KFD topology, under `root`.
-pub fn amd(root: &Path) -> Vec<Gpu> {
-    let topology = root.join("sys/class/kfd/kfd/topology/nodes");
-    let nodes = (0..).map(|number| topology.join(number.to_string()));
-
-    let mut gpus = Vec::new();
-    for node in nodes.take_while(|node| node.exists()) {
-        let properties = fs::read_to_string(node.join("properties")).unwrap_or_default();
-        // A processor has a node too, whose version is 0.
-        let Some(version) = nonzero_property(&properties, "gfx_target_version") else {
-            continue;
-        };
-
-        let major = version / 10000;
-        let minor = version / 100 % 100;
-        let stepping = version % 100;
-        let target = format!("gfx{major}{minor:x}{stepping:x}");
-
-        let id = match nonzero_property(&properties, "unique_id") {
-            Some(unique_id) => format!("GPU-{unique_id:016x}"),
-            None => gpus.len().to_string(),
-        };
-        let device = nonzero_property(&properties, "device_id").unwrap_or(0);
-        gpus.push(Gpu {
-            vendor: Vendor::Amd,
-            id,
-            name: format!("AMD {target} (device {device:#06x})"),
-            target: target.parse().ok(),
-        });
-    }
-    gpus
-}
-
-/// Each line of `properties` is `KEY NUMBER`.
-fn nonzero_property(properties: &str, key: &str) -> Option<u64> {
-    let mut pairs = properties.lines().filter_map(|line| line.split_once(' '));
-    let (_, value) = pairs.find(|(name, _)| *name == key)?;
-    value.parse().ok().filter(|value| *value != 0)
 }
 
 /// Sole use of one GPU among all crossprobe processes of this machine, until it is dropped.
