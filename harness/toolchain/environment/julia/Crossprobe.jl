@@ -81,6 +81,38 @@ function unsupported(reason)
     exit(1)
 end
 
+sm_number(target) = parse(Int, filter(isdigit, target))
+
+"The newest PTX version that each LLVM knows. It ignores a request for a newer one."
+const NEWEST_PTX = Dict(
+    15 => v"7.5", 16 => v"7.8", 17 => v"8.1", 18 => v"8.3",
+    19 => v"8.5", 20 => v"8.7", 21 => v"8.8", 22 => v"9.0",
+)
+
+"The oldest PTX version with which LLVM compiles for this NVIDIA target."
+function oldest_ptx(target)
+    number = sm_number(target)
+    number in (88, 110) && return v"9.0"
+    (number in (103, 121) || endswith(target, 'f')) && return v"8.8"
+    number >= 120 && return v"8.7"
+    number >= 100 && return v"8.6"
+    target == "sm_90a" && return v"8.0"
+    number > 86 ? v"7.8" : v"7.1"
+end
+
+"""
+The PTX version to ask this LLVM for, or `nothing` if it is too old for the target.
+GPUCompiler's default is 6.0, which is too old for most GPUs.
+"""
+function ptx_version(target, llvm)
+    oldest = oldest_ptx(target)
+    newest = NEWEST_PTX[clamp(llvm, extrema(keys(NEWEST_PTX))...)]
+    oldest > newest && return nothing
+
+    usual = sm_number(target) > 90 ? v"8.8" : v"7.8"
+    clamp(usual, oldest, newest)
+end
+
 # By UUID, because a project that depends on CUDA.jl or AMDGPU.jl has GPUCompiler only indirectly.
 package(name, uuid) = Base.PkgId(Base.UUID(uuid), name)
 const GPUCOMPILER = package("GPUCompiler", "61eb1bfa-7361-4325-ad38-22787b887f55")

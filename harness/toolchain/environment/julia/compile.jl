@@ -2,6 +2,8 @@
 
 const GPUCompiler = Base.require(GPUCOMPILER)
 const NVPTX = package("NVPTX_LLVM_Backend_jll", "ef6e0fe3-e6ef-59c0-bde6-4989574699e0")
+# The oldest LLVM that this package has had.
+const NVPTX_LLVM = 22
 const AMDGPU = package("AMDGPU_LLVM_Backend_jll", "cc5c0156-bd05-5a77-8a68-bb0aafb29019")
 
 for backend in (NVPTX, AMDGPU)
@@ -41,11 +43,18 @@ function nvidia_target(name; options...)
     if isdefined(GPUCompiler, :NVPTX_LLVM_Backend_jll) && !haskey(Base.loaded_modules, NVPTX)
         unsupported("this GPUCompiler needs NVPTX_LLVM_Backend_jll for PTX, and the project lacks it")
     end
-    number = parse(Int, filter(isdigit, name))
-    # The back end refuses a GPU that is newer than the PTX version, and GPUCompiler's default is 6.0.
-    ptx = number in (88, 110) ? v"9.0" : number > 90 ? v"8.8" : name == "sm_90a" ? v"8.0" : v"7.8"
     suffix = isdigit(last(name)) ? (;) : (; feature_set = last(name) == 'a' ? :arch : :family)
-    GPUCompiler.PTXCompilerTarget(; cap = VersionNumber(divrem(number, 10)...), ptx, suffix..., options...)
+    if !isempty(suffix) && !hasfield(GPUCompiler.PTXCompilerTarget, :feature_set)
+        unsupported("$name needs GPUCompiler 1.12 or later")
+    end
+
+    # Before 1.18, GPUCompiler generates PTX with Julia's own LLVM.
+    llvm = isdefined(GPUCompiler, :NVPTX_LLVM_Backend_jll) ? NVPTX_LLVM : Base.libllvm_version.major
+    ptx = ptx_version(name, llvm)
+    ptx === nothing && unsupported("LLVM $llvm, which this GPUCompiler uses for PTX, lacks $name")
+
+    cap = VersionNumber(divrem(sm_number(name), 10)...)
+    GPUCompiler.PTXCompilerTarget(; cap, ptx, suffix..., options...)
 end
 
 function compile_for(kernel, types, name, format; options...)
