@@ -133,8 +133,9 @@ impl Pipeline {
             "key": self.key(id),
             "commands": commands,
             "timeout_in_minutes": self.timeout_minutes,
-            // Buildkite gives this status to a job whose agent was lost.
-            "retry": { "automatic": [{ "exit_status": -1, "limit": 2 }] },
+            // A job whose agent was lost has this status. So has one that timed out, but that has
+            // a signal reason too, and would only time out again.
+            "retry": { "automatic": [{ "exit_status": -1, "signal_reason": "none", "limit": 2 }] },
         });
         if !agents.is_empty() {
             step["agents"] = agents.into();
