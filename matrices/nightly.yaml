@@ -1,5 +1,5 @@
 # Every probe that needs neither a GPU nor Julia packages, on the newest version of every series.
-# The ranges are closed, so that a new release cannot turn a night red by itself.
+# nightly.lock fixes the versions, so that a new release cannot turn a night red by itself.
 toolchains: [llvm@12..22, cuda@12.0..13.5, rocm@6.2..7.2, julia@1.10, julia@1.12]
 targets: [gfx90a, sm_80]
 exclude:

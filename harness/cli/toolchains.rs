@@ -50,6 +50,9 @@ enum Command {
     Lock {
         #[arg(value_name = "MATRIX")]
         file: PathBuf,
+        /// Fix only the versions, and leave the builds to each machine
+        #[arg(long)]
+        versions_only: bool,
     },
 }
 
@@ -88,8 +91,16 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
         Command::Remove { specs } => Answer::Removed {
             removed: toolchains.remove(&specs).await?,
         },
-        Command::Lock { file } => {
-            let written = prepare::write_lock(resources, &resources.matrix(&file)?).await?;
+        Command::Lock {
+            file,
+            versions_only,
+        } => {
+            let file = resources.matrix(&file)?;
+            let written = if versions_only {
+                prepare::write_version_lock(resources, &file).await?
+            } else {
+                prepare::write_lock(resources, &file).await?
+            };
             Answer::Locked {
                 lock: written.path,
                 pinned: written.pinned,

@@ -4,6 +4,7 @@ pub mod attempt;
 pub mod cell;
 pub mod change;
 pub mod config;
+mod cuda_release;
 pub mod env;
 pub mod facts;
 pub mod finding;

@@ -43,6 +43,14 @@ impl Spec {
 
     /// The versions that it covers, if it names a version or a range.
     pub fn range(&self) -> Option<VersionRange> {
+        match self.nvcc_of_release() {
+            Some(nvcc) => Some(VersionRange::of(&nvcc)),
+            None => self.range_as_written(),
+        }
+    }
+
+    /// The same, but the name of a release of CUDA is taken for a version.
+    pub fn range_as_written(&self) -> Option<VersionRange> {
         match &self.pick {
             Pick::Version(version) => Some(VersionRange::of(version)),
             Pick::Range(range) => Some(range.clone()),
@@ -58,7 +66,9 @@ impl Spec {
 
         match (&self.pick, &toolchain.version) {
             (Pick::Any, _) => true,
-            (Pick::Version(prefix), Some(version)) => version.starts_with(prefix),
+            (Pick::Version(prefix), Some(version)) => {
+                version.starts_with(prefix) || self.nvcc_of_release().as_ref() == Some(version)
+            }
             (Pick::Range(range), Some(version)) => range.contains(version),
             // A toolchain that could not be resolved is still the one that was asked for.
             (Pick::Version(_) | Pick::Range(_), None) => self.overlaps(&toolchain.spec),

@@ -1,5 +1,6 @@
 //! Getting a matrix's toolchains ready without running its cells: to install them, or to lock them.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -7,14 +8,14 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use super::{Resources, Runner, Setup};
-use crate::model::{Cell, Outcome, Pick};
+use crate::model::{Cell, Outcome, Pick, Spec};
 use crate::plan::{self, Filter, MatrixFile};
 use crate::toolchain::{Lock, Toolchains};
 
 /// A lock file that has just been written.
 pub struct WrittenLock {
     pub path: PathBuf,
-    /// Each as `family@version/source`.
+    /// Each part as `family@version/source` or, where only versions are fixed, each spec.
     pub pinned: Vec<String>,
 }
 
@@ -38,6 +39,37 @@ pub async fn write_lock(resources: &Resources, file: &MatrixFile) -> Result<Writ
         path,
         pinned: lock.pins.into_keys().collect(),
     })
+}
+
+/// Writes a lock file that fixes only the versions. That takes no install.
+pub async fn write_version_lock(resources: &Resources, file: &MatrixFile) -> Result<WrittenLock> {
+    let toolchains = resources.toolchains(&file.matrix.families, None)?;
+    let plan = plan::expand(file, &Filter::default(), &toolchains).await?;
+    for spec in needed_by_tools(&plan.cells, &toolchains) {
+        toolchains.resolve(spec, &[], &file.root).await?;
+    }
+
+    let lock = toolchains.lock_versions().await?;
+    let path = file.beside(Lock::ENDING);
+    lock.write(&path)?;
+    Ok(WrittenLock {
+        path,
+        pinned: lock.specs.into_iter().collect(),
+    })
+}
+
+/// The other toolchains that the cells' tools use, such as the validator of SPIR-V.
+fn needed_by_tools<'t>(cells: &[Cell], toolchains: &'t Toolchains) -> HashSet<&'t Spec> {
+    let mut specs = HashSet::new();
+    for cell in cells {
+        let family = &toolchains.families[&cell.toolchain.family];
+        for (tool, recipe) in family.recipes(&cell.probe.kind()) {
+            if **tool == *cell.tool && recipe.suits(cell.vendor()) {
+                specs.extend(&recipe.needs);
+            }
+        }
+    }
+    specs
 }
 
 /// Sets up all that the matrix's cells need, and runs none.

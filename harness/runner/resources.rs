@@ -66,7 +66,9 @@ impl Resources {
             self.events.clone(),
             self.offline,
         );
-        toolchains.lock = lock.map(Lock::read).transpose()?;
+        if let Some(path) = lock {
+            toolchains.use_lock(Lock::read(path)?);
+        }
         Ok(toolchains)
     }
 

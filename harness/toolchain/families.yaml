@@ -125,8 +125,23 @@ cuda:
         - nvidia-nvvm=={version}
         - nvidia-cuda-crt=={version}
         - nvidia-cuda-runtime=={series}.*
-        # From 13.3 on, CCCL's versions no longer follow the toolkit's.
         - nvidia-cuda-cccl<{next_series}
+      # As NVIDIA's `cuda-toolkit` wheel pairs them. A later release gets the newest CCCL.
+      wheel_versions:
+        nvidia-cuda-cccl:
+          13.0.48: 13.0.50
+          13.0.88: 13.0.85
+          13.1.80: 13.1.78
+          13.1.115: 13.1.115
+          13.2.51: 13.2.27
+          13.2.78: 13.2.75
+          13.2.86: 13.2.86
+          13.3.33: 13.3.3.3.1
+          13.3.73: 13.3.3.4.1
+          13.4.59: 13.3.4.2.1
+          13.4.92: 13.3.4.3.1
+          13.5.37: 13.3.5.0.6
+          13.5.79: 13.3.5.0.6
       strip: 2
       # 13.0.48 has cicc where its own nvcc does not look.
       links: { nvvm/bin/cicc: ../../bin/cicc }

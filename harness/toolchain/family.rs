@@ -51,6 +51,9 @@ pub struct Source {
     pub versions: VersionRange,
     pub conda: Vec<String>,
     pub wheels: Vec<String>,
+    /// For a wheel that is numbered in its own way: its version, by the toolchain's version.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wheel_versions: BTreeMap<String, BTreeMap<Version, Version>>,
     /// The address of a tar or zip archive.
     pub url: Option<String>,
     /// The archive's SHA-256, by version. These are the versions that it has.
@@ -288,6 +291,20 @@ impl Families {
             all,
             nothing: Family::default(),
         })
+    }
+
+    pub(super) fn is_built_in(&self, name: &str) -> bool {
+        BUILT_IN.get(name) == self.all.get(name)
+    }
+
+    /// The versions that a spec covers. A matrix's own `cuda` numbers its versions as it likes, so
+    /// NVIDIA's names for releases do not apply to it.
+    pub(super) fn range_of(&self, spec: &Spec) -> Option<VersionRange> {
+        if self.is_built_in(&spec.family) {
+            spec.range()
+        } else {
+            spec.range_as_written()
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Family)> {

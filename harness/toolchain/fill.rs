@@ -16,6 +16,9 @@ impl Toolchains {
     /// The part from the store, downloaded first if it is not there. Without a pin, a build is
     /// chosen, and noted for later runs.
     pub(super) async fn install_part(&self, part: Part<'_>, pin: Option<Pin>) -> Result<Install> {
+        if let Some(pin) = &pin {
+            warn_of_wrong_wheel(part, pin);
+        }
         if let Some(install) = self.open_installed(part, pin.as_ref()) {
             return Ok(install);
         }
@@ -31,7 +34,7 @@ impl Toolchains {
         let _lock = self.store.lock(&part.name()).await?;
 
         // Another process may have installed it while we waited.
-        let pin = pin.or_else(|| self.store.load(part.solved_note()));
+        let pin = pin.or_else(|| self.noted_pin(part));
         if let Some(install) = self.open_installed(part, pin.as_ref()) {
             return Ok(install);
         }
@@ -54,7 +57,7 @@ impl Toolchains {
         self.events.task(&title, TaskProgress::Finished { ok });
         let pin = result?;
 
-        if self.store.load::<Pin>(part.solved_note()).is_none() {
+        if self.noted_pin(part).is_none() {
             self.store.save(part.solved_note(), &pin);
         }
         self.open_installed(part, Some(&pin))
@@ -108,6 +111,19 @@ impl Toolchains {
             fs_err::rename(files, destination)?;
         }
         Ok(pin)
+    }
+}
+
+/// A lock file, a recorded run or `--offline` can insist on such a build.
+fn warn_of_wrong_wheel(part: Part<'_>, pin: &Pin) {
+    if let Some(wheel) = part.source.wrong_wheel(part.version, pin) {
+        tracing::warn!(
+            "this build of {}@{} has {} {}, which belongs to another release",
+            part.family,
+            part.version,
+            wheel.name,
+            wheel.version
+        );
     }
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::names;
-use crate::base::files;
+use crate::base::{files, is_default};
 use crate::model::{Pin, Version};
 
 const FORMAT: u32 = 1;
@@ -17,6 +17,9 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Lock {
     format: u32,
+    /// It fixes which versions its specs mean, and leaves the builds to each machine.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub versions_only: bool,
     /// The specs that it answers for.
     pub specs: BTreeSet<String>,
     /// The versions that each source had, by `family/source`, so that a series or a range always
@@ -30,6 +33,7 @@ impl Default for Lock {
     fn default() -> Self {
         Self {
             format: FORMAT,
+            versions_only: false,
             specs: BTreeSet::new(),
             versions: BTreeMap::new(),
             pins: BTreeMap::new(),

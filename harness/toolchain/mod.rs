@@ -17,6 +17,7 @@ mod provide;
 mod resolve;
 mod source;
 mod store;
+mod version_lock;
 mod versions;
 
 use std::cell::{OnceCell, RefCell};
@@ -51,7 +52,9 @@ pub struct Toolchains {
     /// Use only what the store has.
     pub offline: bool,
     /// Versions and builds come from here alone.
-    pub lock: Option<Lock>,
+    lock: Option<Lock>,
+    /// The specs that it covers get their versions from here, and their builds as without a lock.
+    version_lock: Option<Lock>,
     /// The versions and builds that have been used so far, from which a lock file is written.
     pub used: RefCell<Lock>,
     conda: OnceCell<Conda>,
@@ -80,6 +83,7 @@ impl Toolchains {
             events,
             offline,
             lock: None,
+            version_lock: None,
             used: RefCell::default(),
             conda: OnceCell::new(),
             pip: Memo::default(),

@@ -64,7 +64,7 @@ impl Toolchains {
             };
             let required_pin = toolchain.pins.get(&source.name);
             let pin = required_pin.cloned().or_else(|| self.saved_pin(part));
-            if pin.is_none() && !self.versions(family, source).await?.contains(version) {
+            if pin.is_none() && !self.has_version(family, source, version).await? {
                 continue;
             }
 
@@ -134,7 +134,15 @@ impl Toolchains {
                 return locked.cloned();
             }
         }
-        self.store.load(part.solved_note())
+        self.noted_pin(part)
+    }
+
+    /// The build that was chosen here before. One with a wrong version of a wheel serves only when
+    /// nothing may be downloaded.
+    pub(super) fn noted_pin(&self, part: Part<'_>) -> Option<Pin> {
+        let pin = self.store.load(part.solved_note())?;
+        let is_right = part.source.wrong_wheel(part.version, &pin).is_none();
+        (is_right || self.offline).then_some(pin)
     }
 
     /// Chooses a conda build for a lock file, without installing it.

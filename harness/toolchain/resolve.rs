@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -124,7 +125,7 @@ impl Toolchains {
         root: &Path,
     ) -> Result<Vec<Choice>, UserError> {
         self.families.check_spec(spec)?;
-        if let Some(range) = spec.range() {
+        if let Some(range) = self.families.range_of(spec) {
             return self.in_range(spec, &range, tools).await;
         }
 
@@ -154,7 +155,10 @@ impl Toolchains {
         range: &VersionRange,
         tools: &[String],
     ) -> Result<Vec<Choice>, UserError> {
-        self.used.borrow_mut().specs.insert(spec.to_string());
+        let is_first_use = self.used.borrow_mut().specs.insert(spec.to_string());
+        if is_first_use && self.families.is_built_in(&spec.family) {
+            warn_of_release_at_end(spec);
+        }
         self.check_lock_covers(spec)?;
 
         let mut search = Search {
@@ -172,9 +176,11 @@ impl Toolchains {
         self.search_sources(&mut search).await;
 
         // Another machine would not have this one's installs, so a lock file leaves them out.
-        let local = match self.lock {
-            Some(_) => Vec::new(),
-            None => self.others(&spec.family).await,
+        let is_locked = self.lock.is_some() || self.version_lock_for(spec).is_some();
+        let local = if is_locked {
+            Vec::new()
+        } else {
+            self.others(&spec.family).await
         };
         for (version, folder) in &local {
             if range.contains(version) {
@@ -204,9 +210,10 @@ impl Toolchains {
     /// Such a spec needs no index, and so no network.
     fn pinned_exactly<'a>(&self, search: &Search<'a>) -> Option<Part<'a>> {
         let spec = search.spec;
-        let Pick::Version(version) = &spec.pick else {
+        if search.is_range() {
             return None;
-        };
+        }
+        let version = search.range.from.as_ref()?;
         let series_length = search.family.series_of(version).parts().len();
         if version.parts().len() <= series_length.max(2) {
             return None;
@@ -244,7 +251,12 @@ impl Toolchains {
     }
 
     async fn search_source(&self, search: &mut Search<'_>, source: &Source) {
-        let versions = match self.versions(&search.spec.family, source).await {
+        let family = &search.spec.family;
+        let listed = match self.version_lock_for(search.spec) {
+            Some(lock) => Ok(Arc::new(lock.versions_of(family, &source.name))),
+            None => self.versions(family, source).await,
+        };
+        let versions = match listed {
             Ok(versions) => versions,
             Err(error) => {
                 search.listing_error.get_or_insert(error);
@@ -290,7 +302,22 @@ impl Toolchains {
             let mut specs = nearest.iter().map(|version| format!("{family}@{version}"));
             format!("the nearest are {}", specs.join(", "))
         };
-        UserError::new(format!("there is no {spec}")).help(help)
+
+        let message = match spec.nvcc_of_release() {
+            Some(nvcc) if range.contains(&nvcc) => format!("there is no {spec} (nvcc {nvcc})"),
+            _ => format!("there is no {spec}"),
+        };
+        UserError::new(message).help(help)
+    }
+}
+
+/// The ends of a range are versions of nvcc, so `cuda@..12.9.1` stops short of the release 12.9.1.
+fn warn_of_release_at_end(spec: &Spec) {
+    if let Pick::Range(range) = &spec.pick
+        && let Some(end) = &range.to
+        && let Some(nvcc) = Spec::exactly(&spec.family, end).nvcc_of_release()
+    {
+        tracing::warn!("{spec} leaves out the release {end}; to include it, end it with {nvcc}");
     }
 }
 

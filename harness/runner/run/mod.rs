@@ -56,6 +56,10 @@ pub struct RunRequest {
     /// Pin the toolchains by this file [default: MATRIX.lock, if it exists]
     #[arg(long, value_name = "FILE")]
     pub lock: Option<PathBuf>,
+    /// Ignore the matrix's lock file, and take the newest versions
+    #[arg(long, conflicts_with = "lock")]
+    #[serde(default)]
+    pub no_lock: bool,
     /// Make the absence of this unexpected, instead of a reason to skip
     #[arg(long, value_name = "WHAT")]
     pub require: Vec<Requirement>,
@@ -125,9 +129,10 @@ impl RunRequest {
         };
 
         let lock_beside = file.beside(Lock::ENDING);
+        let uses_own_lock = !self.no_lock && file.path.is_some() && lock_beside.exists();
         let lock = match &self.lock {
             Some(path) => Some(std::path::absolute(path)?),
-            None if file.path.is_some() && lock_beside.exists() => Some(lock_beside),
+            None if uses_own_lock => Some(lock_beside),
             None => None,
         };
 

@@ -129,6 +129,9 @@ fn check_same_options(request: &RunRequest, run: &Run, store: &Store) -> Result<
         Some(name) => Some(lasting_name(store, name)) != recorded.baseline,
     };
 
+    let is_other_lock = is_other_file(request.lock.as_deref(), &recorded.lock)
+        || (request.no_lock && recorded.lock.is_some());
+
     let flag = if request.repeat.is_some_and(|own| own != recorded.repeat) {
         "--repeat"
     } else if request.retries != 0 && request.retries != recorded.retries {
@@ -137,7 +140,7 @@ fn check_same_options(request: &RunRequest, run: &Run, store: &Store) -> Result<
         "--baseline"
     } else if is_other_file(request.known.as_deref(), &recorded.known) {
         "--known"
-    } else if is_other_file(request.lock.as_deref(), &recorded.lock) {
+    } else if is_other_lock {
         "--lock"
     } else {
         return Ok(());

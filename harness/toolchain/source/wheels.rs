@@ -13,7 +13,7 @@ use crate::base::unpack::{self, UnpackOptions};
 use crate::base::{glob, hash};
 use crate::model::pin::Package;
 use crate::model::{Pin, Spec, TaskProgress, Version};
-use crate::toolchain::Toolchains;
+use crate::toolchain::{Source, Toolchains};
 use crate::worker::{Job, JobResult};
 
 /// No Python ever imports these wheels. Asking for one version gives every machine the same files.
@@ -135,18 +135,21 @@ impl Toolchains {
     /// What pip is asked for: the pinned wheels, or else those that the source names.
     fn requirements(&self, request: &Request<'_>, pin: Option<&Pin>) -> Vec<String> {
         let part = request.part;
-        match pin {
-            Some(Pin(wheels)) => wheels
-                .iter()
-                .map(|wheel| format!("{}=={}", wheel.name, wheel.version))
-                .collect(),
-            None => part
-                .source
-                .wheels
-                .iter()
-                .map(|wheel| self.fill_in_version(wheel, part))
-                .collect(),
+        if let Some(Pin(wheels)) = pin {
+            let exact = |wheel: &Package| format!("{}=={}", wheel.name, wheel.version);
+            return wheels.iter().map(exact).collect();
         }
+
+        let mut requirements = Vec::new();
+        for template in &part.source.wheels {
+            requirements.push(self.fill_in_version(template, part));
+        }
+        for (name, versions) in &part.source.wheel_versions {
+            if let Some(version) = versions.get(part.version) {
+                requirements.push(format!("{name}=={version}"));
+            }
+        }
+        requirements
     }
 
     /// pip does not tell its progress, so this measures its temporary files. The finished wheels in
@@ -164,6 +167,25 @@ impl Toolchains {
             let progress = TaskProgress::Bytes { done, total: None };
             self.events.task(request.title, progress);
         }
+    }
+}
+
+impl Source {
+    /// A wheel of the build whose version is not the one that `wheel_versions` gives.
+    pub(in crate::toolchain) fn wrong_wheel<'p>(
+        &self,
+        version: &Version,
+        pin: &'p Pin,
+    ) -> Option<&'p Package> {
+        for wheel in &pin.0 {
+            if let Some(versions) = self.wheel_versions.get(&wheel.name)
+                && let Some(right) = versions.get(version)
+                && wheel.version != right.to_string()
+            {
+                return Some(wheel);
+            }
+        }
+        None
     }
 }
 
