@@ -22,4 +22,5 @@ mod run_lines;
 mod store;
 mod support;
 mod users_files;
+mod vendors;
 mod verdicts;

@@ -1,0 +1,7 @@
+//! What crossprobe assumes of vendors' packages, libraries and services.
+
+mod buildkite;
+mod cuda;
+mod hip;
+mod julia;
+mod version_lock;
