@@ -16,7 +16,7 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use crate::base::{secrets, text};
 use crate::cli::{App, Global};
-use crate::model::{Attempt, Cell, Verdict};
+use crate::model::{Cell, Verdict};
 use crate::plan::bless::{self, Blessed};
 use crate::plan::{self, Filter, MatrixFile};
 use crate::record::{CellResult, Header, RunOptions};
@@ -178,15 +178,13 @@ async fn test(
 ) -> Result<TestResult> {
     let tried = runner.attempt(cell).await?;
     let expectations = cell.expectations(blessed.of(cell), tried.attempt.no_device);
-    let verdict = expectations
-        .judge(&tried.attempt.observation(&tried.output))
-        .verdict;
+    let mut attempt = tried.attempt;
+    let judgement = expectations.judge(&attempt.observation(&tried.output));
+    let verdict = judgement.verdict;
+    attempt.set_judgement(judgement);
+    attempt.last = Some(verdict);
 
-    let attempts = vec![Attempt {
-        verdict,
-        last: Some(verdict),
-        ..tried.attempt
-    }];
+    let attempts = vec![attempt];
     let result = CellResult {
         cell: cell.clone(),
         attempts,

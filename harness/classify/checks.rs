@@ -1,10 +1,13 @@
 //! Tests generated code, and the compiler's statistics about it, against a probe's `check:`.
 
+use itertools::Itertools;
 use regex::Regex;
 
+use super::signature::normalise;
 use crate::base::pattern;
 use crate::base::text::shorten;
 use crate::model::config::Check;
+use crate::model::findings::Overrun;
 use crate::model::{Finding, Outcome};
 
 const QUOTED_LINE_LENGTH: usize = 160;
@@ -21,7 +24,8 @@ pub struct Evidence<'a> {
 
 #[derive(Debug, Default)]
 pub struct Checked {
-    pub failure: Option<Finding>,
+    /// One for each demand that is not met.
+    pub failures: Vec<Finding>,
     /// The checks that could not be made.
     pub notes: Vec<String>,
 }
@@ -41,15 +45,15 @@ struct Bound {
     figure: &'static Regex,
 }
 
-pub fn check<'c>(checks: impl Iterator<Item = &'c Check>, evidence: &Evidence) -> Checked {
+pub fn check(checks: &[&Check], evidence: &Evidence) -> Checked {
     let mut violations = Vec::new();
     let mut notes = Vec::new();
 
     for check in checks {
         if check.printed {
-            violations.extend(check_patterns(check, evidence.printed, "the output"));
+            violations.extend(check_patterns(check, evidence.printed));
         } else if let Some(code) = evidence.code {
-            violations.extend(check_patterns(check, code, "the code"));
+            violations.extend(check_patterns(check, code));
         } else if needs_text(check) {
             notes.push("its patterns were not checked: this tool gives no code as text".to_owned());
         }
@@ -65,7 +69,12 @@ pub fn check<'c>(checks: impl Iterator<Item = &'c Check>, evidence: &Evidence) -
             };
             match largest_figure(figure, evidence) {
                 Some(used) if used > limit => violations.push(Violation {
-                    description: format!("it uses {used} {unit}, and the bound is {limit}"),
+                    description: Overrun {
+                        used,
+                        unit,
+                        bound: limit,
+                    }
+                    .to_string(),
                     line: None,
                 }),
                 Some(_) => {}
@@ -77,42 +86,105 @@ pub fn check<'c>(checks: impl Iterator<Item = &'c Check>, evidence: &Evidence) -
     }
 
     Checked {
-        failure: finding(violations),
+        failures: findings(violations, checks),
         notes,
     }
 }
 
-/// The first violation is the summary. The others, and all offending lines, are the details.
-fn finding(violations: Vec<Violation>) -> Option<Finding> {
-    let mut text = Vec::new();
-    for violation in violations {
-        text.push(violation.description);
-        if let Some(line) = violation.line {
-            text.push(line);
+fn findings(violations: Vec<Violation>, checks: &[&Check]) -> Vec<Finding> {
+    if violations.is_empty() {
+        return Vec::new();
+    }
+    let ambiguous = ambiguous_descriptions(checks);
+
+    let mut findings: Vec<Finding> = Vec::new();
+    for Violation { description, line } in violations {
+        let mut finding = Finding::stated(Outcome::WrongResult, &description);
+        finding.details = Vec::from_iter(line);
+        if ambiguous.contains(&description) {
+            finding.test = Some(description);
+        }
+        if !findings.iter().any(|earlier| earlier.covers(&finding)) {
+            findings.push(finding);
+        }
+    }
+    findings
+}
+
+/// A signature drops numbers and paths, so `.align 4` and `.align 8` have the same one. This lists
+/// the violations that would share theirs with another. Each is set apart as a test of its own.
+fn ambiguous_descriptions(checks: &[&Check]) -> Vec<String> {
+    let mut descriptions = Vec::new();
+    for check in checks {
+        let name = text_name(check);
+        let required = check.contains.iter().map(String::as_str);
+        for wanted in required.chain(check.matches.iter().map(|regex| regex.0.as_str())) {
+            descriptions.push(lacks(name, wanted));
+        }
+        let forbidden = check.lacks.iter().map(String::as_str);
+        for unwanted in forbidden.chain(check.forbids.iter().map(|regex| regex.0.as_str())) {
+            descriptions.push(holds(name, unwanted));
         }
     }
 
-    let (summary, details) = text.split_first()?;
-    Some(Finding {
-        details: details.to_vec(),
-        ..Finding::stated(Outcome::WrongResult, summary)
-    })
+    let distinct = descriptions.into_iter().unique();
+    let by_signature = distinct.into_group_map_by(|description| normalise(description));
+    let shared = by_signature.into_values().filter(|group| group.len() > 1);
+    shared.flatten().collect()
+}
+
+/// The findings in one that release 0.1 recorded, whose details listed all further violations.
+pub fn split(joined: &Finding) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut current = Finding {
+        details: Vec::new(),
+        ..joined.clone()
+    };
+    for detail in &joined.details {
+        let is_description = pattern!("^the (?:code|output) (?:lacks|holds) `").is_match(detail)
+            || Overrun::parse(detail).is_some();
+        if is_description {
+            findings.push(current);
+            current = Finding::stated(Outcome::WrongResult, detail);
+        } else {
+            current.details.push(detail.clone());
+        }
+    }
+    findings.push(current);
+    findings
+}
+
+/// What messages call the text that the check looks at.
+fn text_name(check: &Check) -> &'static str {
+    if check.printed {
+        "the output"
+    } else {
+        "the code"
+    }
+}
+
+fn lacks(name: &str, wanted: &str) -> String {
+    format!("{name} lacks `{wanted}`")
+}
+
+fn holds(name: &str, unwanted: &str) -> String {
+    format!("{name} holds `{unwanted}`")
 }
 
 /// Whether the check has a pattern that some text could violate.
 fn needs_text(check: &Check) -> bool {
-    let requires_something = !check_patterns(check, "", "").is_empty();
+    let requires_something = !check_patterns(check, "").is_empty();
     requires_something || !check.lacks.is_empty() || !check.forbids.is_empty()
 }
 
-/// `name` is what messages call the text.
-fn check_patterns(check: &Check, text: &str, name: &str) -> Vec<Violation> {
+fn check_patterns(check: &Check, text: &str) -> Vec<Violation> {
+    let name = text_name(check);
     let missing = |wanted: &str| Violation {
-        description: format!("{name} lacks `{wanted}`"),
+        description: lacks(name, wanted),
         line: None,
     };
     let present = |unwanted: &str, offset: usize| Violation {
-        description: format!("{name} holds `{unwanted}`"),
+        description: holds(name, unwanted),
         line: Some(shorten(line_at(text, offset), QUOTED_LINE_LENGTH)),
     };
 

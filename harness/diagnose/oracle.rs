@@ -69,8 +69,26 @@ pub fn same_ending(one: Option<&Finding>, other: Option<&Finding>) -> bool {
         (None, None) => true,
         // The reason for a skip or a breakage names the machine, so only its outcome counts.
         (Some(one), Some(other)) if !one.outcome.is_tested() => one.outcome == other.outcome,
+        // A weak signature says too little to join the failures of two tests.
+        (Some(one), Some(other)) if one.weak && one.test.is_some() && other.test.is_some() => {
+            one.identity() == other.identity()
+        }
         (Some(one), Some(other)) => one.signature == other.signature,
         _ => false,
+    }
+}
+
+/// The attempt's own finding of this failure, which need not be its gravest.
+pub fn same_failure_in<'a>(attempt: &'a Attempt, wanted: &Finding) -> Option<&'a Finding> {
+    let mut findings = attempt.findings();
+    findings.find(|finding| same_ending(Some(wanted), Some(finding)))
+}
+
+/// Whether the attempt has this failure among its findings. `None` asks whether it passed.
+fn has_ending(attempt: &Attempt, ending: Option<&Finding>) -> bool {
+    match ending {
+        Some(wanted) => same_failure_in(attempt, wanted).is_some(),
+        None => attempt.finding.is_none(),
     }
 }
 
@@ -180,10 +198,9 @@ impl<'a> Oracle<'a> {
     pub fn judge(&self, cell: &Cell, ran: &AttemptWithOutput) -> Answer {
         let attempt = &ran.attempt;
         if let Goal::Endings(endings) = &self.goal {
-            let finding = attempt.finding.as_deref();
             let is_same = endings
                 .iter()
-                .any(|ending| same_ending(ending.as_ref(), finding));
+                .any(|ending| has_ending(attempt, ending.as_ref()));
             let is_strictly_same = |strict: &Strict| strict.accepts(ran, &cell.tool);
             if is_same && self.strict.as_ref().is_none_or(is_strictly_same) {
                 return Answer::Reproduces;
@@ -231,7 +248,7 @@ pub async fn measure(
 
     let hits_of = |one: &AttemptWithOutput| {
         all.iter()
-            .filter(|other| other.attempt.ends_like(&one.attempt))
+            .filter(|other| has_ending(&other.attempt, one.attempt.finding.as_deref()))
             .count()
     };
     let alike = all.iter().filter(|ran| ran.attempt.outcome == outcome);

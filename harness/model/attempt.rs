@@ -1,12 +1,12 @@
 //! One line of the journal.
 
-use std::fmt;
 use std::str::FromStr;
+use std::{fmt, iter};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::verdict::Observation;
+use super::verdict::{Judgement, Observation, Standing};
 use super::{Finding, Outcome, ProcessStatus, Verdict};
 use crate::base::{UserError, is_default, written_as_text};
 
@@ -32,9 +32,20 @@ pub struct Attempt {
     pub cpu_seconds: f64,
     /// Resident bytes of the whole process tree.
     pub peak_memory: u64,
+    /// The gravest finding, which gives the outcome.
     pub finding: Option<Box<Finding>>,
     /// The summary of a pass where a failure was expected.
     pub pass_summary: Option<String>,
+    /// One for each other test that failed, or each other check that was missed.
+    pub other_findings: Vec<Finding>,
+    /// It may have had more findings, which were lost to a limit. So it cannot be `known`.
+    pub findings_dropped: bool,
+    /// How each finding was judged, the gravest first. Empty if `verdict` says as much.
+    pub standings: Vec<Standing>,
+    /// The tests and checks that were known to fail and did not, while others did.
+    pub fixed: Vec<String>,
+    /// Digests of the probe's `message`s that the output held before it was cut and masked.
+    pub messages_seen: Vec<String>,
     /// The blob that holds the output of the deciding step, or of all steps after a pass.
     pub output: Option<String>,
     /// The step that failed, where there are several: `2: ptxas`.
@@ -73,6 +84,11 @@ impl Attempt {
             peak_memory: 0,
             finding: finding.map(Box::new),
             pass_summary: None,
+            other_findings: Vec::new(),
+            findings_dropped: false,
+            standings: Vec::new(),
+            fixed: Vec::new(),
+            messages_seen: Vec::new(),
             output: None,
             step: None,
             command: String::new(),
@@ -87,10 +103,44 @@ impl Attempt {
         }
     }
 
-    /// Replaces the finding, and the outcome with it.
+    /// Replaces all findings with at most one, and the outcome with them.
     pub fn set_finding(&mut self, finding: Option<Finding>) {
-        self.outcome = outcome_of(finding.as_ref());
-        self.finding = finding.map(Box::new);
+        self.set_findings(Vec::from_iter(finding));
+    }
+
+    /// Replaces all findings, and the outcome with them. The gravest must be the first.
+    pub fn set_findings(&mut self, findings: Vec<Finding>) {
+        let mut findings = findings.into_iter();
+        self.finding = findings.next().map(Box::new);
+        self.other_findings = findings.collect();
+        self.outcome = outcome_of(self.finding.as_deref());
+        self.findings_dropped = false;
+        self.standings.clear();
+    }
+
+    pub fn set_judgement(&mut self, judgement: Judgement) {
+        self.verdict = judgement.verdict;
+        self.by_baseline = judgement.standings.contains(&Standing::InBaseline);
+        self.fixed = judgement.fixed;
+
+        self.standings = judgement.standings;
+        if self.other_findings.is_empty() && self.fixed.is_empty() {
+            self.standings.clear();
+        }
+    }
+
+    /// Every finding, with how it was judged.
+    pub fn judged_findings(&self) -> impl Iterator<Item = (&Finding, Standing)> {
+        let of_attempt = match self.verdict {
+            _ if self.by_baseline => Standing::InBaseline,
+            Verdict::Unexpected | Verdict::Flaky => Standing::New,
+            Verdict::Known => Standing::Declared,
+            Verdict::Expected | Verdict::Fixed => Standing::Expected,
+            Verdict::Skipped => Standing::Skipped,
+        };
+        let standings = self.standings.iter().copied();
+        self.findings()
+            .zip(standings.chain(iter::repeat(of_attempt)))
     }
 
     pub fn signature(&self) -> Option<&str> {
@@ -121,19 +171,10 @@ impl Attempt {
         }
     }
 
-    /// Whether both ended with the same outcome and the same signature.
-    pub fn ends_like(&self, other: &Self) -> bool {
-        self.outcome == other.outcome && self.signature() == other.signature()
-    }
-
     pub fn observation<'a>(&'a self, output: &'a str) -> Observation<'a> {
         Observation {
-            outcome: self.outcome,
-            signature: self.signature(),
-            summary: self.summary(),
+            attempt: self,
             output,
-            step: self.step_number(),
-            status: self.status(),
         }
     }
 }

@@ -8,6 +8,7 @@ mod cuda_release;
 pub mod env;
 pub mod facts;
 pub mod finding;
+pub mod findings;
 pub mod launch;
 pub mod limits;
 pub mod outcome;

@@ -3,33 +3,24 @@
 use itertools::Itertools;
 
 use super::{CellResult, Run, pairing};
-use crate::model::verdict::BaselineResult;
-use crate::model::{Cell, Verdict};
+use crate::model::verdict::{OutcomeMatcher, Standing};
+use crate::model::{Attempt, Cell, Verdict};
 
 /// How each cell ended in the baseline.
-pub fn before<'b>(cells: &[Cell], baseline: &'b Run) -> Vec<Option<BaselineResult<'b>>> {
+pub fn before<'b>(cells: &[Cell], baseline: &'b Run) -> Vec<Option<&'b Attempt>> {
     let current = cells.iter().collect_vec();
     let earlier = baseline.cells.iter().map(|result| &result.cell);
 
     pairing::pair(&current, &earlier.collect_vec())
         .into_iter()
-        .map(|partner| as_baseline(&baseline.cells[partner?]))
+        .map(|partner| baseline.cells[partner?].result())
         .collect()
-}
-
-fn as_baseline(result: &CellResult) -> Option<BaselineResult<'_>> {
-    let attempt = result.result()?;
-    Some(BaselineResult {
-        outcome: attempt.outcome,
-        signature: attempt.signature(),
-        undeclared_failure: attempt.by_baseline || attempt.verdict == Verdict::Unexpected,
-    })
 }
 
 /// Gives a cell the verdicts that it would have had against the baseline.
 ///
 /// `outputs` holds the output of each of its attempts.
-pub(super) fn judge_again(result: &mut CellResult, outputs: &[String], before: BaselineResult) {
+pub(super) fn judge_again(result: &mut CellResult, outputs: &[String], before: &Attempt) {
     let mut verdict_changed = false;
     for (attempt, output) in result.attempts.iter_mut().zip(outputs) {
         // A `known` entry outranks any baseline. It may be a blessed one, which the run lacks.
@@ -41,11 +32,21 @@ pub(super) fn judge_again(result: &mut CellResult, outputs: &[String], before: B
 
         let mut expectations = result.cell.expectations(&[], attempt.no_device);
         expectations.baseline = Some(before);
-        let judgement = expectations.judge(&attempt.observation(output));
+        for (finding, standing) in attempt.judged_findings() {
+            if standing == Standing::Declared {
+                expectations.known.push(OutcomeMatcher::of(finding));
+            }
+        }
+        let mut judgement = expectations.judge(&attempt.observation(output));
+
+        // A blessed test that no longer fails is fixed, whatever the baseline says.
+        if judgement.verdict == Verdict::Known && !attempt.fixed.is_empty() {
+            judgement.verdict = Verdict::Fixed;
+            judgement.fixed.clone_from(&attempt.fixed);
+        }
 
         verdict_changed |= judgement.verdict != attempt.verdict;
-        attempt.verdict = judgement.verdict;
-        attempt.by_baseline = judgement.by_baseline;
+        attempt.set_judgement(judgement);
     }
 
     if verdict_changed {

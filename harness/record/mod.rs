@@ -17,7 +17,7 @@ pub mod write;
 pub use header::{Header, RunFile, RunOptions};
 pub use merge::Merger;
 pub use repeat::RepeatCommand;
-pub use run::{CellResult, Machine, Run};
+pub use run::{CellResult, JudgedFinding, Machine, Run};
 pub use write::Writer;
 
 /// The version of the format. A run of this or any earlier version opens.

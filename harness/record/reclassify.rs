@@ -1,7 +1,7 @@
 //! Reading an old run's failures by today's rules, so that they can be compared with a new run's.
 
 use super::{Run, blobs};
-use crate::classify::{Rules, classify};
+use crate::classify::{self, Rules, checks};
 use crate::model::{Attempt, Cell, Outcome, Verdict};
 
 /// Classifies each failure again from its output.
@@ -15,6 +15,13 @@ pub(super) fn classify_again(run: &mut Run) {
     for result in &mut run.cells {
         let mut verdict_changed = false;
         for attempt in &mut result.attempts {
+            if attempt.missed_checks()
+                && attempt.other_findings.is_empty()
+                && let Some(joined) = &attempt.finding
+            {
+                attempt.set_findings(checks::split(joined));
+            }
+
             let Some(status) = attempt.status().filter(|_| attempt.classified) else {
                 continue;
             };
@@ -23,7 +30,10 @@ pub(super) fn classify_again(run: &mut Run) {
             };
 
             let old_outcome = attempt.outcome;
-            attempt.set_finding(classify(&rules, &output, status, &result.cell.tool));
+            let found = classify::findings(&rules, &output, status, &result.cell.tool);
+            let findings_dropped = attempt.findings_dropped || found.omitted > 0;
+            attempt.set_findings(found.list);
+            attempt.findings_dropped = findings_dropped;
             if attempt.outcome == old_outcome {
                 continue;
             }

@@ -1,6 +1,7 @@
 //! A run that has been opened, and what it says about itself.
 
 use std::collections::BTreeMap;
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -11,7 +12,8 @@ use itertools::Itertools;
 use super::{Header, blobs};
 use crate::base::UserError;
 use crate::base::temporary::TemporaryFolder;
-use crate::model::{Attempt, Cell, Facts, FactsLine, Outcome, Probe, Verdict};
+use crate::model::verdict::Ending;
+use crate::model::{Attempt, Cell, Facts, FactsLine, Finding, Outcome, Probe, Verdict};
 use crate::plan::shard::Part;
 
 /// How many ids are searched for one that resembles a mistyped id.
@@ -36,6 +38,15 @@ pub struct Run {
 pub struct CellResult {
     pub cell: Cell,
     pub attempts: Vec<Attempt>,
+}
+
+/// One of a cell's findings, with the verdict on it alone.
+#[derive(Clone, Copy)]
+pub struct JudgedFinding<'r> {
+    /// The attempt whose output its line numbers point into.
+    pub attempt: &'r Attempt,
+    pub finding: &'r Finding,
+    pub verdict: Verdict,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -71,19 +82,58 @@ impl CellResult {
 
     /// How many attempts ended as the result did, and how many there were.
     pub fn rate(&self) -> (usize, usize) {
-        let outcome = self.outcome();
+        let attempts = self.counted().count();
+        let Some(result) = self.result() else {
+            return (0, attempts);
+        };
+
+        let parts = result.failed_parts();
         let alike = self
             .counted()
-            .filter(|attempt| Some(attempt.outcome) == outcome);
-        (alike.count(), self.counted().count())
+            .filter(|attempt| attempt.outcome == result.outcome && attempt.failed_parts() == parts);
+        (alike.count(), attempts)
+    }
+
+    /// The result's findings, and then the tests and checks that failed only in other attempts.
+    pub fn findings(&self) -> Vec<JudgedFinding<'_>> {
+        let (Some(result), Some(cell_verdict)) = (self.result(), self.verdict()) else {
+            return Vec::new();
+        };
+
+        let mut findings = IndexMap::new();
+        for (index, attempt) in iter::once(result).chain(self.counted()).enumerate() {
+            for (finding, standing) in attempt.judged_findings() {
+                if index > 0 && attempt.part_of(finding).is_none() {
+                    continue;
+                }
+                findings.entry(finding.identity()).or_insert(JudgedFinding {
+                    attempt,
+                    finding,
+                    verdict: standing.verdict(),
+                });
+            }
+        }
+
+        let mut findings = findings.into_values().collect_vec();
+        if cell_verdict == Verdict::Flaky {
+            for judged in &mut findings {
+                if !self.counted().all(|attempt| attempt.shows(judged.finding)) {
+                    judged.verdict = Verdict::Flaky;
+                }
+            }
+        }
+        findings
+    }
+
+    /// The finding to tell first: the gravest of those that make the cell red, if any does.
+    pub fn leading_finding(&self) -> Option<JudgedFinding<'_>> {
+        let findings = self.findings().into_iter();
+        findings.min_by_key(|judged| !judged.verdict.is_red())
     }
 
     /// Brings a finished cell's verdict up to date, after the verdict of an attempt has changed.
     pub(super) fn update_verdict(&mut self) {
-        let history = self
-            .counted()
-            .map(|attempt| (attempt.outcome, attempt.verdict))
-            .collect_vec();
+        let history = self.counted().map(Ending::of).collect_vec();
 
         if let Some(attempt) = self.attempts.last_mut()
             && attempt.last.is_some()

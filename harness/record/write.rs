@@ -133,8 +133,10 @@ impl Writer {
 
         let mut texts = vec![&mut attempt.command];
         texts.extend(&mut attempt.notes);
+        texts.extend(&mut attempt.fixed);
         // The signature stays, since it must be the same whatever secrets a machine has.
-        if let Some(finding) = &mut attempt.finding {
+        let gravest = attempt.finding.as_deref_mut();
+        for finding in gravest.into_iter().chain(&mut attempt.other_findings) {
             texts.push(&mut finding.summary);
             texts.extend(&mut finding.complaint);
             texts.extend(&mut finding.details);

@@ -1,4 +1,4 @@
-//! JUnit XML: one suite per run and toolchain, and one test case per cell.
+//! JUnit XML: one suite per run and toolchain, and one test case per cell and per failed test.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::test_case;
+use super::test_case::{self, FailedTest};
 use crate::base::text::{count, plain};
 use crate::model::{Outcome, Verdict};
 use crate::record::{CellResult, Run};
@@ -67,12 +67,20 @@ fn cases_by_column(
 ) -> IndexMap<String, Vec<TestCase>> {
     let mut columns: IndexMap<_, Vec<_>> = IndexMap::new();
     let kept = gravest_cells(run, limit.saturating_sub(CASES_ABOUT_RUN));
+    let mut room_for_tests = limit.saturating_sub(CASES_ABOUT_RUN + kept.len());
+    let mut tests_cut = 0;
     for recorded in &kept {
-        let case = cell_case(run, recorded, output_bytes);
-        columns
-            .entry(recorded.cell.column())
-            .or_default()
-            .push(case);
+        let cases = columns.entry(recorded.cell.column()).or_default();
+        cases.push(cell_case(run, recorded, output_bytes));
+
+        for test in FailedTest::all_of(recorded) {
+            if room_for_tests == 0 {
+                tests_cut += 1;
+            } else {
+                room_for_tests -= 1;
+                cases.push(failed_test_case(recorded, &test));
+            }
+        }
     }
 
     if let Some(reason) = test_case::silent_failure(run) {
@@ -80,8 +88,12 @@ fn cases_by_column(
         let case = run_case("the run as a whole", status, &reason);
         columns.entry("run".to_owned()).or_default().push(case);
     }
-    if kept.len() < run.cells.len() {
-        let cut = count(run.cells.len() - kept.len(), "cell");
+    let cells_cut = run.cells.len() - kept.len();
+    if cells_cut + tests_cut > 0 {
+        let mut cut = count(cells_cut, "cell");
+        if tests_cut > 0 {
+            cut += &format!(" and {}", count(tests_cut, "failed test"));
+        }
         let reason = format!("{cut} cut, to stay within {limit} test cases");
         let case = run_case("cells that were cut", TestCaseStatus::skipped(), &reason);
         columns.entry("run".to_owned()).or_default().push(case);
@@ -119,15 +131,36 @@ fn cell_case(run: &Run, recorded: &CellResult, output_bytes: usize) -> TestCase 
     case
 }
 
+fn failed_test_case(recorded: &CellResult, test: &FailedTest) -> TestCase {
+    let verdict = test.judged.verdict;
+    let mut status = status_of(verdict);
+    status.set_message(test.headline());
+    status.set_type(test.judged.finding.outcome.name());
+    status.set_description(test.explanation(MIN_CASE_OUTPUT).replace('\t', " "));
+
+    let mut case = TestCase::new(&*test.name, status);
+    case.set_classname(&*plain(&recorded.cell.probe.name));
+    if verdict == Verdict::Known {
+        case.set_system_out(test.headline());
+    }
+    case
+}
+
 fn status(recorded: &CellResult) -> TestCaseStatus {
     if recorded.outcome() == Some(Outcome::Broken) {
         return TestCaseStatus::non_success(NonSuccessKind::Error);
     }
     match recorded.verdict() {
         None => TestCaseStatus::non_success(NonSuccessKind::Error),
-        Some(Verdict::Skipped) => TestCaseStatus::skipped(),
-        Some(Verdict::Expected | Verdict::Known) => TestCaseStatus::success(),
-        Some(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Some(verdict) => status_of(verdict),
+    }
+}
+
+fn status_of(verdict: Verdict) -> TestCaseStatus {
+    match verdict {
+        Verdict::Skipped => TestCaseStatus::skipped(),
+        Verdict::Expected | Verdict::Known => TestCaseStatus::success(),
+        _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
     }
 }
 

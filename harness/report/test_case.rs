@@ -1,8 +1,10 @@
 //! One cell as a test case: the words that every CI format is made from.
 
+use itertools::Itertools;
+
 use crate::base::text;
-use crate::model::{Attempt, Outcome, Verdict, signal};
-use crate::record::{CellResult, Header, RepeatCommand, Run};
+use crate::model::{Attempt, Finding, Outcome, Verdict, signal};
+use crate::record::{CellResult, Header, JudgedFinding, RepeatCommand, Run};
 
 /// What an excerpt keeps before the line that decided: lines, and bytes of each.
 const CONTEXT_LINES: usize = 5;
@@ -30,10 +32,17 @@ pub fn headline(recorded: &CellResult) -> String {
     let (Some(result), Some(verdict)) = (recorded.result(), recorded.verdict()) else {
         return "not run: the run is incomplete".to_owned();
     };
-    let outcome = result.outcome;
-    let summary = result.summary();
+    let leading = recorded.leading_finding().map(|judged| judged.finding);
+    let outcome = leading.map_or(result.outcome, |finding| finding.outcome);
+    let mut summary = leading.map_or(result.summary().to_owned(), Finding::title);
+    if !result.other_findings.is_empty() {
+        summary += &format!(" (and {} more)", result.other_findings.len());
+    }
 
     let line = match verdict {
+        Verdict::Fixed if !result.fixed.is_empty() => {
+            format!("fixed: no longer fails: {}", result.fixed.join(", "))
+        }
         Verdict::Fixed => format!("fixed: a known failure is gone, and the outcome is {outcome}"),
         Verdict::Flaky => {
             let (alike, attempts) = recorded.rate();
@@ -69,18 +78,61 @@ pub fn explain(header: &Header, recorded: &CellResult, output: &str, limit: usiz
     if let Some(step) = &result.step {
         head += &format!("\nat step {step}");
     }
-    if let Some(signature) = result.signature() {
-        head += &format!("\nsignature: {signature}");
+    let leading = recorded.leading_finding();
+    if let Some(judged) = leading {
+        head += &format!("\nsignature: {}", judged.finding.signature);
     }
     head += &format!("\nrepeat: {}", RepeatCommand::of(header, &recorded.cell));
     let head = text::plain(&head);
 
-    let deciding_line = result.finding.as_ref().and_then(|finding| finding.line);
+    let in_this_output = leading.filter(|judged| result.shows(judged.finding));
+    let deciding_line = in_this_output.and_then(|judged| judged.finding.line);
     let room = limit.saturating_sub(head.len() + "\n\n".len());
     let output = excerpt(&text::plain(output), deciding_line.unwrap_or(1), room);
 
     let whole = format!("{}\n\n{output}", clip(&head, limit));
     whole.trim_end().to_owned()
+}
+
+/// A test that failed inside a cell. It is a test case of its own, beside the cell's.
+pub struct FailedTest<'r> {
+    /// The cell's name, then the test's.
+    pub name: String,
+    pub judged: JudgedFinding<'r>,
+}
+
+impl<'r> FailedTest<'r> {
+    /// One for each test. A test with several findings has the worst of them.
+    pub fn all_of(recorded: &'r CellResult) -> Vec<Self> {
+        let mut findings = recorded.findings();
+        findings.sort_by_key(|judged| judged.verdict);
+
+        let mut tests = Vec::new();
+        for judged in findings.into_iter().unique_by(|own| &own.finding.test) {
+            if let Some(test) = &judged.finding.test {
+                let name = text::plain(&format!("{}::{test}", name(recorded))).into_owned();
+                tests.push(Self { name, judged });
+            }
+        }
+        tests
+    }
+
+    pub fn headline(&self) -> String {
+        let JudgedFinding {
+            finding, verdict, ..
+        } = self.judged;
+        let line = format!("{verdict} {}: {}", finding.outcome, finding.summary);
+        text::plain(&line).replace('\n', " ")
+    }
+
+    /// What is understood of the failure, in at most `limit` bytes. The cell's case has the output.
+    pub fn explanation(&self, limit: usize) -> String {
+        let finding = self.judged.finding;
+        let mut lines = vec![self.headline()];
+        lines.extend_from_slice(&finding.details);
+        lines.push(format!("signature: {}", finding.signature));
+        clip(&text::plain(&lines.join("\n")), limit)
+    }
 }
 
 /// At most `limit` bytes of an output, from just before the line that decided. It says what was

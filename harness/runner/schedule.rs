@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use super::edits::EditWatch;
 use super::reuse::{PreviousRun, ReuseKeys};
 use super::{AttemptWithOutput, Runner, Setup};
-use crate::model::verdict::BaselineResult;
+use crate::model::verdict::Ending;
 use crate::model::{Attempt, Cell, Facts, FactsLine, Outcome, Verdict};
 use crate::plan::bless::Blessed;
 use crate::record::{Run, RunOptions, Writer, baseline};
@@ -48,7 +48,7 @@ struct Shared<'a> {
     reuse_keys: ReuseKeys<'a>,
     edits: EditWatch,
     /// By the cell's index. Empty without a baseline.
-    baseline_results: Vec<Option<BaselineResult<'a>>>,
+    baseline_results: Vec<Option<&'a Attempt>>,
 }
 
 /// A cell whose set-up is done. The greatest starts first: the slowest, then the first in the plan.
@@ -179,7 +179,7 @@ impl<'a> Schedule<'a> {
         let mut history = Vec::new();
         for attempt in self.earlier_attempts(cell) {
             if !attempt.discarded {
-                history.push((attempt.outcome, attempt.verdict));
+                history.push(Ending::of(attempt));
             }
         }
 
@@ -206,10 +206,9 @@ impl<'a> Schedule<'a> {
             let mut expectations = cell.expectations(self.blessed.of(cell), attempt.no_device);
             expectations.baseline = shared.baseline_results.get(index).copied().flatten();
             let judgement = expectations.judge(&attempt.observation(&tried.output));
-            attempt.verdict = judgement.verdict;
-            attempt.by_baseline = judgement.by_baseline;
+            attempt.set_judgement(judgement);
 
-            history.push((attempt.outcome, attempt.verdict));
+            history.push(Ending::of(attempt));
             let is_last = setup.stop.is_some() || !self.needs_another_attempt(&history);
             let cell_verdict = is_last.then(|| expectations.overall(&history));
             attempt.last = cell_verdict;
@@ -227,13 +226,15 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn needs_another_attempt(&self, history: &[(Outcome, Verdict)]) -> bool {
-        if let [(Outcome::Unsupported, _)] = history {
+    fn needs_another_attempt(&self, history: &[Ending]) -> bool {
+        if let [only] = history
+            && only.outcome == Outcome::Unsupported
+        {
             return false;
         }
 
         let mut wanted = self.options.repeat.max(1) as usize;
-        if history.iter().all(|(_, verdict)| verdict.is_red()) {
+        if history.iter().all(|ending| ending.verdict.is_red()) {
             wanted += self.options.retries as usize;
         }
         history.len() < wanted

@@ -9,6 +9,7 @@ mod diagnose;
 mod diff;
 mod explain;
 mod false_green;
+mod findings;
 mod layers;
 mod lit_verdicts;
 mod matrices;

@@ -1,6 +1,9 @@
 //! A worker's output, capped: its head, its tail, and the lines between that decide the outcome.
+//! Up to a larger limit the whole of it is kept too, to be judged and then forgotten.
 
 use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
 
 use crate::classify::Rules;
 use crate::model::Outcome;
@@ -18,8 +21,57 @@ const LINES_BEFORE: usize = 8;
 /// The lines that are kept after a deciding line, where the stack dump is.
 const LINES_AFTER: usize = 64;
 
+/// What an output was before the cap.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Uncut {
+    /// The cap left nothing out.
+    #[default]
+    Same,
+    Kept(String),
+    TooLarge,
+}
+
+/// All that is left of one stream.
+pub struct Captured {
+    pub capped: String,
+    pub uncut: Uncut,
+}
+
+impl Captured {
+    fn whole(&self) -> Option<&str> {
+        match &self.uncut {
+            Uncut::Same => Some(&self.capped),
+            Uncut::Kept(whole) => Some(whole),
+            Uncut::TooLarge => None,
+        }
+    }
+
+    /// What this stream followed by the next was before the cap.
+    pub fn uncut_with(&self, next: &Self) -> Uncut {
+        if matches!((&self.uncut, &next.uncut), (Uncut::Same, Uncut::Same)) {
+            return Uncut::Same;
+        }
+        match (self.whole(), next.whole()) {
+            (Some(first), Some(second)) => Uncut::Kept(joined(first, second)),
+            _ => Uncut::TooLarge,
+        }
+    }
+}
+
+/// One stream after another, which starts on a line of its own.
+pub(super) fn joined(first: &str, second: &str) -> String {
+    if first.is_empty() || first.ends_with('\n') {
+        format!("{first}{second}")
+    } else {
+        format!("{first}\n{second}")
+    }
+}
+
 #[derive(Default)]
 pub struct Capture {
+    /// Every byte so far. It is `None` until the cap applies, and again beyond `uncut_limit`.
+    whole: Option<Vec<u8>>,
+    uncut_limit: usize,
     /// The head, then what was kept of the middle.
     kept: Vec<u8>,
     tail: Vec<u8>,
@@ -35,14 +87,27 @@ pub struct Capture {
 }
 
 impl Capture {
+    /// An output of up to `uncut_limit` bytes is also kept whole.
+    pub fn new(uncut_limit: usize) -> Self {
+        Self {
+            uncut_limit,
+            ..Self::default()
+        }
+    }
+
     pub fn push(&mut self, bytes: &[u8], rules: &Rules) {
         self.tail.extend_from_slice(bytes);
+        if let Some(whole) = &mut self.whole {
+            whole.extend_from_slice(bytes);
+        }
 
         if !self.head_is_full && self.tail.len() > HEAD + TAIL {
+            self.whole = Some(self.tail.clone());
             let end = cut_point(&self.tail[..HEAD]);
             self.kept.extend(self.tail.drain(..end));
             self.head_is_full = true;
         }
+        self.whole.take_if(|whole| whole.len() > self.uncut_limit);
 
         if self.head_is_full && self.tail.len() > 2 * TAIL {
             let end = cut_point(&self.tail[..self.tail.len() - TAIL]);
@@ -52,11 +117,20 @@ impl Capture {
         }
     }
 
-    pub fn finish(mut self) -> String {
+    pub fn finish(mut self) -> Captured {
         self.keep_recent_lines();
         let tail = std::mem::take(&mut self.tail);
         self.keep(&tail);
-        String::from_utf8_lossy(&self.kept).into_owned()
+
+        let uncut = match &self.whole {
+            Some(whole) => Uncut::Kept(String::from_utf8_lossy(whole).into_owned()),
+            None if self.head_is_full => Uncut::TooLarge,
+            None => Uncut::Same,
+        };
+        Captured {
+            capped: String::from_utf8_lossy(&self.kept).into_owned(),
+            uncut,
+        }
     }
 
     fn keep_deciding_lines(&mut self, middle: &[u8], rules: &Rules) {

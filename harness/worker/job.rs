@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::capture::{self, Uncut};
 use crate::base::secrets;
 use crate::classify::rules::CustomRule;
 use crate::model::{Limits, signal};
@@ -32,6 +33,8 @@ pub struct Job {
     pub stderr: Option<PathBuf>,
     /// A matrix's own rules, so that the lines which they match survive the cap on output.
     pub rules: Vec<CustomRule>,
+    /// A stream that is cut is also handed back whole, if it has at most this many bytes.
+    pub uncut_limit: usize,
     /// For a library worker: the supervisor loads this library once, and forks for each job.
     pub preload: Option<PathBuf>,
     /// The only folders and files that it may write, besides devices. Anywhere, when left out.
@@ -95,6 +98,8 @@ pub struct JobResult {
     pub end: End,
     pub stdout: String,
     pub stderr: String,
+    /// What [`Self::output`] was before the cap.
+    pub uncut: Uncut,
     pub seconds: f64,
     pub cpu_seconds: f64,
     /// In bytes.
@@ -110,6 +115,7 @@ impl JobResult {
             end,
             stdout: String::new(),
             stderr: String::new(),
+            uncut: Uncut::Same,
             seconds: 0.0,
             cpu_seconds: 0.0,
             peak_memory: 0,
@@ -123,11 +129,16 @@ impl JobResult {
 
     /// The standard output, then the standard error.
     pub fn output(&self) -> String {
-        let mut output = self.stdout.clone();
-        if !output.is_empty() && !output.ends_with('\n') {
-            output.push('\n');
+        capture::joined(&self.stdout, &self.stderr)
+    }
+
+    /// Like [`Self::output`], with nothing left out. `None` if it was too large to keep.
+    pub fn whole_output(&self) -> Option<String> {
+        match &self.uncut {
+            Uncut::Same => Some(self.output()),
+            Uncut::Kept(whole) => Some(whole.clone()),
+            Uncut::TooLarge => None,
         }
-        output + &self.stderr
     }
 
     /// Why a helper program failed, in one line.

@@ -22,6 +22,7 @@ mod tree;
 use std::process::ExitCode;
 
 pub use self::landlock::can_confine;
+pub use capture::Uncut;
 pub use job::{End, Job, JobResult};
 pub use pool::Workers;
 pub use scratch::{Scratch, TEMPORARY};

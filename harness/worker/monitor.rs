@@ -49,8 +49,8 @@ impl<'a> Monitor<'a> {
             rules,
             buffer,
             pid: worker.pid,
-            stdout: Stream::new(worker.stdout),
-            stderr: Stream::new(worker.stderr),
+            stdout: Stream::new(worker.stdout, job.uncut_limit),
+            stderr: Stream::new(worker.stderr, job.uncut_limit),
             status: None,
             cpu_seconds: 0.0,
             peak_memory: 0,
@@ -71,10 +71,14 @@ impl<'a> Monitor<'a> {
         let reason_to_kill = reason_to_kill?;
         self.read_remaining_output();
 
+        let end = reason_to_kill.unwrap_or_else(|| self.own_end());
+        let stdout = self.stdout.capture.finish();
+        let stderr = self.stderr.capture.finish();
         Ok(JobResult {
-            end: reason_to_kill.unwrap_or_else(|| self.own_end()),
-            stdout: self.stdout.capture.finish(),
-            stderr: self.stderr.capture.finish(),
+            end,
+            uncut: stdout.uncut_with(&stderr),
+            stdout: stdout.capped,
+            stderr: stderr.capped,
             seconds,
             cpu_seconds: self.cpu_seconds,
             peak_memory: self.peak_memory,
@@ -268,10 +272,10 @@ struct Stream {
 }
 
 impl Stream {
-    fn new(pipe: Option<PipeReader>) -> Self {
+    fn new(pipe: Option<PipeReader>, uncut_limit: usize) -> Self {
         Self {
             pipe,
-            capture: Capture::default(),
+            capture: Capture::new(uncut_limit),
         }
     }
 

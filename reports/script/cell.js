@@ -20,7 +20,7 @@ function listing(label, stretches, keyLines = []) {
 }
 
 function cellFacts(cell, detail) {
-  const { finding, attempts = [] } = detail;
+  const { finding, findings = [], attempts = [] } = detail;
   const lines = texts => texts?.length > 0 && texts.map(text => h('div', {}, h('code', {}, text)));
   const others = report.runs.map(run => run.counterpart(cell)).filter(Boolean);
   return pairs([
@@ -30,6 +30,9 @@ function cellFacts(cell, detail) {
     ['Time', cell.verdict && [seconds(cell.seconds), detail.cpu != null && faint(`, ${seconds(detail.cpu)} of CPU`)]],
     ['Memory', cell.verdict && `${bytes(cell.memory)} at peak`],
     ['Machine', cell.verdict && cell.run.hosts[cell.machine]],
+    ['Findings', (findings.length > 1 || Boolean(finding?.test)) && findings.map(({ outcome, verdict, test, summary }) =>
+      h('div', {}, badge(outcome), faint(` ${verdict} `), test && [h('code', {}, test), ' '], summary))],
+    ['Fixed', lines(detail.fixed)],
     ['Stage', finding?.stage],
     ['Details', lines(finding?.details)],
     ['Frames', lines(finding?.frames?.slice(0, 5))],

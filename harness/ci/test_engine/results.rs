@@ -3,17 +3,49 @@
 use serde_json::{Map, Value, json};
 
 use crate::base::text::plain;
-use crate::model::Verdict;
+use crate::model::{Cell, Finding, Outcome, Verdict};
 use crate::record::{CellResult, Run};
-use crate::report::test_case;
+use crate::report::test_case::{self, FailedTest};
 
 const EXPANDED_BYTES: usize = 4 << 10;
 const REASON_BYTES: usize = 1000;
 const TAG_BYTES: usize = 127;
 
-/// One result per cell.
+/// One result per cell, and one per test that failed in it.
 pub fn results(run: &Run) -> Vec<Value> {
-    run.cells.iter().map(|result| entry(run, result)).collect()
+    let mut results = Vec::new();
+    for result in &run.cells {
+        results.push(entry(run, result));
+        for test in FailedTest::all_of(result) {
+            results.push(test_entry(result, &test));
+        }
+    }
+    results
+}
+
+fn test_entry(result: &CellResult, test: &FailedTest) -> Value {
+    let probe = &result.cell.probe;
+    let verdict = test.judged.verdict;
+    let outcome = test.judged.finding.outcome;
+
+    let mut entry = json!({
+        "scope": plain(&probe.name),
+        "name": test.name,
+        "file_name": plain(&probe.files[0].path),
+        "result": status(Some(verdict)),
+        "history": { "start_at": 0.0, "end_at": 0.0, "duration": 0.0 },
+        "tags": tags(&result.cell, Some(outcome), Some(verdict)),
+    });
+
+    if verdict.is_red() {
+        let explanation = test.explanation(EXPANDED_BYTES);
+        entry["failure_reason"] = test_case::clip(&test.headline(), REASON_BYTES).into();
+        entry["failure_expanded"] = json!([{
+            "expanded": explanation.lines().collect::<Vec<_>>(),
+            "backtrace": backtrace(test.judged.finding),
+        }]);
+    }
+    entry
 }
 
 fn entry(run: &Run, result: &CellResult) -> Value {
@@ -28,16 +60,17 @@ fn entry(run: &Run, result: &CellResult) -> Value {
         "location": format!("{file}:1"),
         "result": status(result.verdict()),
         "history": { "start_at": 0.0, "end_at": seconds, "duration": seconds },
-        "tags": tags(result),
+        "tags": tags(&result.cell, result.outcome(), result.verdict()),
     });
 
     if result.verdict().is_some_and(Verdict::is_red) {
+        let leading = result.leading_finding();
         let headline = test_case::headline(result);
         let explanation = test_case::explanation(run, result, EXPANDED_BYTES);
         entry["failure_reason"] = test_case::clip(&headline, REASON_BYTES).into();
         entry["failure_expanded"] = json!([{
             "expanded": explanation.lines().collect::<Vec<_>>(),
-            "backtrace": backtrace(result),
+            "backtrace": leading.map(|own| backtrace(own.finding)).unwrap_or_default(),
         }]);
     }
     entry
@@ -52,15 +85,14 @@ fn status(verdict: Option<Verdict>) -> &'static str {
     }
 }
 
-fn tags(result: &CellResult) -> Map<String, Value> {
-    let cell = &result.cell;
+fn tags(cell: &Cell, outcome: Option<Outcome>, verdict: Option<Verdict>) -> Map<String, Value> {
     let values = [
         ("toolchain", Some(cell.column())),
         ("tool", Some(cell.tool.to_string())),
         ("target", cell.target.as_ref().map(ToString::to_string)),
         ("variant", cell.variant_name().cloned()),
-        ("outcome", result.outcome().map(|own| own.to_string())),
-        ("verdict", result.verdict().map(|own| own.to_string())),
+        ("outcome", outcome.map(|own| own.to_string())),
+        ("verdict", verdict.map(|own| own.to_string())),
     ];
 
     let mut tags = Map::new();
@@ -75,10 +107,7 @@ fn tags(result: &CellResult) -> Map<String, Value> {
     tags
 }
 
-fn backtrace(result: &CellResult) -> Vec<String> {
-    let Some(finding) = result.result().and_then(|attempt| attempt.finding.as_ref()) else {
-        return Vec::new();
-    };
+fn backtrace(finding: &Finding) -> Vec<String> {
     let frames = finding.frames.iter();
     frames.map(|frame| plain(frame).into_owned()).collect()
 }

@@ -15,7 +15,7 @@ use crate::model::{Outcome, signal};
 
 /// Raised whenever a change to the rules or the signatures could name an old failure differently.
 /// A run that was recorded under another version is classified again when it is opened.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// A rule that a matrix adds. It is tried before the built-in ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -6,7 +6,7 @@ mod likelihood;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::model::{Attempt, Cell, Outcome, Verdict};
+use crate::model::{Attempt, Cell, Finding, Outcome, Verdict};
 use crate::record::{CellResult, Run, pairing};
 
 pub use facts::{FactDifference, facts, facts_in, machine_facts};
@@ -66,12 +66,13 @@ impl ChangeKind {
     }
 
     fn between(before: &Attempt, after: &Attempt) -> Option<Self> {
+        let both_list_parts = before.lists_every_failed_part() && after.lists_every_failed_part();
+        let both_fail = before.finding.is_some() && after.finding.is_some();
+        if both_fail && both_list_parts && !newly_failing(before, after).is_empty() {
+            return Some(Self::Regression);
+        }
         if before.outcome == after.outcome {
-            // The reason for a skip names the version, and so differs with it.
-            if before.ends_like(after) || !before.outcome.is_tested() {
-                return None;
-            }
-            return Some(Self::Signature);
+            return Self::within_outcome(before, after);
         }
 
         let was = badness(before);
@@ -90,6 +91,42 @@ impl ChangeKind {
         };
         Some(kind)
     }
+
+    fn within_outcome(before: &Attempt, after: &Attempt) -> Option<Self> {
+        // The reason for a skip names the version, and so differs with it.
+        let is_skip = !before.outcome.is_tested() && after.other_findings.is_empty();
+        if is_skip {
+            None
+        } else if !newly_failing(before, after).is_empty() {
+            Some(Self::Regression)
+        } else if before.ends_like(after) {
+            None
+        } else if after.findings_since(before).is_empty() && !fixed(before, after).is_empty() {
+            Some(Self::Fix)
+        } else {
+            Some(Self::Signature)
+        }
+    }
+}
+
+/// The tests and checks that fail only in `after`, and the bounds that it misses by more.
+fn newly_failing<'r>(before: &Attempt, after: &'r Attempt) -> Vec<&'r Finding> {
+    let mut findings = after.parts_not_failing_in(before);
+    for finding in after.findings_since(before) {
+        if before.shows(finding) {
+            findings.push(finding);
+        }
+    }
+    findings
+}
+
+/// The tests and checks that fail only in `before`. None can be named if `after` ended early.
+fn fixed<'r>(before: &'r Attempt, after: &Attempt) -> Vec<&'r Finding> {
+    if after.lists_every_failed_part() {
+        before.parts_not_failing_in(after)
+    } else {
+        Vec::new()
+    }
 }
 
 pub struct CellChange<'r> {
@@ -99,6 +136,10 @@ pub struct CellChange<'r> {
     pub cells: PairedCells<'r>,
     /// The probe, or a file that it includes, is not the same in every run.
     pub source_differs: bool,
+    /// The tests and checks that fail in a later run and not in the first, or that got worse.
+    pub newly_failing: Vec<&'r Finding>,
+    /// The tests and checks that fail in the first run and not in a later one.
+    pub fixed: Vec<&'r Finding>,
 }
 
 impl<'r> CellChange<'r> {
@@ -115,7 +156,12 @@ impl<'r> CellChange<'r> {
             .filter_map(|later| ChangeKind::between(first, later));
         let kind = disagreements.chain(absence).min()?;
 
+        let later = || results(cells).flatten().skip(1);
+        let newly_failing = later().flat_map(|after| newly_failing(first, after));
+        let fixed = later().flat_map(|after| fixed(first, after));
         Some(Self {
+            newly_failing: newly_failing.unique_by(|&own| own.identity()).collect(),
+            fixed: fixed.unique_by(|&own| own.identity()).collect(),
             id: &cells.iter().flatten().next()?.cell.id,
             kind,
             cells: cells.clone(),

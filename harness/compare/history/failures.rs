@@ -1,6 +1,7 @@
 //! When each failure first appeared, and what became of it.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -11,7 +12,7 @@ use super::tracks::{Sighting, Track};
 use super::{FactChange, Timeline};
 use crate::compare::diff::source_digests;
 use crate::compare::overview::{LINE_BYTES, clip};
-use crate::model::{Attempt, Outcome};
+use crate::model::{Finding, Outcome};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -28,6 +29,7 @@ pub enum State {
 pub struct Failure<'r> {
     pub outcome: Outcome,
     pub signature: Option<&'r str>,
+    pub test: Option<&'r str>,
     pub summary: String,
     pub cells: Vec<&'r str>,
     pub state: State,
@@ -48,6 +50,8 @@ pub struct Failure<'r> {
 struct Onset<'t, 'r> {
     track: &'t [Sighting<'r>],
     first: Sighting<'r>,
+    /// None for a pass that should not have been.
+    finding: Option<&'r Finding>,
     /// The last time before that the cell was tested.
     before: Option<Sighting<'r>>,
 }
@@ -66,10 +70,10 @@ pub(super) fn all<'r>(tracks: &[Track<'r>], timeline: &Timeline<'r>) -> Vec<Fail
     let mut groups: IndexMap<_, Vec<Onset>> = IndexMap::new();
     for onset in tracks.iter().flat_map(|track| onsets(track)) {
         let first = onset.first;
-        let cause = first
-            .result
-            .signature()
-            .unwrap_or(&first.recorded.cell.probe.name);
+        let cause = match onset.finding {
+            Some(finding) => (finding.signature.as_str(), finding.test.as_deref()),
+            None => (first.recorded.cell.probe.name.as_str(), None),
+        };
         let night_before = onset.before.map(|before| before.night);
         groups
             .entry((cause, first.night, night_before))
@@ -87,17 +91,22 @@ pub(super) fn all<'r>(tracks: &[Track<'r>], timeline: &Timeline<'r>) -> Vec<Fail
 /// One onset for each different way in which the cell has failed.
 fn onsets<'t, 'r>(track: &'t [Sighting<'r>]) -> Vec<Onset<'t, 'r>> {
     let mut onsets: Vec<Onset> = Vec::new();
+    let mut met = HashSet::new();
     let mut last_tested = None;
     for &seen in track {
-        let is_repeat = onsets
-            .iter()
-            .any(|onset| onset.first.result.ends_like(seen.result));
-        if seen.fails() && !is_repeat {
-            onsets.push(Onset {
-                track,
-                first: seen,
-                before: last_tested,
-            });
+        let mut failures = seen.result.findings().map(Some).collect_vec();
+        if failures.is_empty() {
+            failures.push(None);
+        }
+        for finding in failures {
+            if seen.fails() && met.insert(finding.map(Finding::identity)) {
+                onsets.push(Onset {
+                    track,
+                    first: seen,
+                    finding,
+                    before: last_tested,
+                });
+            }
         }
         if seen.result.outcome.is_tested() {
             last_tested = Some(seen);
@@ -107,8 +116,12 @@ fn onsets<'t, 'r>(track: &'t [Sighting<'r>]) -> Vec<Onset<'t, 'r>> {
 }
 
 /// Whether the cell had this failure that night. None if it was not tested.
-fn has_failure(seen: &Sighting, failure: &Attempt) -> Option<bool> {
-    if seen.fails() && seen.result.ends_like(failure) {
+fn has_failure(seen: &Sighting, failure: Option<&Finding>) -> Option<bool> {
+    let shows = match failure {
+        Some(finding) => seen.result.shows(finding),
+        None => seen.result.finding.is_none(),
+    };
+    if seen.fails() && shows {
         Some(true)
     } else if seen.result.outcome.is_tested() {
         Some(false)
@@ -119,7 +132,12 @@ fn has_failure(seen: &Sighting, failure: &Attempt) -> Option<bool> {
 
 impl<'r> Failure<'r> {
     fn of(onsets: &[Onset<'_, 'r>], timeline: &Timeline<'r>) -> Self {
-        let Onset { first, before, .. } = onsets[0];
+        let Onset {
+            first,
+            finding,
+            before,
+            ..
+        } = onsets[0];
         let counts = count_by_night(onsets, timeline.runs.len());
         let last_night = counts
             .iter()
@@ -128,7 +146,7 @@ impl<'r> Failure<'r> {
 
         let failed_when_last_tested = |onset: &Onset| {
             let mut newest_first = onset.track.iter().rev();
-            newest_first.find_map(|seen| has_failure(seen, first.result)) == Some(true)
+            newest_first.find_map(|seen| has_failure(seen, finding)) == Some(true)
         };
         let state = if last_night + 1 == counts.len() {
             State::Failing
@@ -138,15 +156,16 @@ impl<'r> Failure<'r> {
             State::Gone
         };
 
-        let summary = match &first.result.finding {
-            Some(finding) => finding.summary.as_str(),
-            None => "It passed, and should not",
+        let summary = match finding {
+            Some(finding) => finding.title(),
+            None => "It passed, and should not".to_owned(),
         };
         let facts = before.map(|before| timeline.changed_facts(before.night, first.night));
         Self {
-            outcome: first.result.outcome,
-            signature: first.result.signature(),
-            summary: clip(summary, LINE_BYTES),
+            outcome: finding.map_or(Outcome::Pass, |finding| finding.outcome),
+            signature: finding.map(|finding| finding.signature.as_str()),
+            test: finding.and_then(|finding| finding.test.as_deref()),
+            summary: clip(&summary, LINE_BYTES),
             cells: onsets
                 .iter()
                 .map(|onset| onset.first.recorded.cell.id.as_str())
@@ -164,7 +183,7 @@ impl<'r> Failure<'r> {
 }
 
 fn count_by_night(onsets: &[Onset], nights: usize) -> Vec<Option<usize>> {
-    let failure = onsets[0].first.result;
+    let failure = onsets[0].finding;
     let mut counts = vec![None; nights];
     for seen in onsets.iter().flat_map(|onset| onset.track) {
         if let Some(fails) = has_failure(seen, failure) {

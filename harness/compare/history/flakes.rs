@@ -1,5 +1,7 @@
 //! Cells that end differently with nothing to account for it.
 
+use std::cmp::Reverse;
+
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -32,7 +34,7 @@ impl<'r> Flake<'r> {
             .iter()
             .tuple_windows()
             .map(|(&from, &to)| Flip { from, to })
-            .filter(|flip| flip.from.result.outcome != flip.to.result.outcome)
+            .filter(|flip| !fail_alike(flip.from.result, flip.to.result))
             .collect_vec();
         let disagrees = nights.iter().any(|seen| attempts_disagree(seen));
         if !disagrees && !goes_back_and_forth(&flips, timeline) {
@@ -44,10 +46,11 @@ impl<'r> Flake<'r> {
             .flat_map(|seen| seen.recorded.counted())
             .filter(|attempt| is_fresh(attempt))
             .collect_vec();
-        let outcome = gravest_outcome(&attempts)?;
+        let gravest = gravest(&attempts)?;
+        let outcome = gravest.outcome;
         let failed = attempts
             .iter()
-            .filter(|attempt| attempt.outcome == outcome)
+            .filter(|attempt| fail_alike(attempt, gravest))
             .count();
         Some(Self {
             cell: &nights.last()?.recorded.cell.id,
@@ -60,7 +63,12 @@ impl<'r> Flake<'r> {
     }
 }
 
-/// A change of outcome from one tested night to the next.
+/// Whether both have the same outcome, in the same tests and checks.
+fn fail_alike(one: &Attempt, other: &Attempt) -> bool {
+    one.outcome == other.outcome && one.failed_parts() == other.failed_parts()
+}
+
+/// A change of outcome, or of the tests that fail, from one tested night to the next.
 struct Flip<'t, 'r> {
     from: &'t Sighting<'r>,
     to: &'t Sighting<'r>,
@@ -69,7 +77,7 @@ struct Flip<'t, 'r> {
 impl Flip<'_, '_> {
     /// Whether it returns to the outcome that an earlier flip left.
     fn undoes(&self, other: &Self) -> bool {
-        other.from.night < self.to.night && other.from.result.outcome == self.to.result.outcome
+        other.from.night < self.to.night && fail_alike(other.from.result, self.to.result)
     }
 
     /// Whether the probe, the cell or a fact changed with it.
@@ -106,10 +114,10 @@ fn attempts_disagree(seen: &Sighting) -> bool {
 }
 
 /// An outcome that the probe does not want counts as graver than any that it does.
-fn gravest_outcome(attempts: &[&Attempt]) -> Option<Outcome> {
-    let gravest = attempts.iter().min_by_key(|attempt| {
+fn gravest<'r>(attempts: &[&'r Attempt]) -> Option<&'r Attempt> {
+    attempts.iter().copied().min_by_key(|attempt| {
         let is_wanted = matches!(attempt.verdict, Verdict::Expected | Verdict::Fixed);
-        (is_wanted, attempt.outcome.precedence())
-    })?;
-    Some(gravest.outcome)
+        let most_findings_first = Reverse(attempt.other_findings.len());
+        (is_wanted, attempt.outcome.precedence(), most_findings_first)
+    })
 }

@@ -4,8 +4,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{ChangeCategory, Comparison, Few, LINE_BYTES, clip};
-use crate::model::{Attempt, Outcome};
-use crate::record::{CellResult, RepeatCommand};
+use crate::model::{Attempt, Finding, Outcome};
+use crate::record::{CellResult, JudgedFinding, RepeatCommand};
 
 const MAX_KEY_LINES: usize = 5;
 
@@ -20,12 +20,16 @@ pub(super) struct Member<'o, 'r> {
 
 impl<'r> Member<'_, 'r> {
     /// Equal for the cells of one card. Cells with no failure to share are grouped by probe.
-    pub fn cause(&self) -> (Option<Outcome>, &'r str) {
-        let name = match self.subject() {
-            Some(subject) => subject.signature().unwrap_or(&self.now().cell.probe.name),
-            None => "",
-        };
-        (self.now().outcome(), name)
+    pub fn cause(&self) -> (Option<Outcome>, Vec<&'r str>) {
+        let mut names = Vec::new();
+        for finding in self.subjects() {
+            names.push(finding.signature.as_str());
+            names.extend(finding.test.as_deref());
+        }
+        if names.is_empty() && self.now().result().is_some() {
+            names.push(&self.now().cell.probe.name);
+        }
+        (self.now().outcome(), names)
     }
 
     fn now(&self) -> &'r CellResult {
@@ -44,25 +48,71 @@ impl<'r> Member<'_, 'r> {
         self.before().filter(|before| before.finding.is_some())
     }
 
-    /// The attempt that the card is about.
-    fn subject(&self) -> Option<&'r Attempt> {
-        self.fixed_failure().or(self.now().result())
+    /// The cell's findings that the card is about. Old ones are left out where there are new ones.
+    fn news(&self) -> Vec<JudgedFinding<'r>> {
+        let mut findings = self.now().findings();
+        if self.category.is_calm() {
+            return findings;
+        }
+
+        let mut earlier = Vec::new();
+        if self.category == ChangeCategory::New {
+            earlier.extend(self.before().into_iter().flat_map(Attempt::findings));
+        }
+        let is_old = |judged: &JudgedFinding| earlier.iter().any(|old| old.covers(judged.finding));
+        if !findings.iter().all(is_old) {
+            findings.retain(|judged| !is_old(judged));
+        }
+        if let Some(worst) = findings.iter().map(|judged| judged.verdict).min() {
+            findings.retain(|judged| judged.verdict == worst);
+        }
+        findings
+    }
+
+    /// The failures that the card names: those that are gone, or else its news.
+    fn subjects(&self) -> Vec<&'r Finding> {
+        let Some(before) = self.fixed_failure() else {
+            if !self.fixed_parts().is_empty() {
+                return Vec::new();
+            }
+            return self.news().iter().map(|judged| judged.finding).collect();
+        };
+
+        let now = self.now().result();
+        let is_gone = |finding: &&Finding| now.is_none_or(|now| !now.shows(finding));
+        before.findings().filter(is_gone).collect()
+    }
+
+    /// For a fixed cell in which other tests or checks still fail, those that no longer do.
+    fn fixed_parts(&self) -> &'r [String] {
+        match self.now().result() {
+            Some(result) if self.category == ChangeCategory::Fixed => &result.fixed,
+            _ => &[],
+        }
     }
 
     fn summary(&self) -> String {
-        let Some(summary) = self.subject().map(Attempt::summary) else {
+        if self.now().result().is_none() {
             return "The run ended before these cells did".to_owned();
-        };
-        if summary.is_empty() {
-            return self.summary_of_pass();
         }
+        let Some(title) = self.subjects().first().map(|finding| finding.title()) else {
+            return match self.fixed_parts() {
+                [] => self.summary_of_pass(),
+                parts => format!("Gone: {}", parts.join(", ")),
+            };
+        };
         match self.fixed_failure() {
-            Some(_) => format!("Gone: {summary}"),
-            None => summary.to_owned(),
+            Some(_) => format!("Gone: {title}"),
+            None => title,
         }
     }
 
     fn summary_of_pass(&self) -> String {
+        if let Some(result) = self.now().result()
+            && let Some(summary) = &result.pass_summary
+        {
+            return summary.clone();
+        }
         match self.category {
             ChangeCategory::Fixed => "A known failure is gone".to_owned(),
             ChangeCategory::Changed => "It passes now".to_owned(),
@@ -78,9 +128,10 @@ impl<'r> Member<'_, 'r> {
         if self.category == ChangeCategory::Fixed {
             return None;
         }
-        let result = self.now().result()?;
-        let finding = result.finding.as_ref()?;
-        let output = self.comparison.run.output(result).ok()?;
+        let JudgedFinding {
+            attempt, finding, ..
+        } = *self.news().first()?;
+        let output = self.comparison.run.output(attempt).ok()?;
         let folder = format!("{}/", self.now().cell.probe.folder().display());
         let is_removable = folder.len() > "./".len();
 
@@ -119,6 +170,8 @@ pub struct Card {
     pub outcome: Option<Outcome>,
     pub summary: String,
     pub signature: Option<String>,
+    /// The further tests and checks that the card is about.
+    pub others: Few,
     /// In our own words: how it ended before, or what to do.
     pub remark: Option<String>,
     pub cells: usize,
@@ -140,7 +193,8 @@ impl Card {
         let first = members[0];
         let first_cell = &first.now().cell;
         let summary = first.summary();
-        let signature = first.subject().and_then(Attempt::signature);
+        let subjects = first.subjects();
+        let signature = subjects.first().map(|finding| &finding.signature);
         let mut key_lines = first.key_lines().unwrap_or_default();
         if key_lines == [summary.as_str()] {
             key_lines.clear();
@@ -162,6 +216,7 @@ impl Card {
             outcome: first.now().outcome(),
             summary: clip(&summary, LINE_BYTES),
             signature: signature.map(|signature| clip(signature, LINE_BYTES)),
+            others: Few::of(subjects.iter().skip(1).map(|finding| finding.title())),
             remark: remark(members),
             cells: members.len(),
             probes: Few::of(cells.iter().map(|cell| &cell.probe.name)),

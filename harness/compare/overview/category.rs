@@ -60,12 +60,16 @@ impl ChangeCategory {
         }
 
         let same = earlier.is_some_and(|earlier| earlier.ends_like(result));
+        let nothing_new = earlier.is_some_and(|earlier| {
+            let passes_anew = result.finding.is_none() && earlier.finding.is_some();
+            !passes_anew && !result.findings_dropped && result.findings_since(earlier).is_empty()
+        });
         match verdict {
             Verdict::Flaky => Some(Self::Flaky),
             Verdict::Fixed => Some(Self::Fixed),
-            Verdict::Unexpected if same => Some(Self::Known),
+            Verdict::Unexpected if nothing_new => Some(Self::Known),
             Verdict::Unexpected => Some(Self::New),
-            Verdict::Known if result.by_baseline && compared && !same => Some(Self::New),
+            Verdict::Known if result.by_baseline && compared && !nothing_new => Some(Self::New),
             Verdict::Known => Some(Self::Known),
             Verdict::Expected | Verdict::Skipped if same || earlier.is_none() => None,
             Verdict::Expected | Verdict::Skipped => Self::of_changed(now, before?.verdict()?),

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::is_default;
+use crate::model::findings::Overrun;
 use crate::model::verdict::{ExpectedOutcome, OutcomeMatcher};
 use crate::model::{Cell, Selector, Spec, Target};
 
@@ -23,6 +24,12 @@ pub struct Known {
     pub outcome: Vec<ExpectedOutcome>,
     pub message: Option<String>,
     pub signature: Option<String>,
+    /// The one test that it shows in, by its whole name. Any test, when left out.
+    pub test: Option<String>,
+    /// For a missed bound: the most that the kernel may use before the failure is new.
+    pub at_most: Option<u64>,
+    /// The ids of cells that it does not apply to.
+    pub except: Vec<String>,
     /// It does not show every time, so a pass is no fix.
     pub flaky: bool,
     /// A note or a link, for people.
@@ -31,7 +38,7 @@ pub struct Known {
 
 impl Known {
     pub fn applies_to(&self, cell: &Cell) -> bool {
-        self.selector().selects(cell)
+        self.selector().selects(cell) && !self.except.contains(&cell.id)
     }
 
     pub fn selector(&self) -> Selector<'_> {
@@ -52,9 +59,18 @@ impl Known {
             outcomes: &self.outcome,
             message: self.message.as_deref(),
             signature: self.signature.as_deref(),
+            test: self.test.as_deref(),
+            at_most: self.most_used(),
             step: None,
             status: None,
             flaky: self.flaky,
+            about: self.about.as_deref(),
         }
+    }
+
+    /// The limit on a missed bound. Release 0.1 blessed it only as part of `about`.
+    pub fn most_used(&self) -> Option<u64> {
+        let blessed = self.about.as_deref().and_then(Overrun::parse);
+        self.at_most.or(blessed.map(|overrun| overrun.used))
     }
 }

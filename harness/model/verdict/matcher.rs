@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::text;
+use crate::base::{digest, text};
 use crate::model::config::ExpectedStatus;
-use crate::model::{Outcome, ProcessStatus};
+use crate::model::{Attempt, Finding, Outcome};
 
 /// An outcome, or a class of them, as a probe names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -63,14 +63,8 @@ impl ExpectedOutcome {
 /// What one attempt showed.
 #[derive(Clone, Copy, Debug)]
 pub struct Observation<'a> {
-    pub outcome: Outcome,
-    pub signature: Option<&'a str>,
-    pub summary: &'a str,
+    pub attempt: &'a Attempt,
     pub output: &'a str,
-    /// The step that decided, counted from 1.
-    pub step: u32,
-    /// How that step's process ended, if it ran and ended by itself.
-    pub status: Option<ProcessStatus>,
 }
 
 /// A description that an attempt may fit: an expectation, or a known bug.
@@ -81,20 +75,73 @@ pub struct OutcomeMatcher<'a> {
     /// Text that a failure's output must hold.
     pub message: Option<&'a str>,
     pub signature: Option<&'a str>,
+    pub test: Option<&'a str>,
+    /// The most that a kernel which misses a bound may use.
+    pub at_most: Option<u64>,
     /// The step at which a failure must come.
     pub step: Option<u32>,
     pub status: Option<ExpectedStatus>,
     /// The bug does not show every time, so its absence is no fix.
     pub flaky: bool,
+    /// What people call the bug.
+    pub about: Option<&'a str>,
 }
 
-impl OutcomeMatcher<'_> {
+impl<'a> OutcomeMatcher<'a> {
+    /// Describes the failures with this finding's signature and test.
+    pub fn of(finding: &'a Finding) -> Self {
+        Self {
+            signature: Some(&finding.signature),
+            test: finding.test.as_deref(),
+            at_most: finding.used(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether the attempt fits, by its gravest finding and its whole output.
     pub fn fits(&self, seen: &Observation) -> bool {
-        self.fits_outcome(seen.outcome)
-            && self.fits_message(seen)
-            && self.fits_step(seen)
-            && self.fits_status(seen)
-            && (self.signature.is_none() || self.signature == seen.signature)
+        self.fits_all_but_message(seen, seen.attempt.finding.as_deref()) && self.fits_message(seen)
+    }
+
+    /// Whether one of the attempt's findings fits. Where there are several, the message must be in
+    /// that finding's own words, or one known failure would excuse all the others.
+    pub fn fits_finding(&self, seen: &Observation, finding: &Finding) -> bool {
+        if seen.attempt.other_findings.is_empty() {
+            return self.fits(seen);
+        }
+        let says = |message| finding_says(finding, seen.output, message);
+        self.fits_all_but_message(seen, Some(finding)) && self.message.is_none_or(says)
+    }
+
+    /// `finding` is none for a pass.
+    pub(super) fn fits_all_but_message(
+        &self,
+        seen: &Observation,
+        finding: Option<&Finding>,
+    ) -> bool {
+        if !self.fits_status(seen.attempt) {
+            return false;
+        }
+        let Some(finding) = finding else {
+            let names_a_failure = self.signature.is_some() || self.test.is_some();
+            return self.fits_outcome(Outcome::Pass) && !names_a_failure;
+        };
+
+        let is_within = |most| finding.used().is_some_and(|used| used <= most);
+        self.fits_outcome(finding.outcome)
+            && self.signature.is_none_or(|own| own == finding.signature)
+            && (self.test.is_none() || self.test == finding.test.as_deref())
+            && self.at_most.is_none_or(is_within)
+            && self
+                .step
+                .is_none_or(|own| own == seen.attempt.step_number())
+    }
+
+    fn fits_status(&self, attempt: &Attempt) -> bool {
+        let Some(wanted) = self.status else {
+            return true;
+        };
+        attempt.status().is_some_and(|status| wanted.admits(status))
     }
 
     fn fits_outcome(&self, outcome: Outcome) -> bool {
@@ -104,30 +151,42 @@ impl OutcomeMatcher<'_> {
         self.outcomes.iter().any(|wanted| wanted.admits(outcome))
     }
 
-    fn fits_message(&self, seen: &Observation) -> bool {
+    pub(super) fn fits_message(&self, seen: &Observation) -> bool {
         let Some(message) = self.message else {
             return true;
         };
 
         // `clean` with a message accepts any pass, or a rejection with that message. A pass must
         // show the message only when nothing but a pass is expected.
-        if seen.outcome == Outcome::Pass && self.outcomes != [ExpectedOutcome::Pass] {
+        let attempt = seen.attempt;
+        if attempt.outcome == Outcome::Pass && self.outcomes != [ExpectedOutcome::Pass] {
             return true;
         }
-        seen.summary.contains(message)
-            || lines_without_quoted_source(seen.output).any(|line| line.contains(message))
+        attempt.findings().any(|own| own.summary.contains(message))
+            || output_says(seen.output, message)
+            || attempt.messages_seen.contains(&digest(message.as_bytes()))
+    }
+}
+
+/// Whether the message is in the output, other than in quoted source.
+pub fn output_says(output: &str, message: &str) -> bool {
+    lines_without_quoted_source(output).any(|line| line.contains(message))
+}
+
+/// Whether the message is in the finding's text, or in the lines of output that it points to.
+fn finding_says(finding: &Finding, output: &str, message: &str) -> bool {
+    let mut words = vec![&finding.summary];
+    words.extend(&finding.test);
+    words.extend(&finding.complaint);
+    words.extend(&finding.details);
+    words.extend(&finding.frames);
+    if words.iter().any(|text| text.contains(message)) {
+        return true;
     }
 
-    fn fits_status(&self, seen: &Observation) -> bool {
-        let Some(wanted) = self.status else {
-            return true;
-        };
-        seen.status.is_some_and(|status| wanted.admits(status))
-    }
-
-    fn fits_step(&self, seen: &Observation) -> bool {
-        seen.outcome == Outcome::Pass || self.step.is_none_or(|step| step == seen.step)
-    }
+    let numbered = output.lines().zip(1..);
+    let mut key_lines = numbered.filter(|(_, number)| finding.key_lines.contains(number));
+    key_lines.any(|(line, _)| line.contains(message))
 }
 
 /// A compiler quotes a source line above a caret. Such a line may be the probe's own `message:`,

@@ -2,12 +2,14 @@
 
 mod matcher;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Outcome;
+use super::{Attempt, Finding, Outcome};
+use crate::base::digest;
 
-pub use matcher::{ExpectedOutcome, Observation, OutcomeMatcher};
+pub use matcher::{ExpectedOutcome, Observation, OutcomeMatcher, output_says};
 
 // The order matters: the worst verdict is the smallest.
 #[derive(
@@ -42,13 +44,31 @@ impl Verdict {
     }
 }
 
-/// How the same cell ended in the baseline.
-#[derive(Clone, Copy, Debug)]
-pub struct BaselineResult<'a> {
-    pub outcome: Outcome,
-    pub signature: Option<&'a str>,
-    /// It missed its expectation, and no `known` entry covered it.
-    pub undeclared_failure: bool,
+/// How one finding, or a pass, was judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    /// Nothing excuses it.
+    New,
+    /// A `known` entry or a blessed one covers it.
+    Declared,
+    /// Only the baseline covers it.
+    InBaseline,
+    /// The probe's `expect` allows it.
+    Expected,
+    /// It could not be tried here.
+    Skipped,
+}
+
+impl Standing {
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Self::New => Verdict::Unexpected,
+            Self::Declared | Self::InBaseline => Verdict::Known,
+            Self::Expected => Verdict::Expected,
+            Self::Skipped => Verdict::Skipped,
+        }
+    }
 }
 
 /// Everything that a cell is judged by.
@@ -57,87 +77,197 @@ pub struct Expectations<'a> {
     pub expect: OutcomeMatcher<'a>,
     /// The known bugs that apply to this cell.
     pub known: Vec<OutcomeMatcher<'a>>,
-    pub baseline: Option<BaselineResult<'a>>,
+    /// How the same cell ended in the baseline.
+    pub baseline: Option<&'a Attempt>,
     /// `unsupported` is not acceptable.
     pub required: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Judgement {
     pub verdict: Verdict,
-    /// Only the baseline made the failure known.
-    pub by_baseline: bool,
+    /// One for each finding, the gravest first, or one for a pass.
+    pub standings: Vec<Standing>,
+    /// The tests and checks that were known to fail and did not, while others did.
+    pub fixed: Vec<String>,
+}
+
+/// What a cell's verdict needs to know of one of its attempts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub verdict: Verdict,
+    /// A digest of the tests that failed or the checks that were missed, if there are any.
+    failed_parts: Option<String>,
+}
+
+impl Ending {
+    pub fn of(attempt: &Attempt) -> Self {
+        let parts = attempt.failed_parts();
+        let mut failed_parts = None;
+        if !parts.is_empty() {
+            failed_parts = Some(digest(parts.iter().join("\n").as_bytes()));
+        }
+        Self {
+            outcome: attempt.outcome,
+            verdict: attempt.verdict,
+            failed_parts,
+        }
+    }
 }
 
 impl Expectations<'_> {
+    /// Judges each finding by itself. The attempt is `known` only if none of them is new.
     pub fn judge(&self, seen: &Observation) -> Judgement {
-        if let Some(verdict) = self.verdict_unless_undeclared_failure(seen) {
-            return Judgement {
-                verdict,
-                by_baseline: false,
-            };
+        let attempt = seen.attempt;
+        let mut standings = Vec::new();
+        for finding in attempt.findings() {
+            standings.push(self.standing_of_finding(seen, finding));
+        }
+        if standings.is_empty() {
+            standings.push(self.standing_of_pass(seen));
         }
 
-        let by_baseline = self.baseline.is_some_and(|before| before.ended_like(seen));
-        let verdict = if by_baseline {
-            Verdict::Known
-        } else {
+        let has = |standing| standings.contains(&standing);
+        let is_known = has(Standing::Declared) || has(Standing::InBaseline);
+
+        let mut fixed = Vec::new();
+        if attempt.finding.is_some() && attempt.lists_every_failed_part() {
+            fixed = self.fixed_declared_parts(attempt);
+            // Entries that cover every finding outrank the baseline, so that blessing settles it.
+            if has(Standing::InBaseline) || has(Standing::New) {
+                fixed.append(&mut self.fixed_baseline_parts(attempt));
+            }
+        }
+
+        let verdict = if has(Standing::New) || (is_known && attempt.findings_dropped) {
             Verdict::Unexpected
+        } else if is_known && fixed.is_empty() {
+            Verdict::Known
+        } else if is_known {
+            Verdict::Fixed
+        } else if has(Standing::Skipped) {
+            Verdict::Skipped
+        } else if self.should_have_failed(attempt) {
+            Verdict::Fixed
+        } else {
+            Verdict::Expected
         };
         Judgement {
             verdict,
-            by_baseline,
+            standings,
+            fixed: fixed.into_iter().unique().collect(),
         }
     }
 
-    /// None if the probe was tested, missed its expectation, and no known bug covers that.
-    fn verdict_unless_undeclared_failure(&self, seen: &Observation) -> Option<Verdict> {
-        let is_unsupported = seen.outcome == Outcome::Unsupported;
-        if seen.outcome == Outcome::Broken || (is_unsupported && self.required) {
-            return Some(Verdict::Unexpected);
-        }
-
+    fn standing_of_pass(&self, seen: &Observation) -> Standing {
+        let passed_before = self.baseline.is_some_and(|old| old.finding.is_none());
         if self.known.iter().any(|known| known.fits(seen)) {
-            return Some(Verdict::Known);
+            Standing::Declared
+        } else if self.expect.fits(seen) {
+            Standing::Expected
+        } else if passed_before {
+            Standing::InBaseline
+        } else {
+            Standing::New
+        }
+    }
+
+    fn standing_of_finding(&self, seen: &Observation, finding: &Finding) -> Standing {
+        let is_unsupported = finding.outcome == Outcome::Unsupported;
+        if finding.outcome == Outcome::Broken || (is_unsupported && self.required) {
+            return Standing::New;
         }
 
-        if self.expect.fits(seen) {
-            if self.should_have_failed(seen) {
-                return Some(Verdict::Fixed);
-            }
-            return Some(Verdict::Expected);
+        let mut known = self.known.iter();
+        if known.any(|known| known.fits_finding(seen, finding)) {
+            return Standing::Declared;
+        }
+        if self.expect.fits_all_but_message(seen, Some(finding)) && self.expect.fits_message(seen) {
+            return Standing::Expected;
         }
 
-        if is_unsupported {
+        // Without a GPU, whatever else fails may fail for that reason.
+        if is_unsupported || seen.attempt.no_device {
             // Losing the support that the baseline had is a regression.
-            let was_tested = self
-                .baseline
-                .is_some_and(|before| before.outcome.is_tested());
+            let was_tested = self.baseline.is_some_and(|old| old.outcome.is_tested());
             if was_tested {
-                return Some(Verdict::Unexpected);
+                return Standing::New;
             }
-            return Some(Verdict::Skipped);
+            return Standing::Skipped;
         }
-        None
+
+        let mut earlier = self.baseline.iter().flat_map(|old| old.findings());
+        if earlier.any(|old| old.covers(finding)) {
+            Standing::InBaseline
+        } else {
+            Standing::New
+        }
+    }
+
+    /// The tests and checks that an entry says fail every time, and that did not fail.
+    fn fixed_declared_parts(&self, attempt: &Attempt) -> Vec<String> {
+        let failing = attempt.failed_parts();
+        let mut fixed = Vec::new();
+        for known in self.known.iter().filter(|known| !known.flaky) {
+            if let Some(test) = known.test {
+                if !failing.contains(test) {
+                    fixed.push(test.to_owned());
+                }
+            } else if let Some(signature) = known.signature
+                && attempt.missed_checks()
+                && attempt.findings().all(|own| own.signature != signature)
+            {
+                fixed.push(known.about.unwrap_or(signature).to_owned());
+            }
+        }
+        fixed
+    }
+
+    /// The tests and checks that failed undeclared in the baseline, and did not fail now.
+    fn fixed_baseline_parts(&self, attempt: &Attempt) -> Vec<String> {
+        let Some(before) = self.baseline else {
+            return Vec::new();
+        };
+        let failing = attempt.failed_parts();
+        let is_flaky = |part| {
+            let mut flaky = self.known.iter().filter(|known| known.flaky);
+            flaky.any(|known| known.test.or(known.signature) == Some(part))
+        };
+
+        let mut fixed = Vec::new();
+        for (finding, standing) in before.judged_findings() {
+            if matches!(standing, Standing::New | Standing::InBaseline)
+                && let Some(part) = before.part_of(finding)
+                && !failing.contains(part)
+                && !is_flaky(part)
+            {
+                fixed.push(finding.test.as_ref().unwrap_or(&finding.summary).clone());
+            }
+        }
+        fixed
     }
 
     /// Whether a known bug or the baseline predicted a failure that this attempt does not show.
-    fn should_have_failed(&self, seen: &Observation) -> bool {
+    fn should_have_failed(&self, attempt: &Attempt) -> bool {
         let has_steady_bug = self.known.iter().any(|known| !known.flaky);
         let failed_in_baseline = self.baseline.is_some_and(|before| {
-            before.undeclared_failure && before.outcome.is_tested() && !before.ended_like(seen)
+            let was_undeclared = before.by_baseline || before.verdict == Verdict::Unexpected;
+            was_undeclared && before.outcome.is_tested() && !before.ends_like(attempt)
         });
         has_steady_bug || failed_in_baseline
     }
 
     /// The verdict on a cell from those on its attempts, which are never empty.
-    pub fn overall(&self, attempts: &[(Outcome, Verdict)]) -> Verdict {
-        let verdicts = || attempts.iter().map(|(_, verdict)| *verdict);
+    pub fn overall(&self, attempts: &[Ending]) -> Verdict {
+        let verdicts = || attempts.iter().map(|ending| ending.verdict);
         let all_are = |wanted| verdicts().all(|verdict| verdict == wanted);
         let worst = verdicts().min().unwrap_or(Verdict::Unexpected);
 
-        let is_steady = attempts.windows(2).all(|pair| pair[0] == pair[1]);
-        if is_steady || all_are(Verdict::Unexpected) {
+        let is_steady = attempts.iter().all_equal();
+        let parts = attempts.iter().map(|ending| &ending.failed_parts);
+        let same_parts_fail = parts.flatten().all_equal();
+        if is_steady || (same_parts_fail && all_are(Verdict::Unexpected)) {
             return worst;
         }
 
@@ -150,31 +280,25 @@ impl Expectations<'_> {
     }
 }
 
-impl BaselineResult<'_> {
-    fn ended_like(&self, seen: &Observation) -> bool {
-        self.outcome == seen.outcome && self.signature == seen.signature
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::Outcome::*;
     use super::*;
 
     /// Every failure in these tests has the same signature.
-    fn signature(outcome: Outcome) -> Option<&'static str> {
-        if outcome == Pass { None } else { Some("sig") }
+    fn ended(outcome: Outcome, verdict: Verdict) -> Attempt {
+        let fields = serde_json::json!({ "outcome": outcome, "signature": "sig", "summary": "" });
+        let finding: Finding = serde_json::from_value(fields).unwrap();
+        let finding = if outcome == Pass { None } else { Some(finding) };
+        Attempt {
+            verdict,
+            ..Attempt::new("cell", finding)
+        }
     }
 
-    fn seen(outcome: Outcome, output: &str) -> Observation<'_> {
-        Observation {
-            outcome,
-            signature: signature(outcome),
-            summary: "",
-            output,
-            step: 1,
-            status: None,
-        }
+    fn verdict_on(expectations: &Expectations, outcome: Outcome, output: &str) -> Verdict {
+        let attempt = ended(outcome, Verdict::Unexpected);
+        expectations.judge(&attempt.observation(output)).verdict
     }
 
     fn expecting(outcomes: &[ExpectedOutcome]) -> Expectations<'_> {
@@ -188,14 +312,14 @@ mod tests {
     }
 
     fn verdict(expectations: &Expectations, outcome: Outcome) -> Verdict {
-        expectations.judge(&seen(outcome, "")).verdict
+        verdict_on(expectations, outcome, "")
     }
 
     #[test]
     fn an_expected_rejection_matches_only_that_rejection() {
         let mut expectations = expecting(&[ExpectedOutcome::Rejected]);
         expectations.expect.message = Some("InvalidIRError");
-        let judge = |outcome, output| expectations.judge(&seen(outcome, output)).verdict;
+        let judge = |outcome, output| verdict_on(&expectations, outcome, output);
 
         let message = "ERROR: InvalidIRError: x";
         let only_quoted = "a.ll:1:1: error: x\n; message: InvalidIRError\n  ^";
@@ -226,12 +350,12 @@ mod tests {
     #[test]
     fn against_a_baseline_only_changes_fail() {
         let against = |before: Outcome, now| {
+            let before = match before {
+                Pass => ended(Pass, Verdict::Expected),
+                failure => ended(failure, Verdict::Unexpected),
+            };
             let mut expectations = expecting(&[ExpectedOutcome::Pass]);
-            expectations.baseline = Some(BaselineResult {
-                outcome: before,
-                signature: signature(before),
-                undeclared_failure: before != Pass,
-            });
+            expectations.baseline = Some(&before);
             verdict(&expectations, now)
         };
 
@@ -247,14 +371,18 @@ mod tests {
     #[test]
     fn attempts_that_disagree_are_flaky() {
         let expectations = expecting(&[ExpectedOutcome::Pass]);
+        let overall = |attempts: &[(Outcome, Verdict)]| {
+            let ending = |&(outcome, verdict)| Ending::of(&ended(outcome, verdict));
+            expectations.overall(&attempts.iter().map(ending).collect_vec())
+        };
         let pass = (Pass, Verdict::Expected);
         let crash = (Crash, Verdict::Unexpected);
 
-        assert_eq!(expectations.overall(&[crash, pass]), Verdict::Flaky);
-        assert_eq!(expectations.overall(&[crash, crash]), Verdict::Unexpected);
-        assert_eq!(expectations.overall(&[pass, pass]), Verdict::Expected);
+        assert_eq!(overall(&[crash, pass]), Verdict::Flaky);
+        assert_eq!(overall(&[crash, crash]), Verdict::Unexpected);
+        assert_eq!(overall(&[pass, pass]), Verdict::Expected);
         assert_eq!(
-            expectations.overall(&[(Crash, Verdict::Known), (Pass, Verdict::Fixed)]),
+            overall(&[(Crash, Verdict::Known), (Pass, Verdict::Fixed)]),
             Verdict::Flaky
         );
     }

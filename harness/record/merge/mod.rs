@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::{CellResult, Header, Run, Writer, baseline, blobs};
 use crate::classify::rules;
-use crate::model::verdict::BaselineResult;
+use crate::model::Attempt;
 use crate::model::{FactsLine, Verdict};
 use crate::plan::shard::{Part, Sharding};
 
@@ -211,7 +211,7 @@ impl Merger {
 
 impl MergedCell<'_> {
     /// An attempt whose output is lost is written all the same, with a note.
-    fn write_attempts(&self, writer: &mut Writer, before: Option<BaselineResult>) -> Result<()> {
+    fn write_attempts(&self, writer: &mut Writer, before: Option<&Attempt>) -> Result<()> {
         let mut result = CellResult {
             cell: self.result.cell.clone(),
             attempts: self.result.attempts.clone(),

@@ -13,6 +13,7 @@ use crate::base::{files, text};
 use crate::compare::overview::{ChangeCategory, Overview, clip};
 use crate::model::{Attempt, FailedStep, Finding, Outcome, ProbeFile};
 use crate::record::{CellResult, RepeatCommand, Run, blobs};
+use crate::report::json::JudgedJson;
 use crate::report::test_case::exit_status;
 
 /// A chunk ends at this many cells, or at this many bytes of output and source.
@@ -127,6 +128,8 @@ struct Detail<'r> {
 #[derive(Serialize)]
 struct Ending<'r> {
     finding: Option<&'r Finding>,
+    findings: Vec<JudgedJson<'r>>,
+    fixed: &'r [String],
     status: Option<String>,
     step: Option<&'r FailedStep>,
     cpu: f64,
@@ -158,6 +161,8 @@ impl<'r> Chunk<'r> {
     fn add_cell(&mut self, run: &'r Run, recorded: &'r CellResult) {
         let ending = recorded.result().map(|result| Ending {
             finding: result.finding.as_deref(),
+            findings: JudgedJson::all_of(recorded),
+            fixed: &result.fixed,
             status: exit_status(result),
             step: result.step.as_ref(),
             cpu: result.cpu_seconds,

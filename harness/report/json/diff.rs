@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::run::FindingJson;
 use crate::compare::diff::{CellChange, ChangeKind, Diff, FactDifference, results};
 use crate::model::Outcome;
 
@@ -34,7 +35,7 @@ impl<'a> Document<'a> {
     }
 }
 
-/// Its lists have one item per run, which is null where the run has no result for the cell.
+/// Its first three lists have one item per run, which is null where the run lacks the cell.
 #[derive(Serialize)]
 struct ChangeJson<'a> {
     id: &'a str,
@@ -43,6 +44,9 @@ struct ChangeJson<'a> {
     ids: Vec<Option<&'a str>>,
     signatures: Vec<Option<&'a str>>,
     source_differs: bool,
+    /// Tests and checks, in any later run against the first.
+    newly_failing: Vec<FindingJson<'a>>,
+    fixed: Vec<FindingJson<'a>>,
 }
 
 impl<'a> ChangeJson<'a> {
@@ -58,6 +62,13 @@ impl<'a> ChangeJson<'a> {
                 .collect(),
             signatures: results(cells).map(|result| result?.signature()).collect(),
             source_differs: change.source_differs,
+            newly_failing: change
+                .newly_failing
+                .iter()
+                .copied()
+                .map(FindingJson::of)
+                .collect(),
+            fixed: change.fixed.iter().copied().map(FindingJson::of).collect(),
         }
     }
 }

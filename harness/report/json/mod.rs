@@ -6,4 +6,4 @@ mod printer;
 mod run;
 
 pub use printer::{print, print_unmasked};
-pub use run::{CellJson, Document, facts};
+pub use run::{CellJson, Document, JudgedJson, facts};

@@ -25,10 +25,51 @@ pub struct CellJson<'a> {
     exit: Option<i32>,
     signal: Option<i32>,
     seconds: Option<f64>,
+    /// Every failed test and missed check, the gravest first.
+    findings: Vec<JudgedJson<'a>>,
     #[serde(flatten)]
     finished: Option<Finished<'a>>,
     #[serde(flatten)]
     detail: Option<Detail<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct FindingJson<'a> {
+    outcome: Outcome,
+    signature: &'a str,
+    summary: &'a str,
+    test: Option<&'a str>,
+}
+
+impl<'a> FindingJson<'a> {
+    pub fn of(finding: &'a Finding) -> Self {
+        Self {
+            outcome: finding.outcome,
+            signature: &finding.signature,
+            summary: &finding.summary,
+            test: finding.test.as_deref(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct JudgedJson<'a> {
+    #[serde(flatten)]
+    finding: FindingJson<'a>,
+    verdict: Verdict,
+}
+
+impl<'a> JudgedJson<'a> {
+    pub fn all_of(recorded: &'a CellResult) -> Vec<Self> {
+        let mut findings = Vec::new();
+        for judged in recorded.findings() {
+            findings.push(Self {
+                finding: FindingJson::of(judged.finding),
+                verdict: judged.verdict,
+            });
+        }
+        findings
+    }
 }
 
 /// The fields that only a finished cell has.
@@ -44,6 +85,8 @@ struct Finished<'a> {
     rate: f64,
     reused: bool,
     notes: &'a [String],
+    /// The tests and checks that were known to fail and did not, while others did.
+    fixed: &'a [String],
 }
 
 /// What `show --cell` adds.
@@ -77,6 +120,7 @@ impl<'a> CellJson<'a> {
             exit: None,
             signal: None,
             seconds: None,
+            findings: Vec::new(),
             finished: None,
             detail: None,
         }
@@ -94,6 +138,7 @@ impl<'a> CellJson<'a> {
             exit: result.exit,
             signal: result.signal,
             seconds: Some(result.seconds),
+            findings: JudgedJson::all_of(recorded),
             finished: Some(Finished::of(recorded, result)),
             ..planned
         }
@@ -114,6 +159,7 @@ impl<'a> Finished<'a> {
             rate: alike as f64 / attempts as f64,
             reused: result.reused,
             notes: &result.notes,
+            fixed: &result.fixed,
         }
     }
 }

@@ -176,6 +176,9 @@ fn card_item(card: &Card) -> String {
     }
     text += &format!(": {}\\\n  ", code(&card.summary));
 
+    if !card.others.shown.is_empty() {
+        text += &format!("also {}\\\n  ", card.others.join(code));
+    }
     text += &card.probes.join(code);
     text += &names_after(" on ", &card.toolchains);
     text += &names_after(" for ", &card.targets);

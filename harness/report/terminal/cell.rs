@@ -1,5 +1,7 @@
 //! One cell in full.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use bytesize::ByteSize;
 use itertools::Itertools;
@@ -29,8 +31,22 @@ pub fn cell(page: &mut Page, run: &Run, recorded: &CellResult) -> Result<()> {
     page.add(Tone::of(Some(verdict)), format!("  {outcome} ({verdict})"));
     page.line(Tone::Plain, format!("; it expects {expectation}"));
     if let Some(finding) = &result.finding {
-        page.wrapped(Tone::Plain, 2, &finding.summary);
+        page.wrapped(Tone::Plain, 2, finding.title());
         understanding(page, 2, finding);
+    }
+    for other in recorded.findings().iter().skip(1) {
+        let finding = other.finding;
+        let heading = format!(
+            "{} ({}): {}",
+            finding.outcome,
+            other.verdict,
+            finding.title()
+        );
+        page.wrapped(Tone::of(Some(other.verdict)), 2, heading);
+        understanding(page, 4, finding);
+    }
+    for part in &result.fixed {
+        page.wrapped(Tone::Good, 2, format!("fixed: {part}"));
     }
     page.wrapped(Tone::Plain, 2, ending_and_cost(recorded, result));
     for note in &result.notes {
@@ -38,7 +54,7 @@ pub fn cell(page: &mut Page, run: &Run, recorded: &CellResult) -> Result<()> {
     }
     page.end();
 
-    output(page, &run.output(result)?, result.finding.as_deref());
+    output(page, &run.output(result)?, result);
 
     let repeat = RepeatCommand::of(&run.header, cell);
     page.line(Tone::Strong, "repeat it:");
@@ -89,10 +105,11 @@ fn ending_and_cost(recorded: &CellResult, result: &Attempt) -> String {
     parts.join(", ")
 }
 
-/// The output behind a bar, with the finding's key lines marked.
-fn output(page: &mut Page, output: &str, finding: Option<&Finding>) {
+/// The output behind a bar, with the findings' key lines marked.
+fn output(page: &mut Page, output: &str, result: &Attempt) {
+    let key_lines: HashSet<_> = result.findings().flat_map(|own| &own.key_lines).collect();
     for (line, number) in text::plain(output).lines().zip(1..) {
-        if finding.is_some_and(|finding| finding.key_lines.contains(&number)) {
+        if key_lines.contains(&number) {
             page.add(Tone::Faint, "> | ").line(Tone::Strong, line);
         } else {
             page.add(Tone::Faint, "  | ").line(Tone::Plain, line);

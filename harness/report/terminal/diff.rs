@@ -6,7 +6,7 @@ use super::limit;
 use crate::base::quote;
 use crate::base::text::count;
 use crate::compare::diff::{CellChange, ChangeKind, Diff, FactDifference};
-use crate::model::FactKind;
+use crate::model::{FactKind, Finding};
 use crate::record::{CellResult, Run};
 use crate::report::page::{COLUMN_GAP, Page, TableRow, Tone, printable, truncate};
 
@@ -105,12 +105,29 @@ fn changes_of_one_kind(page: &mut Page, changes: &[CellChange], all: bool) {
                 page.wrapped(Tone::Faint, 4, format!("{} {ending}", letter(index)));
             }
         }
+        parts(page, Tone::Bad, "newly fails", &change.newly_failing, all);
+        parts(page, Tone::Good, "fixed", &change.fixed, all);
     }
     if changes.len() > limit {
         let more = changes.len() - limit;
         page.line(Tone::Faint, format!("  and {more} more; --all shows them"));
     }
     page.end();
+}
+
+/// One line for each test or check.
+fn parts(page: &mut Page, tone: Tone, label: &str, findings: &[&Finding], all: bool) {
+    let limit = limit(all, MAX_CHANGES);
+    for finding in findings.iter().take(limit) {
+        page.wrapped(tone, 4, format!("{label}: {}", finding.title()));
+    }
+    if findings.len() > limit {
+        let more = findings.len() - limit;
+        page.line(
+            Tone::Faint,
+            format!("    and {more} more; --all shows them"),
+        );
+    }
 }
 
 /// How a changed cell ended in one run, if it did.
@@ -129,10 +146,13 @@ fn ending(change: &CellChange, recorded: &CellResult) -> Option<String> {
     }
 
     if let Some(finding) = &result.finding {
-        text += &format!(": {}", finding.summary);
+        text += &format!(": {}", finding.title());
         if change.kind == ChangeKind::Signature {
             text += &format!(" [{}]", finding.signature);
         }
+    }
+    if !result.other_findings.is_empty() {
+        text += &format!(" (and {} more)", result.other_findings.len());
     }
     Some(text)
 }

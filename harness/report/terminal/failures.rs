@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
-use indexmap::IndexMap;
+use indexmap::map::Entry;
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use super::{limit, understanding};
 use crate::base::text::count;
 use crate::compare::overview::Few;
-use crate::model::{Attempt, Cell, Finding, Outcome, Verdict};
+use crate::model::{Attempt, Cell, Finding, Verdict};
 use crate::record::{CellResult, RepeatCommand, Run};
 use crate::report::page::{Page, Tone, printable};
 
@@ -20,13 +21,16 @@ const MAX_PROBES: usize = 4;
 const MAX_NAMES: usize = 8;
 const MAX_KEY_LINES: usize = 6;
 
-/// The cells that have the same verdict and signature.
+/// The findings that have the same verdict and signature.
+#[derive(Clone)]
 struct Cause<'r> {
     verdict: Verdict,
     /// The first cell stands for them all.
     first: &'r CellResult,
     result: &'r Attempt,
+    finding: Option<&'r Finding>,
     cells: Vec<&'r Cell>,
+    tests: IndexSet<&'r str>,
 }
 
 pub fn list(page: &mut Page, run: &Run, all: bool) {
@@ -58,19 +62,14 @@ pub fn list(page: &mut Page, run: &Run, all: bool) {
 fn causes(run: &Run) -> Vec<Cause<'_>> {
     let mut causes = IndexMap::new();
     for recorded in &run.cells {
-        let (Some(result), Some(verdict)) = (recorded.result(), recorded.verdict()) else {
-            continue;
-        };
-        let failed = result.finding.is_some() && verdict != Verdict::Skipped;
-        if failed || verdict.is_red() {
-            let new = Cause {
-                verdict,
-                first: recorded,
-                result,
-                cells: Vec::new(),
-            };
-            let cause = causes.entry((verdict, result.signature())).or_insert(new);
-            cause.cells.push(&recorded.cell);
+        for own in causes_in(recorded) {
+            let signature = own.finding.map(|finding| &finding.signature);
+            match causes.entry((own.verdict, signature)) {
+                Entry::Occupied(entry) => Cause::absorb(entry.into_mut(), own),
+                Entry::Vacant(entry) => {
+                    entry.insert(own);
+                }
+            }
         }
     }
     causes
@@ -79,17 +78,73 @@ fn causes(run: &Run) -> Vec<Cause<'_>> {
         .collect()
 }
 
-impl Cause<'_> {
+/// One for each of the cell's findings. If it is red for none of them, there is one for that too.
+fn causes_in(recorded: &CellResult) -> Vec<Cause<'_>> {
+    let (Some(result), Some(verdict)) = (recorded.result(), recorded.verdict()) else {
+        return Vec::new();
+    };
+    let findings = recorded.findings();
+    let whole_cell = Cause {
+        verdict,
+        first: recorded,
+        result,
+        finding: result.finding.as_deref(),
+        cells: vec![&recorded.cell],
+        tests: findings
+            .iter()
+            .filter_map(|own| own.finding.test.as_deref())
+            .collect(),
+    };
+    if findings.len() <= 1 && result.fixed.is_empty() {
+        let failed = result.finding.is_some() && verdict != Verdict::Skipped;
+        if failed || verdict.is_red() {
+            return vec![whole_cell];
+        }
+        return Vec::new();
+    }
+
+    let mut causes = Vec::new();
+    for judged in findings
+        .iter()
+        .filter(|own| own.verdict != Verdict::Skipped)
+    {
+        causes.push(Cause {
+            verdict: judged.verdict,
+            result: judged.attempt,
+            finding: Some(judged.finding),
+            tests: IndexSet::from_iter(judged.finding.test.as_deref()),
+            ..whole_cell.clone()
+        });
+    }
+    if verdict == Verdict::Fixed {
+        causes.push(Cause {
+            finding: None,
+            tests: result.fixed.iter().map(String::as_str).collect(),
+            ..whole_cell
+        });
+    } else if verdict.is_red() && !causes.iter().any(|cause| cause.verdict.is_red()) {
+        causes.push(whole_cell);
+    }
+    causes
+}
+
+impl<'r> Cause<'r> {
+    fn absorb(&mut self, mut other: Self) {
+        self.cells.append(&mut other.cells);
+        self.tests.append(&mut other.tests);
+    }
+
     fn draw(&self, page: &mut Page, run: &Run) {
         page.wrapped(Tone::of(Some(self.verdict)), 0, self.heading());
         self.draw_probes(page);
+        self.draw_tests(page);
         if let Some(remark) = self.remark() {
             page.wrapped(Tone::Plain, 2, remark);
         }
         if let Some(step) = &self.result.step {
             page.line(Tone::Plain, format!("  at step {step}"));
         }
-        if let Some(finding) = &self.result.finding {
+        if let Some(finding) = self.finding {
             self.draw_key_lines(page, run, finding);
             understanding(page, 2, finding);
         }
@@ -104,26 +159,57 @@ impl Cause<'_> {
         let outcome = self.result.outcome;
         if verdict == Verdict::Fixed {
             format!("fixed: a known failure is gone, and the outcome is {outcome}")
-        } else if outcome == Outcome::Pass && self.result.summary().is_empty() {
-            format!("{verdict} pass")
+        } else if let Some(finding) = self.finding {
+            format!("{verdict} {}: {}", finding.outcome, finding.summary)
+        } else if let Some(summary) = &self.result.pass_summary {
+            format!("{verdict} pass: {summary}")
         } else {
-            format!("{verdict} {outcome}: {}", self.result.summary())
+            format!("{verdict} pass")
         }
     }
 
     fn remark(&self) -> Option<String> {
         let cell = &self.first.cell;
         match self.verdict {
-            Verdict::Flaky => {
-                let outcome = self.result.outcome;
-                let (alike, attempts) = self.first.rate();
-                Some(format!("{outcome} in {alike} of {attempts} attempts"))
+            Verdict::Flaky => Some(self.rate()),
+            Verdict::Unexpected if self.result.findings_dropped => {
+                Some("some of its findings may be lost, so it cannot be known".to_owned())
             }
             Verdict::Fixed => Some("drop its `known` entry, or run again with --bless".to_owned()),
             Verdict::Unexpected if cell.probe.config.expect.is_some() => {
                 Some(format!("it expects {}", cell.describe_expectation()))
             }
             _ => None,
+        }
+    }
+
+    fn rate(&self) -> String {
+        let mut outcome = self.result.outcome;
+        let (mut alike, attempts) = self.first.rate();
+        if let Some(finding) = self.finding
+            && self.result.part_of(finding).is_some()
+        {
+            outcome = finding.outcome;
+            alike = self
+                .first
+                .counted()
+                .filter(|own| own.shows(finding))
+                .count();
+        }
+        format!("{outcome} in {alike} of {attempts} attempts")
+    }
+
+    fn draw_tests(&self, page: &mut Page) {
+        let label = match self.verdict {
+            Verdict::Fixed if self.finding.is_none() => "gone:",
+            _ => "in",
+        };
+        for test in self.tests.iter().take(MAX_NAMES) {
+            page.wrapped(Tone::Plain, 2, format!("{label} {test}"));
+        }
+        if self.tests.len() > MAX_NAMES {
+            let more = count(self.tests.len() - MAX_NAMES, "more test");
+            page.line(Tone::Plain, format!("  and {more}"));
         }
     }
 

@@ -54,6 +54,7 @@ impl RunningAttempt<'_> {
             stdout: step.stdout.as_ref().map(file),
             stderr: step.stderr.as_ref().map(file),
             rules: self.runner.settings.rules.clone(),
+            uncut_limit: self.uncut_limit(),
             preload: setup.tool_file.clone().filter(|_| is_forked),
             writable: None,
         };

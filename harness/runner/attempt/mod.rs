@@ -1,7 +1,9 @@
 //! One attempt at one cell, and the repeats that make sure of its result.
 
+mod check;
 mod cleaned;
 mod code;
+mod findings;
 mod foreign;
 mod inputs;
 mod job;

@@ -41,6 +41,8 @@ pub struct RunningAttempt<'a> {
     /// The jobs that have run.
     pub(super) jobs: Vec<Job>,
     pub(super) output: String,
+    /// What the steps that passed printed, uncut, for `check:`. `None` if it was too large.
+    pub(super) printed: Option<String>,
     pub(super) starved: bool,
     /// One of its processes may still be alive.
     pub(super) stuck: bool,
@@ -117,6 +119,7 @@ impl<'a> RunningAttempt<'a> {
             timeout: timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
             jobs: Vec::new(),
             output: String::new(),
+            printed: Some(String::new()),
             starved: false,
             stuck: false,
         }
@@ -215,10 +218,12 @@ fn mask_secrets(result: &mut AttemptWithOutput, mask: &Mask) {
         }
     }
 
-    if let Some(finding) = &mut attempt.finding {
-        **finding = Finding {
+    for finding in attempt.findings_mut() {
+        // A test's name is part of the finding's identity, so an everyday word in it stays.
+        *finding = Finding {
             signature: finding.signature.clone(),
-            ..secrets::masked(&**finding, mask)
+            test: finding.test.as_ref().map(|test| mask.all_but_words(test)),
+            ..secrets::masked(&*finding, mask)
         };
     }
 }

@@ -1,26 +1,45 @@
 //! Recording a run's failures as known.
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
-use crate::base::files::write_atomic;
 use crate::base::paths;
 use crate::base::text::count;
-use crate::model::{Events, Outcome, Verdict};
-use crate::plan::bless::Blessed;
+use crate::model::config::Known;
+use crate::model::findings::Overrun;
+use crate::model::verdict::{Ending, Observation, Standing};
+use crate::model::{Attempt, Events, Finding, Outcome, Verdict};
+use crate::plan::bless::{Blessed, Revision, Revisions, entry_for, is_only_for};
 use crate::record::{CellResult, Run};
 
 /// Writes the run's failures to its file of known ones. Returns whether it would now be green.
 pub fn bless(run: &Run, events: &Events) -> Result<bool> {
     let path = run.header.options.known.as_deref();
-    let mut blessed = Blessed::read(path.context("the run names no file of known failures")?)?;
+    let before = Blessed::read(path.context("the run names no file of known failures")?)?;
 
-    let mut still_red = 0;
-    for result in &run.cells {
-        if !bless_cell(&mut blessed, run, result)? {
-            still_red += 1;
+    let finished = run.cells.iter().filter(|result| result.result().is_some());
+    let (telling, silent): (Vec<_>, Vec<_>) = finished.partition(|result| can_be_blessed(result));
+    let by_probe = telling
+        .into_iter()
+        .into_group_map_by(|result| &result.cell.probe.name);
+
+    let is_red = |result: &&&CellResult| result.verdict().is_some_and(Verdict::is_red);
+    let mut still_red = silent.iter().filter(is_red).count();
+    let mut revisions = Revisions::new();
+    for (probe, results) in by_probe {
+        let mut cells = Vec::new();
+        for result in results {
+            cells.push(RanCell::read(run, result)?);
         }
+
+        let revision = revise(before.of(&cells[0].result.cell), &cells);
+        let entries = revision.entries();
+        still_red += cells.iter().filter(|cell| cell.is_red(&entries)).count();
+        revisions.insert(probe.clone(), revision);
     }
-    write_atomic(&blessed.path, blessed.render()?.as_bytes())?;
+
+    let blessed = before.revised(&revisions)?;
+    blessed.write()?;
 
     let entries = count(blessed.len(), "known failure");
     events.say(format!(
@@ -29,8 +48,8 @@ pub fn bless(run: &Run, events: &Events) -> Result<bool> {
     ));
     if still_red > 0 {
         events.say(format!(
-            "{} cannot be blessed: mend the broken toolchain, or the probe's own `expect` or \
-             `known`",
+            "{} cannot be blessed: mend the broken toolchain, the probe's own `expect` or \
+             `known`, or what the cell's note says",
             count(still_red, "cell")
         ));
     }
@@ -40,37 +59,167 @@ pub fn bless(run: &Run, events: &Events) -> Result<bool> {
     Ok(still_red == 0 && run.is_complete() && something_ran)
 }
 
-/// Updates one cell's entries. Returns false if the cell stays red.
-fn bless_cell(blessed: &mut Blessed, run: &Run, result: &CellResult) -> Result<bool> {
-    let cell = &result.cell;
-    let Some(attempt) = result.result() else {
-        return Ok(true);
-    };
+/// A cell that did not really run says nothing about the bugs that were blessed for it. Nor does
+/// one whose findings are not all there.
+fn can_be_blessed(result: &CellResult) -> bool {
+    let did_not_run = result.result().is_none_or(|attempt| {
+        attempt.outcome == Outcome::Broken
+            || attempt.no_device
+            || attempt.verdict == Verdict::Skipped
+    });
+    !did_not_run && result.counted().all(|attempt| !attempt.findings_dropped)
+}
 
-    // A cell that did not really run says nothing about the bug that was blessed for it.
-    let did_not_run = attempt.outcome == Outcome::Broken
-        || attempt.no_device
-        || attempt.verdict == Verdict::Skipped;
-    if did_not_run {
-        return Ok(!attempt.verdict.is_red());
-    }
-
-    let mut entries = blessed.of(cell).iter();
-    let is_blessed_as_flaky = entries.any(|known| known.flaky && known.applies_to(cell));
-    if is_blessed_as_flaky && !attempt.verdict.is_red() {
-        return Ok(true);
-    }
-
-    blessed.forget(cell);
-    let output = run.output(attempt)?;
-    let expectations = cell.expectations(&[], false);
-    let unblessed = expectations.judge(&attempt.observation(&output)).verdict;
-    match &attempt.finding {
-        Some(finding) if matches!(unblessed, Verdict::Unexpected | Verdict::Skipped) => {
-            let is_flaky = result.verdict() == Some(Verdict::Flaky);
-            blessed.add(cell, finding, is_flaky);
-            Ok(true)
+/// What becomes of one probe's entries, given those of its cells that ran.
+fn revise(entries: &[Known], cells: &[RanCell]) -> Revision {
+    let mut revision = Revision::default();
+    let mut removed = Vec::new();
+    for known in entries {
+        let revised = revise_entry(known, cells);
+        if revised.is_none() {
+            removed.push(known);
         }
-        _ => Ok(!unblessed.is_red()),
+        revision.existing.push(revised);
+    }
+
+    let kept = revision.entries();
+    for cell in cells {
+        for mut known in cell.missing_entries(&kept) {
+            let mut earlier = removed
+                .iter()
+                .filter(|old| old.applies_to(&cell.result.cell));
+            if let Some(old) = earlier.find(|old| note_still_holds(old, &known)) {
+                known.about.clone_from(&old.about);
+            }
+            revision.added.push(known);
+        }
+    }
+    revision
+}
+
+/// An entry that is no longer true of a cell is removed if it is for that cell alone. One that
+/// covers other cells too stays true for those.
+fn revise_entry(known: &Known, cells: &[RanCell]) -> Option<Known> {
+    let mut revised = known.clone();
+    // A bug that comes and goes is not fixed by staying away once.
+    if known.flaky {
+        return Some(revised);
+    }
+
+    for ran in cells {
+        let cell = &ran.result.cell;
+        if !known.applies_to(cell) {
+            continue;
+        }
+        let is_true = ran.bears_out(known);
+        if is_only_for(known, cell) {
+            if !is_true || ran.is_more_exact_than(known) {
+                return None;
+            }
+        } else if !is_true {
+            revised.except.push(cell.id.clone());
+        }
+    }
+    Some(revised)
+}
+
+/// Whether the old entry's `about`, which a person may have written, is about the same failure.
+fn note_still_holds(old: &Known, new: &Known) -> bool {
+    let is_note = |about: &str| Overrun::parse(about).is_none();
+    old.signature == new.signature
+        && (old.test.is_none() || old.test == new.test)
+        && old.about.as_deref().is_some_and(is_note)
+}
+
+/// A finished cell, with the output of each attempt that counts.
+struct RanCell<'r> {
+    result: &'r CellResult,
+    outputs: Vec<String>,
+}
+
+impl<'r> RanCell<'r> {
+    fn read(run: &Run, result: &'r CellResult) -> Result<Self> {
+        let outputs = result.counted().map(|attempt| run.output(attempt));
+        Ok(Self {
+            result,
+            outputs: outputs.try_collect()?,
+        })
+    }
+
+    fn observations(&self) -> impl Iterator<Item = Observation<'_>> {
+        let attempts = self.result.counted().zip(&self.outputs);
+        attempts.map(|(attempt, output)| attempt.observation(output))
+    }
+
+    fn is_flaky(&self) -> bool {
+        self.result.verdict() == Some(Verdict::Flaky)
+    }
+
+    /// Whether the bug showed. In a flaky cell it must show every time, as its entry claims.
+    fn bears_out(&self, known: &Known) -> bool {
+        let matcher = known.matcher();
+        let shows = |seen: Observation| {
+            let mut findings = seen.attempt.findings();
+            matcher.fits(&seen) || findings.any(|finding| matcher.fits_finding(&seen, finding))
+        };
+        if self.is_flaky() {
+            self.observations().all(shows)
+        } else {
+            self.observations().any(shows)
+        }
+    }
+
+    /// Whether the failure that the entry names by signature now has a test or a lower figure.
+    fn is_more_exact_than(&self, known: &Known) -> bool {
+        let is_as_written = |finding: &Finding| {
+            known.signature.as_ref() == Some(&finding.signature)
+                && known.test == finding.test
+                && known.most_used() == finding.used()
+        };
+        let mut findings = self.result.counted().flat_map(Attempt::findings);
+        known.signature.is_some() && !findings.any(is_as_written)
+    }
+
+    /// An entry for each finding that neither the probe nor `entries` allows.
+    fn missing_entries(&self, entries: &[Known]) -> Vec<Known> {
+        let cell = &self.result.cell;
+        let expectations = cell.expectations(entries, false);
+
+        let mut missing: Vec<&Finding> = Vec::new();
+        for seen in self.observations() {
+            let standings = expectations.judge(&seen).standings;
+            // Support that the baseline had is not missed without that baseline, so it is skipped.
+            let lost_support = seen.attempt.verdict == Verdict::Unexpected;
+            for (finding, standing) in seen.attempt.findings().zip(standings) {
+                let is_red =
+                    standing == Standing::New || (standing == Standing::Skipped && lost_support);
+                if is_red && !missing.iter().any(|other| other.covers(finding)) {
+                    missing.retain(|other| !finding.covers(other));
+                    missing.push(finding);
+                }
+            }
+        }
+
+        let mut added = Vec::new();
+        for finding in missing {
+            let is_steady = self.result.counted().all(|attempt| attempt.shows(finding));
+            added.push(Known {
+                flaky: self.is_flaky() && !is_steady,
+                ..entry_for(cell, finding)
+            });
+        }
+        added
+    }
+
+    /// Whether the cell would fail a run that had these entries.
+    fn is_red(&self, entries: &[Known]) -> bool {
+        let expectations = self.result.cell.expectations(entries, false);
+        let mut endings = Vec::new();
+        for seen in self.observations() {
+            let mut ending = Ending::of(seen.attempt);
+            ending.verdict = expectations.judge(&seen).verdict;
+            endings.push(ending);
+        }
+        expectations.overall(&endings).is_red()
     }
 }
