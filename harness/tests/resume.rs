@@ -174,6 +174,29 @@ fn another_plan_is_refused_even_when_the_run_is_finished() {
 }
 
 #[test]
+fn a_failure_that_has_lost_its_excuse_is_not_green_again() {
+    let sandbox = project();
+    sandbox.write("b.sh", "exit 1\n");
+    crossprobe(&sandbox, "run m.yaml --out before").exits(1);
+
+    let against_baseline = format!("{RESUME_WITH_MATRIX} --baseline before");
+    crossprobe(&sandbox, &against_baseline).exits(0);
+    crossprobe(&sandbox, &against_baseline).exits(0);
+    crossprobe(&sandbox, RESUME_WITH_MATRIX)
+        .exits(2)
+        .says("no longer known");
+
+    sandbox.shell("rm -r run").exits(0);
+    crossprobe(&sandbox, "run m.yaml --bless").exits(0);
+    crossprobe(&sandbox, RESUME_WITH_MATRIX).exits(0);
+    crossprobe(&sandbox, RESUME_WITH_MATRIX).exits(0);
+    sandbox.shell("rm m.known.yaml").exits(0);
+    crossprobe(&sandbox, RESUME_WITH_MATRIX)
+        .exits(2)
+        .says("no longer known");
+}
+
+#[test]
 fn a_changed_probe_is_refused_without_the_matrix_too() {
     let sandbox = project();
     crossprobe(&sandbox, BEGIN).exits(0);

@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::{LAST, Planned, RunRequest, lasting_name};
 use crate::base::secrets::{self, Mask};
 use crate::base::{UserError, digest};
-use crate::model::{Cell, Pick, ProbeConfig, Spec, Target, Toolchain, Variant, Version};
+use crate::model::{Cell, Pick, ProbeConfig, Spec, Target, Toolchain, Variant, Verdict, Version};
+use crate::plan::bless::Blessed;
 use crate::record::{Header, Run, RunOptions, Writer, archive, pairing};
 use crate::runner::Resources;
 use crate::runner::consent::{self, Confirm};
@@ -32,7 +33,10 @@ pub fn resume(
     check_baseline(run)?;
     check_same_options(request, run, &resources.store)?;
     match &asked {
-        Some(asked) => check_same_plan(run, asked)?,
+        Some(asked) => {
+            check_same_plan(run, asked)?;
+            check_still_excused(run, &asked.header.options)?;
+        }
         None => check_probes_unchanged(run).context("cannot resume")?,
     }
 
@@ -149,6 +153,35 @@ fn check_same_options(request: &RunRequest, run: &Run, store: &Store) -> Result<
         "cannot resume {}: it was begun with another {flag}; leave that out, or name a new folder",
         run.name
     )
+}
+
+/// A failure that the run excused must not stay green once its excuse is gone: when `--baseline` is
+/// left out, or when its entry is no longer in the file of known failures.
+fn check_still_excused(run: &Run, asked: &RunOptions) -> Result<()> {
+    let blessed = match &asked.known {
+        Some(path) => Blessed::read(path)?,
+        None => Blessed::default(),
+    };
+
+    for result in &run.cells {
+        let cell = &result.cell;
+        for attempt in result.counted().filter(|it| it.verdict == Verdict::Known) {
+            let is_excused = if attempt.by_baseline {
+                asked.baseline.is_some()
+            } else {
+                let output = run.output(attempt)?;
+                let expectations = cell.expectations(blessed.of(cell), attempt.no_device);
+                expectations.judge(&attempt.observation(&output)).verdict == Verdict::Known
+            };
+            if !is_excused {
+                let message = format!("cannot resume {}: {} is no longer known", run.name, cell.id);
+                let help = "give the baseline and the known failures that it was begun with, or \
+                            name a new folder";
+                return Err(UserError::new(message).help(help).into());
+            }
+        }
+    }
+    Ok(())
 }
 
 fn is_other_file(given: Option<&Path>, recorded: &Option<PathBuf>) -> bool {
