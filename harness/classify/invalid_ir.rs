@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use regex::Regex;
 
+use super::hint::Trace;
 use super::signature::normalise;
 use crate::base::pattern;
 
@@ -50,7 +51,7 @@ struct Frame {
 
 /// The usual ways in which a kernel reaches Julia's runtime, most telling first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Cause {
+pub(super) enum Cause {
     ErrorString,
     Slice,
     String,
@@ -65,6 +66,7 @@ struct Diagnosis<'a> {
     cause: Cause,
     /// The function that leads from the kernel to the cause.
     through: Option<&'a str>,
+    hint: &'static str,
 }
 
 impl InvalidIr {
@@ -104,7 +106,7 @@ impl InvalidIr {
 
         let mut headline = None;
         let mut details = Vec::new();
-        let mut causes = BTreeSet::new();
+        let mut hints = BTreeSet::new();
         for (place, reasons) in by_place.iter().take(PLACES_SHOWN) {
             let diagnosis = reasons.iter().map(|reason| reason.diagnose()).min()?;
             let what = diagnosis.cause.description();
@@ -118,15 +120,15 @@ impl InvalidIr {
                 "{place}: {what}{through} reaches {}",
                 list_calls(reasons)
             ));
-            causes.insert(diagnosis.cause);
+            hints.insert((diagnosis.cause, diagnosis.hint));
         }
 
         if by_place.len() > PLACES_SHOWN {
             let hidden = by_place.len() - PLACES_SHOWN;
             details.push(format!("and {hidden} more lines of the kernel"));
         }
-        for cause in causes {
-            details.push(format!("hint: {}", cause.hint()));
+        for (_, hint) in hints {
+            details.push(format!("hint: {hint}"));
         }
 
         let count = self.reasons.len();
@@ -238,6 +240,14 @@ impl Reason {
             .collect();
         let find = |wanted: &Regex| called.iter().copied().find(|name| wanted.is_match(name));
         let callee = self.callee.as_deref().unwrap_or_default();
+        let trace = Trace {
+            called: &called,
+            callee,
+            mentions_val: self
+                .frames
+                .iter()
+                .any(|frame| frame.function.contains("Val")),
+        };
 
         let string_function = pattern!(r"string|sprint|^print|^show|^repr$");
         let builds_string = find(string_function).is_some() || string_function.is_match(callee);
@@ -246,6 +256,7 @@ impl Reason {
             return Diagnosis {
                 cause: Cause::ErrorString,
                 through: thrower,
+                hint: trace.hint(Cause::ErrorString),
             };
         }
 
@@ -263,6 +274,7 @@ impl Reason {
         Diagnosis {
             cause,
             through: called.first().copied(),
+            hint: trace.hint(cause),
         }
     }
 }
@@ -289,23 +301,6 @@ impl Cause {
             Self::Dynamic => "a dynamic call",
             Self::Allocation => "a heap allocation",
             Self::Runtime => "a call into the runtime",
-        }
-    }
-
-    fn hint(self) -> &'static str {
-        match self {
-            Self::ErrorString => {
-                "assign element by element, or skip the check with @inbounds, \
-                 so that no message is built"
-            }
-            Self::Slice => "take a view (@view or @views) instead of a copy",
-            Self::String => "strings live on the host's heap; keep them out of the kernel",
-            Self::Dynamic => {
-                "make the types inferable: pass run-time values as arguments, \
-                 not as Val or type parameters"
-            }
-            Self::Allocation => "use a tuple or a static array that does not escape",
-            Self::Runtime => "the GPU has no Julia runtime; use a device function",
         }
     }
 }

@@ -16,6 +16,7 @@ mod complaint;
 mod episode;
 mod frames;
 mod groups;
+mod hint;
 mod invalid_ir;
 pub mod line;
 pub mod log;
