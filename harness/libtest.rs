@@ -19,7 +19,7 @@ use crate::cli::{App, Global};
 use crate::model::{Cell, Verdict};
 use crate::plan::bless::{self, Blessed};
 use crate::plan::{self, Filter, MatrixFile};
-use crate::record::{CellResult, Header, RunOptions};
+use crate::record::{CellResult, Header, RepeatCommand, RunOptions, ShellSettings};
 use crate::report::progress::Progress;
 use crate::report::test_case;
 use crate::runner::Runner;
@@ -197,7 +197,9 @@ async fn test(
             Ok(Completion::ignored_with(text::inert(&reason)))
         }
         _ => {
-            let explanation = test_case::explain(header, &result, &tried.output, OUTPUT_SHOWN);
+            let shell = ShellSettings::here(&header.settings.record);
+            let repeat = RepeatCommand::as_started(header, cell).in_shell(&shell);
+            let explanation = test_case::explain(&repeat, &result, &tried.output, OUTPUT_SHOWN);
             Err(explanation.lines().map(text::inert).join("\n").into())
         }
     })

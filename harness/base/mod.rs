@@ -12,6 +12,7 @@ pub mod regex;
 pub mod secrets;
 pub mod serialize;
 pub mod shell;
+pub mod stdout;
 pub mod temporary;
 #[cfg(test)]
 pub mod testing;

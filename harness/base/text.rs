@@ -24,7 +24,7 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     Cow::Owned(plain)
 }
 
-fn must_be_escaped(c: char) -> bool {
+pub(super) fn must_be_escaped(c: char) -> bool {
     match c {
         '\n' | '\t' => false,
         // Unicode's own line breaks, and the marks that reorder the text around them.

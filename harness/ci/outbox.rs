@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::{Service, test_engine};
 use crate::base::environment::variable;
 use crate::base::secrets::{self, Mask};
+use crate::base::stdout;
 use crate::base::text::{inert, plain};
 use crate::report::test_case::clip;
 use crate::worker::{Job, Workers};
@@ -21,7 +22,7 @@ pub const MAX_ANNOTATION: usize = 1 << 20;
 const MAX_SUMMARY: usize = 1 << 20;
 
 fn masked(text: &str) -> String {
-    secrets::mask().text(text).into_owned()
+    secrets::mask().all_but_words(text)
 }
 
 /// An error's text in at most `limit` bytes. It is masked first, so that no secret is cut in two.
@@ -86,12 +87,12 @@ impl Log {
     }
 
     fn write_line(&self, line: &str) {
-        // A closed pipe is no error.
-        let _ = if self.on_stderr {
-            writeln!(std::io::stderr(), "{line}")
+        if self.on_stderr {
+            // There is nowhere to report that the standard error is gone.
+            writeln!(std::io::stderr(), "{line}").ok();
         } else {
-            writeln!(std::io::stdout(), "{line}")
-        };
+            stdout::print(|out| writeln!(out, "{line}"));
+        }
     }
 }
 
@@ -136,7 +137,7 @@ fn write_outputs(outputs: &[(&str, String)], mask: &Mask) -> Result<()> {
 
     let mut lines = String::new();
     for (name, value) in outputs {
-        let value = mask.text(value).replace(['\n', '\r'], " ");
+        let value = mask.all_but_words(value).replace(['\n', '\r'], " ");
         lines += &format!("{name}={value}\n");
     }
     append(&path, &lines)

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::subject::SubjectArgs;
 use super::{App, answer};
 use crate::diagnose::bisect::{self, Axis, Effort, Varied};
+use crate::diagnose::bundle::Bundle;
 use crate::diagnose::{bundle, reproduce};
 use crate::model::Spec;
 use crate::report::diagnosis::bundle::{BundleSummary, draw};
@@ -71,5 +72,5 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
         },
         |page| draw(page, &summary),
     );
-    Ok(answer(true))
+    Ok(answer(case.bundle.as_ref().is_some_and(Bundle::works)))
 }

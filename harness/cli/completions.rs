@@ -1,12 +1,12 @@
 //! `crossprobe completions`
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 use serde_json::json;
 
 use super::{App, Cli};
+use crate::base::stdout;
 use crate::report::json;
 
 /// Print a shell's completion script
@@ -21,8 +21,7 @@ pub fn run(app: &App, args: Args) -> ExitCode {
     if app.json {
         json::print_unmasked(&json!({ "script": String::from_utf8_lossy(&script) }));
     } else {
-        // A reader that has gone away is no error.
-        let _ = std::io::stdout().write_all(&script);
+        stdout::print(|out| out.write_all(&script));
     }
     ExitCode::SUCCESS
 }

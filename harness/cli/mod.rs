@@ -19,6 +19,7 @@ mod replay;
 pub mod report;
 mod run;
 mod schema;
+mod shell;
 mod show;
 mod subject;
 mod toolchains;
@@ -32,6 +33,7 @@ use clap::builder::FalseyValueParser;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
+use crate::base::stdout;
 use crate::report::json;
 use crate::report::progress::Progress;
 
@@ -75,6 +77,8 @@ pub struct Global {
     #[arg(long, global = true, env = "CROSSPROBE_OFFLINE")]
     #[arg(value_parser = FalseyValueParser::new())]
     pub offline: bool,
+    #[command(flatten)]
+    shell: shell::ShellArgs,
 }
 
 #[derive(Subcommand)]
@@ -150,21 +154,35 @@ pub fn main() -> ExitCode {
 
 fn parse_and_run() -> ExitCode {
     let trouble = trouble_status();
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => {
-            // `--help` and `--version` arrive as errors too.
-            let status = if error.use_stderr() { trouble } else { 0 };
-            let _ = error.print();
-            return ExitCode::from(status);
+    let progress = Progress::default();
+    let status = match Cli::try_parse() {
+        Ok(cli) => run_and_report(cli, &progress, trouble),
+        Err(error) if error.use_stderr() => {
+            error.print().ok();
+            ExitCode::from(trouble)
+        }
+        // `--help` and `--version` arrive as errors too.
+        Err(help) => {
+            stdout::print(|_| help.print());
+            ExitCode::SUCCESS
         }
     };
 
-    exit_on_panic(trouble);
-    let progress = Progress::default();
-    log_to(&progress, cli.global.verbose);
+    if let Some(error) = stdout::failure() {
+        progress.say(format!(
+            "error: cannot write to the standard output: {error}"
+        ));
+        return ExitCode::from(trouble);
+    }
+    status
+}
 
-    match run_command(cli.command, &cli.global, &progress) {
+/// Runs the command, and reports its error if it has one.
+fn run_and_report(cli: Cli, progress: &Progress, trouble: u8) -> ExitCode {
+    exit_on_panic(trouble);
+    log_to(progress, cli.global.verbose);
+
+    match run_command(cli.command, &cli.global, progress) {
         Ok(status) => status,
         Err(error) => {
             let message = format!("{error:#}");
@@ -197,6 +215,8 @@ fn exit_on_panic(status: u8) {
 }
 
 fn run_command(command: Command, global: &Global, progress: &Progress) -> Result<ExitCode> {
+    global.shell.apply()?;
+
     // One thread is enough to feed the supervisors, and wakes no other to do it.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -28,7 +28,7 @@ pub struct SubjectArgs {
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
     /// Run what the run holds without asking
-    #[arg(long, short)]
+    #[arg(long, short, overrides_with = "yes")]
     pub yes: bool,
     #[command(flatten)]
     changes: ChangeArgs,

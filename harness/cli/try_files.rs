@@ -42,7 +42,11 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     }
 
     let mut config = overrides.config();
+    let mut arguments = Vec::new();
     if !args.expect.is_empty() {
+        let outcomes = serde_json::to_value(&args.expect)?;
+        let names = serde_json::from_value::<Vec<String>>(outcomes)?;
+        arguments = vec!["--expect".to_owned(), names.join(",")];
         config.expect = Some(Expect::of(args.expect));
     }
     let mut matrix = matrix_of_files(&app.resources, &files, &overrides, &config)?;
@@ -54,6 +58,6 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
         &Filter::default(),
     )
     .await?;
-    planned.header.arguments = overrides.arguments();
+    planned.header.arguments = [arguments, overrides.arguments()].concat();
     execute::execute(app, &args.request, planned).await
 }

@@ -71,6 +71,23 @@ pub fn scan(path: &Path, source: &str, folders: &[PathBuf]) -> Includes {
     includes
 }
 
+/// The headers that options such as `-include` name, and that lie in one of the folders.
+pub fn forced(words: &[String], folders: &[PathBuf]) -> Vec<PathBuf> {
+    let search = SearchPath {
+        own_folder: None,
+        other_folders: folders,
+    };
+    let words = words.iter().flat_map(|word| word.split([' ', '=']));
+
+    let mut files = Vec::new();
+    for (option, name) in words.tuple_windows() {
+        if ["-include", "--include", "--pre-include", "-imacros"].contains(&option) {
+            files.extend(search.find(name));
+        }
+    }
+    files
+}
+
 /// The words of a script that could be names of files or programs, outside of comment lines.
 pub(super) fn script_words(script: &str) -> impl Iterator<Item = &str> {
     script

@@ -104,7 +104,8 @@ pub fn paths(words: &[String], bases: &Bases) -> Vec<PathBuf> {
         .collect()
 }
 
-fn locate(text: &str, bases: &Bases) -> Option<PathBuf> {
+/// The existing path that a relative path, or one that starts with a placeholder, stands for.
+pub(super) fn locate(text: &str, bases: &Bases) -> Option<PathBuf> {
     let [root, folder] = bases;
     for (placeholder, base) in [("{root}", root), ("{dir}", folder)] {
         if let Some(rest) = text.strip_prefix(placeholder) {

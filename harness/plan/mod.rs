@@ -13,6 +13,7 @@ pub mod lit;
 pub mod loader;
 pub mod matrix;
 pub mod mentions;
+pub mod options_files;
 pub mod pool;
 pub mod schema;
 pub mod shard;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::resolved::Resolved;
 use super::{FORMAT, HEADER};
+use crate::base::secrets::{Mask, masked_settings};
 use crate::base::{files, is_default, paths};
 use crate::classify::rules;
 use crate::plan::MatrixFile;
@@ -129,6 +130,16 @@ impl Header {
             notes: Vec::new(),
             sharding: None,
         }
+    }
+
+    /// The header as it is stored. The paths that crossprobe goes on to use are never masked.
+    pub fn masked(&self, mask: &Mask) -> Self {
+        let mut masked = masked_settings(self, mask);
+        masked.root.clone_from(&self.root);
+        masked.matrix.clone_from(&self.matrix);
+        masked.options.known.clone_from(&self.options.known);
+        masked.options.lock.clone_from(&self.options.lock);
+        masked
     }
 
     /// The same run, begun again by this crossprobe.

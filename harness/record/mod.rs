@@ -12,12 +12,14 @@ mod reclassify;
 mod repeat;
 mod resolved;
 mod run;
+pub mod shell;
 pub mod write;
 
 pub use header::{Header, RunFile, RunOptions};
 pub use merge::Merger;
 pub use repeat::RepeatCommand;
 pub use run::{CellResult, JudgedFinding, Machine, Run};
+pub use shell::{ShellSettings, command_by_hand};
 pub use write::Writer;
 
 /// The version of the format. A run of this or any earlier version opens.

@@ -1,31 +1,48 @@
 //! Writes every crossprobe command that is printed for a user to repeat something with.
 
 use std::fmt;
+use std::path::Path;
 
 use itertools::Itertools;
 
-use super::Header;
-use crate::base::quote;
+use super::{CellResult, Header, Run, ShellSettings};
+use crate::base::paths;
+use crate::base::shell::quote_to_paste;
 use crate::model::{Cell, Change};
 
 pub struct RepeatCommand {
     options: Vec<String>,
     /// The probe's own command, which must come last, after `--`.
     command: Vec<String>,
+    /// A shell comment for the end of the line, or nothing.
+    remark: String,
 }
 
 impl RepeatCommand {
-    /// Runs a cell of a run again from its sources, in the way that the run was started.
-    pub fn of(header: &Header, cell: &Cell) -> Self {
+    /// Runs a cell of a run again, in a shell that need not be like the run's.
+    pub fn of(run: &Run, recorded: &CellResult) -> Self {
+        let shell = ShellSettings::of_cell(run, recorded);
+        Self::as_started(&run.header, &recorded.cell).in_shell(&shell)
+    }
+
+    /// Runs a cell again from its sources, in the way that its run was started.
+    pub fn as_started(header: &Header, cell: &Cell) -> Self {
         if let Some(run) = &header.replays {
-            // A replay's arguments start by naming the recorded cell, which its changes may have renamed.
-            if header.arguments.is_empty() {
-                return Self::replay(run, &cell.id);
-            }
-            return Self::new(&["replay", run]).arguments(&header.arguments);
+            // A replay's arguments name the recorded cell, which its changes may have renamed.
+            let replay = if header.arguments.is_empty() {
+                Self::replay(run, &cell.id)
+            } else {
+                Self::new(&["replay", run]).arguments(&header.arguments)
+            };
+            // The user has agreed to run this cell already.
+            return replay.option("--yes");
         }
         if let Some(matrix) = &header.matrix {
-            return Self::new(&["run", matrix, "--cell", &cell.id]);
+            let command = Self::new(&["run", matrix, "--cell", &cell.id]);
+            return match separate_lock(header) {
+                Some(lock) => command.option("--lock").option(&paths::display(lock)),
+                None => command,
+            };
         }
 
         let mut file = cell.probe.files[0].path.clone();
@@ -63,7 +80,19 @@ impl RepeatCommand {
         Self {
             options: words.iter().map(ToString::to_string).collect(),
             command: Vec::new(),
+            remark: String::new(),
         }
+    }
+
+    fn option(mut self, word: &str) -> Self {
+        self.options.push(word.to_owned());
+        self
+    }
+
+    /// Brings along the variables and limits of the shell in which the cell failed.
+    pub fn in_shell(mut self, shell: &ShellSettings) -> Self {
+        self.remark = shell.remark();
+        self.arguments(&shell.flags())
     }
 
     pub fn with(mut self, changes: &[Change]) -> Self {
@@ -87,17 +116,27 @@ impl RepeatCommand {
 
     /// The arguments that make these changes, for [`Header::arguments`].
     pub fn arguments_for(changes: &[Change]) -> Vec<String> {
-        let Self { options, command } = Self::new(&[]).with(changes);
+        let Self {
+            options, command, ..
+        } = Self::new(&[]).with(changes);
         [options, command].concat()
     }
+}
+
+/// The run's lock file, unless it is the one beside the matrix, which applies by itself.
+fn separate_lock(header: &Header) -> Option<&Path> {
+    let lock = header.options.lock.as_deref()?;
+    let matrix = Path::new(header.matrix.as_ref()?);
+    let is_beside = lock.parent() == Some(&header.root) && lock.file_stem() == matrix.file_stem();
+    if is_beside { None } else { Some(lock) }
 }
 
 impl fmt::Display for RepeatCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("crossprobe")?;
         for word in self.options.iter().chain(&self.command) {
-            write!(f, " {}", quote(word))?;
+            write!(f, " {}", quote_to_paste(word))?;
         }
-        Ok(())
+        f.write_str(&self.remark)
     }
 }

@@ -1,5 +1,6 @@
 //! A run that has been opened, and what it says about itself.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::iter;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Header, blobs};
+use super::{Header, ShellSettings, blobs};
 use crate::base::UserError;
 use crate::base::temporary::TemporaryFolder;
 use crate::model::verdict::Ending;
@@ -54,6 +55,8 @@ pub struct Machine {
     pub facts: Facts,
     /// By the toolchain's label.
     pub toolchains: BTreeMap<String, FactsLine>,
+    /// Worked out from the facts when a repeat command first needs it.
+    pub(super) shell: OnceCell<ShellSettings>,
 }
 
 impl CellResult {

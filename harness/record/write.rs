@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use super::resolved::Resolved;
 use super::{BLOBS, FACTS, FORMAT, HEADER, Header, JOURNAL, RunFile};
-use crate::base::secrets::{self, MASK, Mask, masked};
+use crate::base::secrets::{self, MASK, Mask, masked_settings};
 use crate::base::{digest, files};
 use crate::model::{Attempt, Cell, FactsLine, Probe, ProbeFile};
 use crate::plan::loader;
@@ -65,7 +65,7 @@ impl Writer {
         let masked_sources = writer.store_sources(cells, source)?;
         let run_file = RunFile {
             format: FORMAT,
-            run: masked(header, &writer.mask),
+            run: header.masked(&writer.mask),
             resolved: writer.masked_tables(cells),
             masked_sources: Some(masked_sources),
         };
@@ -131,8 +131,8 @@ impl Writer {
             attempt.output = Some(name);
         }
 
-        let mut texts = vec![&mut attempt.command];
-        texts.extend(&mut attempt.notes);
+        attempt.command = self.mask.all_but_words(&attempt.command);
+        let mut texts = attempt.notes.iter_mut().collect_vec();
         texts.extend(&mut attempt.fixed);
         // The signature stays, since it must be the same whatever secrets a machine has.
         let gravest = attempt.finding.as_deref_mut();
@@ -151,7 +151,7 @@ impl Writer {
         let mut line = facts.clone();
         let values = line.facts.0.values_mut().flat_map(BTreeMap::values_mut);
         for value in values.chain(line.paths.values_mut()) {
-            *value = self.masked_text(value);
+            *value = self.mask.all_but_words(value);
         }
         append_line(&mut self.facts, &line)
     }
@@ -204,10 +204,10 @@ impl Writer {
     fn masked_tables(&self, cells: &[Cell]) -> Resolved {
         let mut tables = Resolved::of(cells);
         for config in &mut tables.keys {
-            *config = Arc::new(masked(&**config, &self.mask));
+            *config = Arc::new(masked_settings(&**config, &self.mask));
         }
         for variant in tables.variants.values_mut() {
-            *variant = masked(variant, &self.mask);
+            *variant = masked_settings(variant, &self.mask);
         }
         tables
     }

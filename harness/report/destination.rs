@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use crate::base::files::write_atomic;
+use crate::base::stdout;
 use crate::record::{Run, archive};
 
 pub enum Destination {
@@ -47,7 +48,7 @@ impl Destination {
             Self::File(path) => write_atomic(path, report.as_bytes())?,
             Self::Stream(path) => {
                 let mut stream = fs_err::OpenOptions::new().append(true).open(path)?;
-                stream.write_all(report.as_bytes())?;
+                stdout::ignoring_closed_pipe(stream.write_all(report.as_bytes()))?;
             }
         }
         Ok(())

@@ -3,11 +3,10 @@
 
 use std::borrow::Cow;
 use std::env;
-use std::io::{self, BufWriter, Write};
 
 use console::{Style, Term, measure_text_width};
 
-use crate::base::{secrets, text};
+use crate::base::{secrets, stdout, text};
 use crate::model::Verdict;
 
 /// How text is shown where colour is allowed. Nothing depends on colour alone.
@@ -182,14 +181,14 @@ impl Page {
         self
     }
 
-    /// Writes the page to the standard output. A reader that has gone away is no error.
+    /// Writes the page to the standard output.
     pub fn print(&self) {
-        let mut out = BufWriter::new(io::stdout().lock());
-        for line in self.text.lines() {
-            if writeln!(out, "{}", text::inert(line)).is_err() {
-                break;
+        stdout::print(|out| {
+            for line in self.text.lines() {
+                writeln!(out, "{}", text::inert(line))?;
             }
-        }
+            Ok(())
+        });
     }
 
     /// Adds text that is already [`printable`].

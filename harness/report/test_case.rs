@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::base::text;
 use crate::model::{Attempt, Finding, Outcome, Verdict, signal};
-use crate::record::{CellResult, Header, JudgedFinding, RepeatCommand, Run};
+use crate::record::{CellResult, JudgedFinding, RepeatCommand, Run};
 
 /// What an excerpt keeps before the line that decided: lines, and bytes of each.
 const CONTEXT_LINES: usize = 5;
@@ -66,11 +66,16 @@ pub fn explanation(run: &Run, recorded: &CellResult, limit: usize) -> String {
             .unwrap_or_else(|error| format!("{error:#}")),
         None => String::new(),
     };
-    explain(&run.header, recorded, &output, limit)
+    explain(&RepeatCommand::of(run, recorded), recorded, &output, limit)
 }
 
 /// The [`explanation`] of a cell that is in no run.
-pub fn explain(header: &Header, recorded: &CellResult, output: &str, limit: usize) -> String {
+pub fn explain(
+    repeat: &RepeatCommand,
+    recorded: &CellResult,
+    output: &str,
+    limit: usize,
+) -> String {
     let mut head = headline(recorded);
     let Some(result) = recorded.result() else {
         return head;
@@ -82,7 +87,7 @@ pub fn explain(header: &Header, recorded: &CellResult, output: &str, limit: usiz
     if let Some(judged) = leading {
         head += &format!("\nsignature: {}", judged.finding.signature);
     }
-    head += &format!("\nrepeat: {}", RepeatCommand::of(header, &recorded.cell));
+    head += &format!("\nrepeat: {repeat}");
     let head = text::plain(&head);
 
     let in_this_output = leading.filter(|judged| result.shows(judged.finding));

@@ -20,6 +20,7 @@ mod transcript;
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::sync::Semaphore;
@@ -126,19 +127,21 @@ impl Runner {
     }
 }
 
-/// Adds the secrets that probes and variants spell out to those that are masked.
+/// Adds the secrets that probes and variants spell out, in variables or in flags, to the mask.
 fn learn_secrets(cells: &[Cell]) {
-    let of_probes = cells.iter().map(|cell| &cell.probe.config.env);
-    let variants = cells.iter().flat_map(|cell| &cell.variant);
-    let of_variants = variants.map(|variant| &variant.env);
-
-    // Thousands of cells share one set of variables, which is read only once.
+    // Thousands of cells share one set of keys, which is read only once.
     let mut seen = HashSet::new();
-    let variables = of_probes
-        .chain(of_variants)
-        .filter(|env| seen.insert(std::ptr::from_ref(*env)))
-        .flat_map(|env| &env.set);
-    secrets::learn(variables.filter_map(|(name, value)| Some((name.clone(), value.clone()?))));
+    for cell in cells {
+        let variant = cell.variant.as_ref().map(Arc::as_ptr);
+        if !seen.insert((Arc::as_ptr(&cell.probe.config), variant)) {
+            continue;
+        }
+
+        for (name, value) in own_environment(cell).set {
+            secrets::learn(value.map(|value| (name, value)));
+        }
+        secrets::learn([(String::new(), command::typed_words(cell).join(" "))]);
+    }
 }
 
 /// Each worker has to load the library first, so forking pays only when it then runs a few cells.

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::command::Placeholders;
-use crate::base::{quote, secrets};
+use crate::base::secrets;
+use crate::base::shell::quote_to_paste as quote;
 use crate::model::Limits;
 use crate::plan::mentions::RelativePath;
 use crate::worker::Job;
@@ -145,31 +146,40 @@ impl Invocation {
             Some(assignment(name, value))
         };
 
-        let mut words = self.env_prefix(&assign);
+        let mut words = self.env_prefix(&assign, &quote);
         words.push(self.quote(&self.program));
         words.extend(self.args.iter().map(|argument| self.quote(argument)));
         words.extend(self.redirections(&quote));
         words.join(" ")
     }
 
-    /// The shell's own folder stands in for the scratch folder.
-    fn quote(&self, word: &str) -> String {
+    /// One of its words for a shell, whose own folder stands in for the scratch folder. `quote`
+    /// quotes the rest.
+    pub fn word(&self, word: &str, quote: &dyn Fn(&str) -> String) -> String {
         if self.workdir.is_none() || !word.contains(SCRATCH) {
             return quote(word);
         }
         word.split(SCRATCH).map(quote).join("\"$PWD\"/")
     }
 
+    fn quote(&self, word: &str) -> String {
+        self.word(word, &quote)
+    }
+
     /// The words `env ...` that give the program its variables, or nothing if it needs none.
-    /// `assign` writes `NAME=VALUE`, or leaves the variable out.
-    pub fn env_prefix(&self, assign: &dyn Fn(&str, &str) -> Option<String>) -> Vec<String> {
+    /// `assign` writes `NAME=VALUE`, or leaves the variable out. `word` quotes a path.
+    pub fn env_prefix(
+        &self,
+        assign: &dyn Fn(&str, &str) -> Option<String>,
+        word: &dyn Fn(&str) -> String,
+    ) -> Vec<String> {
         let mut options = Vec::new();
         let mut assignments = Vec::new();
         if self.clean {
             options.push("-i".to_owned());
         }
         if let Some(folder) = &self.workdir {
-            options.push(quote(&format!("--chdir={}", folder.display())));
+            options.push(word(&format!("--chdir={}", folder.display())));
         }
         for (name, value) in &self.env {
             match value {

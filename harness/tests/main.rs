@@ -13,6 +13,7 @@ mod findings;
 mod layers;
 mod lit_verdicts;
 mod matrices;
+mod paste;
 mod paths;
 mod records;
 mod released;

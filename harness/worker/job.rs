@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Hidden;
 use super::capture::{self, Uncut};
 use crate::base::secrets;
 use crate::classify::rules::CustomRule;
@@ -39,6 +40,8 @@ pub struct Job {
     pub preload: Option<PathBuf>,
     /// The only folders and files that it may write, besides devices. Anywhere, when left out.
     pub writable: Option<Vec<PathBuf>>,
+    /// What it may not read.
+    pub hidden: Option<Hidden>,
 }
 
 impl Job {

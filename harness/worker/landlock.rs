@@ -1,4 +1,5 @@
-//! Keeps a worker from writing outside the folders that its job names, with Linux's Landlock.
+//! Keeps a worker from writing outside the folders that its job names, and from reading what the
+//! job hides, with Linux's Landlock.
 //!
 //! Landlock needs no privileges, and holds for every process that the worker starts. It does not
 //! cover a file's permissions, owner or times.
@@ -11,6 +12,8 @@ use landlock::{
     ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, path_beneath_rules,
 };
+
+use super::Job;
 
 /// The first version, that of Linux 6.2, which also stops a file from being truncated.
 const VERSION: ABI = ABI::V3;
@@ -35,31 +38,46 @@ pub fn can_confine() -> bool {
 }
 
 /// The rules for one worker, prepared before it is started.
-pub struct WriteRules(Option<RulesetCreated>);
+pub struct FileRules(Vec<RulesetCreated>);
 
-impl WriteRules {
-    /// An older kernel gets as many of the rules as it knows, which may be none.
-    pub fn allowing(writable: &[PathBuf]) -> io::Result<Self> {
-        let every_write = AccessFs::from_write(VERSION);
-        let contents_only = AccessFs::WriteFile | AccessFs::Truncate;
+impl FileRules {
+    /// None if the job is not restricted. An older kernel gets as many of the rules as it knows,
+    /// which may be none.
+    pub fn of(job: &Job) -> io::Result<Option<Self>> {
+        let mut rulesets = Vec::new();
+        if let Some(writable) = &job.writable {
+            rulesets.push(allowing_writes(writable)?);
+        }
+        if let Some(hidden) = &job.hidden {
+            rulesets.push(hidden.ruleset()?);
+        }
 
-        let ruleset = Ruleset::default()
-            .handle_access(every_write)
-            .and_then(Ruleset::create)
-            .and_then(|rules| rules.add_rules(path_beneath_rules(writable, every_write)))
-            .and_then(|rules| rules.add_rules(path_beneath_rules([SHARED_MEMORY], every_write)))
-            .and_then(|rules| rules.add_rules(path_beneath_rules(devices(), contents_only)))
-            .map_err(io::Error::other)?;
-        Ok(Self(Some(ruleset)))
+        if rulesets.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Self(rulesets)))
     }
 
     /// Binds the calling process for good.
     pub fn enforce(&mut self) -> io::Result<()> {
-        if let Some(ruleset) = self.0.take() {
+        while let Some(ruleset) = self.0.pop() {
             ruleset.restrict_self().map_err(io::Error::other)?;
         }
         Ok(())
     }
+}
+
+fn allowing_writes(writable: &[PathBuf]) -> io::Result<RulesetCreated> {
+    let every_write = AccessFs::from_write(VERSION);
+    let contents_only = AccessFs::WriteFile | AccessFs::Truncate;
+
+    Ruleset::default()
+        .handle_access(every_write)
+        .and_then(Ruleset::create)
+        .and_then(|rules| rules.add_rules(path_beneath_rules(writable, every_write)))
+        .and_then(|rules| rules.add_rules(path_beneath_rules([SHARED_MEMORY], every_write)))
+        .and_then(|rules| rules.add_rules(path_beneath_rules(devices(), contents_only)))
+        .map_err(io::Error::other)
 }
 
 /// `/dev/null`, terminals, GPUs and the like. Disks are block devices, and are left out.

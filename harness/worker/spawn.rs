@@ -9,7 +9,7 @@ use std::process::Command;
 
 use rustix::process::{self, Rlimit, getrlimit, setrlimit};
 
-use super::landlock::WriteRules;
+use super::landlock::FileRules;
 use super::{Job, library, supervisor};
 use crate::model::{Limit, Resource};
 
@@ -112,8 +112,7 @@ fn execute(job: &Job, streams: Streams) -> io::Result<i32> {
         unsafe { command.pre_exec(apply_limits) };
     }
 
-    if let Some(writable) = &job.writable {
-        let mut rules = WriteRules::allowing(writable)?;
+    if let Some(mut rules) = FileRules::of(job)? {
         // SAFETY: a supervisor has one thread, so the child may run ordinary code.
         unsafe { command.pre_exec(move || rules.enforce()) };
     }
@@ -149,8 +148,8 @@ fn prepare_forked_worker(job: &Job, streams: &Streams) -> io::Result<()> {
         std::env::set_current_dir(folder)?;
     }
 
-    if let Some(writable) = &job.writable {
-        WriteRules::allowing(writable)?.enforce()?;
+    if let Some(mut rules) = FileRules::of(job)? {
+        rules.enforce()?;
     }
 
     for signal in supervisor::SIGNALS {
@@ -197,7 +196,7 @@ pub fn current_limit(resource: Resource) -> (Limit, Limit) {
     )
 }
 
-fn kernel_name(resource: Resource) -> process::Resource {
+pub(super) fn kernel_name(resource: Resource) -> process::Resource {
     match resource {
         Resource::Stack => process::Resource::Stack,
         Resource::AddressSpace => process::Resource::As,

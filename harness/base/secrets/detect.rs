@@ -1,10 +1,10 @@
-//! Which variables are secrets, and which parts of other values are credentials.
+//! Which variables are secrets.
 
+use super::shape;
 use crate::base::environment::variables;
-use crate::base::pattern;
 
 /// A variable whose name has one of these words, or its plural, is a secret.
-const WORDS: [&str; 14] = [
+const WORDS: [&str; 15] = [
     "TOKEN",
     "SECRET",
     "PASSWORD",
@@ -17,6 +17,7 @@ const WORDS: [&str; 14] = [
     "AUTHORIZATION",
     "PAT",
     "JWT",
+    "BEARER",
     "COOKIE",
     "WEBHOOK",
 ];
@@ -36,16 +37,31 @@ const ENDINGS: [&str; 13] = [
     "SSHPASS",
     "OAUTH",
 ];
-/// With one of these in a name, `_PASS` at its end means a compiler's pass.
-const COMPILER_WORDS: [&str; 7] = ["LLVM", "OPT", "PRINT", "DUMP", "DISABLE", "ENABLE", "DEBUG"];
-const SWITCHES: [&str; 11] = [
-    "true", "false", "yes", "no", "on", "off", "none", "y", "n", "t", "f",
+/// Words that make a secret of a variable whose value is not plainly a setting.
+const DOUBTFUL_WORDS: [&str; 6] = ["PASS", "PW", "PWD", "PSW", "PSK", "PASSCODE"];
+/// With one of these in a name, `PASS` may mean a compiler's pass.
+const COMPILER_WORDS: [&str; 12] = [
+    "LLVM",
+    "OPT",
+    "PRINT",
+    "DUMP",
+    "DISABLE",
+    "ENABLE",
+    "DEBUG",
+    "MLIR",
+    "PIPELINE",
+    "PLUGIN",
+    "PASS_NAME",
+    "PASS_LIST",
 ];
 /// A user's name in a URL is taken for a token from this length on.
 const SHORTEST_TOKEN: usize = 20;
 
 pub fn is_secret(name: &str, value: &str) -> bool {
-    is_secret_name(name) || value.contains("PRIVATE KEY") || url_passwords(value).next().is_some()
+    is_secret_name(name)
+        || is_doubtful_secret(name, value)
+        || value.contains("PRIVATE KEY")
+        || url_passwords(value).next().is_some()
 }
 
 /// The secrets among this process's variables.
@@ -53,12 +69,29 @@ pub fn in_environment() -> impl Iterator<Item = (String, String)> {
     variables().filter(|(name, value)| is_secret(name, value))
 }
 
-/// Whether the value is a word that turns something on or off.
-pub fn is_switch(value: &str) -> bool {
-    SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word))
+/// Some names fit a secret as well as a setting, as `LLVM_BOT_PASS` and `LLVM_PRINT_PASS` do. Then
+/// the value decides.
+fn is_doubtful_secret(name: &str, value: &str) -> bool {
+    let name = upper_snake_case(name);
+    let is_doubtful = |word: &str| DOUBTFUL_WORDS.contains(&word) || word.ends_with("KEY");
+    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
+    if ["PWD", "PASS"].contains(&name.as_str()) && !shape::has_random_part(value) {
+        return false;
+    }
+    if !words.any(is_doubtful) {
+        return false;
+    }
+
+    let is_setting = value.is_empty()
+        || shape::is_switch(value)
+        || shape::is_small_number(value)
+        || shape::is_path(value)
+        || shape::is_flags(value);
+    let names_passes = is_about_compilers(&name) && !shape::has_random_part(value);
+    !is_setting && !names_passes
 }
 
-fn is_secret_name(name: &str) -> bool {
+pub(super) fn is_secret_name(name: &str) -> bool {
     let name = upper_snake_case(name);
     let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
     if words.any(is_secret_word) {
@@ -67,18 +100,26 @@ fn is_secret_name(name: &str) -> bool {
 
     // These two count only after another word: `DB_PWD` is a secret, and `PWD` is not.
     let ends_in_password = name.ends_with("_PASS") || name.ends_with("_PWD");
-    ends_in_password && !COMPILER_WORDS.iter().any(|word| name.contains(word))
+    ends_in_password && !is_about_compilers(&name)
 }
 
-/// `authToken` becomes `AUTH_TOKEN`.
-fn upper_snake_case(name: &str) -> String {
+fn is_about_compilers(name: &str) -> bool {
+    COMPILER_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// `authToken` and `auth-token` become `AUTH_TOKEN`.
+pub(super) fn upper_snake_case(name: &str) -> String {
     let mut converted = String::new();
     let mut follows_lowercase = false;
     for c in name.chars() {
         if follows_lowercase && c.is_uppercase() {
             converted.push('_');
         }
-        converted.push(c.to_ascii_uppercase());
+        converted.push(if c == '-' {
+            '_'
+        } else {
+            c.to_ascii_uppercase()
+        });
         follows_lowercase = c.is_lowercase();
     }
     converted
@@ -117,31 +158,6 @@ fn password_after_scheme(text: &str) -> Option<&str> {
         None if user_info.len() >= SHORTEST_TOKEN => Some(user_info),
         None => None,
     }
-}
-
-/// Credentials inside a value that is no secret as a whole, such as `-DAPI_TOKEN=...` among flags.
-/// Workers still get the variable, since withholding it would change what is tested.
-pub(super) fn embedded_credentials(value: &str) -> Vec<&str> {
-    // This cheap test spares most processes from compiling the pattern.
-    let could_hold_one = value.len() >= 12
-        && (value.contains(['=', '@', '_']) || value.contains(": ") || value.starts_with("glpat"));
-    if !could_hold_one {
-        return Vec::new();
-    }
-
-    // Each alternative has one group, which is the credential.
-    let pattern = pattern!(concat!(
-        r"(?i-u:token|secret|password|passwd|(?:api|access|account|private)_?key)",
-        r#"=([^ ;&,'"]{8,})"#,
-        r"|(?i-u:authorization): [A-Za-z]+ ([^ ]{8,})",
-        r"|^[A-Za-z0-9._-]+:([^ @/:]{4,})@[A-Za-z0-9.-]+:[0-9]+/?$",
-        r"|((?:gh[pousr]_|github_pat_|glpat-|bk[a-z]{2}_)[A-Za-z0-9_-]{20,})"
-    ));
-    pattern
-        .captures_iter(value)
-        .filter_map(|captures| captures.iter().skip(1).flatten().next())
-        .map(|group| group.as_str())
-        .collect()
 }
 
 #[cfg(test)]

@@ -1,12 +1,14 @@
 //! Which variables are secrets, and masking their values in text.
 
 mod detect;
+mod embedded;
 mod masking;
+pub mod shape;
 
 use std::sync::{Mutex, PoisonError};
 
-pub use detect::{in_environment, is_secret, is_switch};
-pub use masking::{MASK, Mask, masked};
+pub use detect::{in_environment, is_secret};
+pub use masking::{MASK, Mask, masked, masked_settings};
 
 /// What this process knows beyond its own environment.
 struct Learned {
@@ -29,11 +31,14 @@ pub fn mask() -> Mask {
         .clone()
 }
 
-/// Adds the secrets among these variables to [`mask`], for as long as the process lives.
+/// Adds the secrets among these variables to [`mask`], for as long as the process lives. Flags are
+/// passed as a value without a name.
 pub fn learn(more: impl IntoIterator<Item = (String, String)>) {
     let mut learned = LEARNED.lock().unwrap_or_else(PoisonError::into_inner);
     for variable in more {
-        if !learned.variables.contains(&variable) {
+        let (name, value) = &variable;
+        let has_secret = !masking::texts_to_mask(name, value).is_empty();
+        if has_secret && !learned.variables.contains(&variable) {
             learned.variables.push(variable);
             learned.mask = None;
         }

@@ -224,7 +224,7 @@ impl Card {
             targets: Few::of(targets.chain(variants)),
             runs: Few::of(named.iter().map(|member| &member.comparison.label)),
             key_lines,
-            repeat: RepeatCommand::of(&first.comparison.run.header, first_cell).to_string(),
+            repeat: RepeatCommand::of(first.comparison.run, first.now()).to_string(),
             first: (first.comparison.index, first_cell.id.clone()),
         }
     }

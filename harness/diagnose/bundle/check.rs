@@ -1,4 +1,5 @@
-//! Runs a bundle's script as a stranger would: without this shell's variables.
+//! Runs a bundle's script as a stranger would: without this shell's variables, and with the
+//! user's checkout out of its reach.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Reproduces;
+use super::moves::Moves;
 use super::script::{self, Script};
 use crate::base::{environment, secrets};
 use crate::classify::classify;
@@ -13,11 +15,12 @@ use crate::diagnose::oracle::Reply;
 use crate::diagnose::reduce::shrink::needed;
 use crate::diagnose::{Answer, Oracle};
 use crate::model::{Attempt, Cell, Finding, Outcome, ProcessStatus};
+use crate::record::shell::is_name;
 use crate::runner::{AttemptWithOutput, Runner};
-use crate::worker::{End, Job, JobResult};
+use crate::worker::{End, Hidden, Job, JobResult};
 
-/// The variables that every machine has.
-const EVERYWHERE: [&str; 2] = ["PATH", "HOME"];
+/// The variables that every machine has, and those that say how this one gets Julia's packages.
+const EVERYWHERE: [&str; 4] = ["PATH", "HOME", "JULIA_PKG_SERVER", "JULIA_PKG_OFFLINE"];
 /// Time to build the script's C program, and for a cold start.
 const SPARE_TIME: Duration = Duration::from_secs(60);
 const SPARE_TIME_FOR_A_HANG: Duration = Duration::from_secs(2);
@@ -32,10 +35,18 @@ pub struct Checked {
     pub variables: Vec<Variable>,
 }
 
+/// A bundle that has been written.
+#[derive(Clone, Copy)]
+pub struct Written<'a> {
+    pub folder: &'a Path,
+    pub script: &'a Script,
+    pub moves: &'a Moves,
+    pub hidden: &'a Hidden,
+}
+
 struct ScriptCheck<'a> {
     runner: &'a Runner,
-    script: &'a Script,
-    folder: &'a Path,
+    bundle: Written<'a>,
     cell: &'a Cell,
     /// The failure that the script should show.
     wanted: &'a Attempt,
@@ -45,8 +56,7 @@ struct ScriptCheck<'a> {
 /// `original` is how the cell failed under crossprobe.
 pub async fn run_script(
     runner: &Runner,
-    script: &Script,
-    folder: &Path,
+    bundle: Written<'_>,
     cell: &Cell,
     original: &Reply,
 ) -> Result<Checked> {
@@ -57,8 +67,7 @@ pub async fn run_script(
     }
     let check = ScriptCheck {
         runner,
-        script,
-        folder,
+        bundle,
         cell,
         wanted,
         oracle,
@@ -74,7 +83,7 @@ pub async fn run_script(
     }
 
     // The failure may need some of this shell's variables. If so, find the fewest.
-    let candidates = inherited_variables();
+    let candidates = inherited_variables(bundle.moves);
     let with_all = check.reproduces(&candidates).await?;
     if with_all <= bare {
         return Ok(without_variables);
@@ -93,14 +102,15 @@ pub async fn run_script(
     })
 }
 
-/// This shell's variables that a script could set.
-fn inherited_variables() -> Vec<Variable> {
+/// This shell's variables that a script could set, with the bundle's paths in them.
+fn inherited_variables(moves: &Moves) -> Vec<Variable> {
     let mut variables: Vec<Variable> = environment::variables().collect();
     variables.retain(|(name, value)| {
-        script::is_name(name)
-            && !secrets::is_secret(name, value)
-            && !EVERYWHERE.contains(&name.as_str())
+        is_name(name) && !secrets::is_secret(name, value) && !EVERYWHERE.contains(&name.as_str())
     });
+    for (_, value) in &mut variables {
+        *value = moves.apply(value);
+    }
     variables
 }
 
@@ -124,7 +134,7 @@ impl ScriptCheck<'_> {
         env.extend(
             environment::variables().filter(|(name, _)| EVERYWHERE.contains(&name.as_str())),
         );
-        for (name, root) in self.script.toolchain_variables() {
+        for (name, root) in self.bundle.script.toolchain_variables() {
             env.push((name.to_owned(), root.display().to_string()));
         }
         env.push(("TMPDIR".to_owned(), scratch.0.display().to_string()));
@@ -135,7 +145,7 @@ impl ScriptCheck<'_> {
         } else {
             SPARE_TIME
         };
-        let path = self.folder.join(script::NAME);
+        let path = self.bundle.folder.join(script::NAME);
         let mut job = Job::new("/bin/sh", [path.display().to_string()]);
         job.clean = true;
         job.env = env
@@ -146,6 +156,10 @@ impl ScriptCheck<'_> {
         job.memory = self.cell.effective_config().memory.map(|size| size.0);
 
         self.runner.confine(self.cell, &scratch.0, &mut job);
+        let mut hidden = self.bundle.hidden.clone();
+        hidden.except.push(scratch.0.clone());
+        job.hidden = Some(hidden);
+        job.folder = Some(scratch.0.clone());
 
         let result = self.runner.workers().run(&job).await?;
         let attempt = Attempt::new(&self.cell.id, self.finding(&result));

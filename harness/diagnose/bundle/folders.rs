@@ -85,7 +85,7 @@ impl Folders {
                 continue;
             };
             // Otherwise the root is only the start of a longer name.
-            if after.is_empty() || after.starts_with(['/', ':', ' ']) {
+            if after.is_empty() || after.starts_with(['/', ':', ' ', ',', ';', '"', '\'']) {
                 let part = |text: &str| {
                     if text.is_empty() {
                         String::new()

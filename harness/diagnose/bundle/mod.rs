@@ -1,8 +1,12 @@
 //! A folder for an upstream maintainer: the input, and a plain shell script that shows the failure.
 
 mod check;
+mod checkout;
 mod folders;
 mod inputs;
+mod julia;
+mod moves;
+mod named;
 pub mod script;
 
 use std::os::unix::fs::PermissionsExt;
@@ -13,20 +17,20 @@ use serde::Serialize;
 
 use super::{Answer, Case, Oracle, source};
 use crate::base::{paths, secrets};
-use crate::model::{Attempt, Cell, Change, Facts, Finding, Limits, Outcome, Probe, Resource, Step};
+use crate::model::{Attempt, Cell, Change, Facts, Finding, Outcome, Probe, Step};
+use crate::record::ShellSettings;
 use crate::runner::{Runner, facts};
-use crate::worker::current_limit;
+use crate::worker::Hidden;
+use check::Written;
+use checkout::Checkout;
+use inputs::Copied;
 use script::Script;
 
 /// The most attempts to see the failure again.
 const MAX_ATTEMPTS: usize = 30;
 
-/// The memory limits that a stranger's shell can be expected to have.
-const USUAL_LIMITS: [(Resource, u64); 3] = [
-    (Resource::Stack, 8 << 20),
-    (Resource::AddressSpace, u64::MAX),
-    (Resource::Data, u64::MAX),
-];
+const UNCONFINED: &str = "This kernel lacks Landlock, so the script could read the checkout while \
+    it was checked. It may need a file that the bundle lacks.";
 
 /// A bundle that has been written, with all that its report says.
 pub struct Bundle {
@@ -52,6 +56,14 @@ pub enum Reproduces {
     /// With the same outcome, and another signature.
     Outcome,
     Exactly,
+}
+
+impl Bundle {
+    /// Whether its script showed the very failure. Another one with the same outcome is what a
+    /// missing header looks like.
+    pub fn works(&self) -> bool {
+        self.reproduces == Reproduces::Exactly
+    }
 }
 
 /// Fails unless a bundle may be written there.
@@ -89,32 +101,36 @@ pub async fn bundle(runner: &Runner, case: &mut Case, folder: &Path) -> Result<(
         return Ok(());
     };
 
-    // The script does what crossprobe does when it runs the bundle's own copy of the probe.
     let absolute = paths::normalize(&std::path::absolute(folder)?);
-    let copy = inputs::copy(&case.cell.probe, &source, &absolute.join(script::INPUT))?;
-    let cell = cell_in_bundle(&case.cell, &copy, &failure.attempt);
-    let transcript = runner.attempt(&cell).await?.transcript;
-    let setup = runner.setup(&cell).await;
-    let mut script = Script::new(
-        &cell,
-        &setup,
-        &transcript,
-        &absolute,
-        &runner.workers().program,
+    let original_setup = runner.setup(&case.cell).await;
+    let original = case.cell.probe.clone();
+    let checkout = Checkout::of(runner, case, &original, &original_setup);
+    let copied = inputs::copy(
+        &case.cell,
+        &source,
+        &checkout,
+        &absolute.join(script::INPUT),
     )?;
+    let cell = cell_in_bundle(&case.cell, &copied.probe, &failure.attempt);
 
-    for (name, content) in &script.files {
-        write_file(&absolute.join(name), content)?;
-    }
+    let mut script = script_for(runner, &cell, &copied, &absolute).await?;
     write_script(&script, finding, &absolute)?;
-    let checked = check::run_script(runner, &script, &absolute, &cell, &reply).await?;
+    let written = Written {
+        folder: &absolute,
+        script: &script,
+        moves: &copied.moves,
+        hidden: &checkout.hidden(&copied.originals, &absolute),
+    };
+    let checked = check::run_script(runner, written, &cell, &reply).await?;
     script.variables = checked.variables;
     write_script(&script, finding, &absolute)?;
 
     let probe_folder = format!("{}/", runnable.probe.folder().display());
     let output = script.without_paths(&failure.output.replace(&probe_folder, ""));
+    let output = checkout.without_paths(&output);
     write_file(&absolute.join("output.txt"), &output)?;
 
+    let setup = runner.setup(&cell).await;
     let mut all_facts: Vec<Facts> = setup.facts.iter().map(|line| line.facts.clone()).collect();
     all_facts.push(facts::of_machine(runner.workers(), &[]).await);
 
@@ -133,9 +149,35 @@ pub async fn bundle(runner: &Runner, case: &mut Case, folder: &Path) -> Result<(
     Ok(())
 }
 
+/// The script does what crossprobe does when it runs the bundle's own copy of the probe. The files
+/// that it needs are written too.
+async fn script_for(
+    runner: &Runner,
+    cell: &Cell,
+    copied: &Copied,
+    folder: &Path,
+) -> Result<Script> {
+    let mut transcript = runner.attempt(cell).await?.transcript;
+    copied.moves.apply_to_commands(&mut transcript);
+
+    let setup = runner.setup(cell).await;
+    let mut script = Script::new(cell, &setup, &transcript, folder, &runner.workers().program)?;
+    if copied.rewrite_options_files()? {
+        script.add_link_to_inputs();
+    }
+    if !Hidden::is_enforced() {
+        script.caveats.push(UNCONFINED.to_owned());
+    }
+
+    for (name, content) in &script.files {
+        write_file(&folder.join(name), content)?;
+    }
+    Ok(script)
+}
+
 /// Writes a text file of a bundle. A bundle is for strangers, so it holds no secret.
 pub fn write_file(path: &Path, text: &str) -> Result<()> {
-    Ok(fs_err::write(path, secrets::mask().text(text).as_bytes())?)
+    Ok(fs_err::write(path, secrets::mask().all_but_words(text))?)
 }
 
 fn write_script(script: &Script, finding: &Finding, folder: &Path) -> Result<()> {
@@ -152,7 +194,7 @@ fn cell_in_bundle(cell: &Cell, copy: &Probe, failure: &Attempt) -> Cell {
     let mut config = (*copy.config).clone();
     config.run = with_visible_errors(config.run, failure);
 
-    let mut limits = unusual_limits();
+    let mut limits = ShellSettings::here(&[]).limits;
     limits.extend(config.limits);
     config.limits = limits;
 
@@ -174,16 +216,4 @@ fn with_visible_errors(mut steps: Vec<Step>, failure: &Attempt) -> Vec<Step> {
         failing.stderr = None;
     }
     steps
-}
-
-/// This shell's limits on memory, where they are tighter than usual.
-fn unusual_limits() -> Limits {
-    let mut limits = Limits::new();
-    for (resource, usual) in USUAL_LIMITS {
-        let (limit, _) = current_limit(resource);
-        if limit.amount().is_some_and(|amount| amount < usual) {
-            limits.insert(resource, limit);
-        }
-    }
-    limits
 }

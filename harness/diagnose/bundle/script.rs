@@ -5,9 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::folders::{Folders, HERE, ToolchainFolder};
+use super::inputs::LINK;
 use crate::base::text::plain;
 use crate::base::{paths, quote, secrets};
 use crate::model::{Cell, Finding, Vendor};
+use crate::record::shell::is_name;
 use crate::runner::{Invocation, Setup, Transcript};
 
 pub const NAME: &str = "reproduce.sh";
@@ -39,12 +41,6 @@ pub struct Script {
     pub files: Vec<(String, String)>,
     /// Where the script differs from what crossprobe ran.
     pub caveats: Vec<String>,
-}
-
-/// Whether a shell accepts the text as a variable's name.
-pub fn is_name(text: &str) -> bool {
-    let starts_well = text.starts_with(|c: char| !c.is_ascii_digit());
-    starts_well && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 impl Script {
@@ -95,6 +91,16 @@ impl Script {
         Ok(script)
     }
 
+    /// Makes the script start with the link through which options files reach the inputs.
+    pub fn add_link_to_inputs(&mut self) {
+        let link = format!("ln -s \"${HERE}\"/{INPUT} {LINK}");
+        self.commands.insert(0, link);
+    }
+
+    fn word(&self, invocation: &Invocation, word: &str) -> String {
+        invocation.word(word, &|part| self.folders.word(part))
+    }
+
     fn add_julia_project(&mut self, cell: &Cell) {
         let Some(project) = &cell.probe.config.project else {
             return;
@@ -110,7 +116,7 @@ impl Script {
 
     fn add_command(&mut self, setup: &Setup, invocation: &Invocation, call: Vec<String>) {
         let assign = |name: &str, value: &str| self.assignment(setup, invocation, name, value);
-        let mut words = invocation.env_prefix(&assign);
+        let mut words = invocation.env_prefix(&assign, &|word| self.folders.word(word));
         words.extend(call);
         words.extend(invocation.redirections(&|word| self.folders.word(word)));
         self.commands.push(words.join(" "));
@@ -143,7 +149,7 @@ impl Script {
         if secrets::is_secret(name, value) {
             return Some(format!("{name}=\"${name}\""));
         }
-        Some(self.folders.word(&format!("{name}={value}")))
+        Some(self.word(invocation, &format!("{name}={value}")))
     }
 
     fn program_call(&mut self, setup: &Setup, invocation: &Invocation) -> Result<Vec<String>> {
@@ -157,14 +163,14 @@ impl Script {
         if on_path.as_deref() == Some(program) {
             words.push(quote(&name));
         } else {
-            words.push(self.folders.word(&invocation.program));
+            words.push(self.word(invocation, &invocation.program));
         }
 
         for argument in &invocation.args {
             if setup.helper.as_deref() == Some(Path::new(argument)) {
                 words.push(self.add_julia_helper(Path::new(argument))?);
             } else {
-                words.push(self.folders.word(argument));
+                words.push(self.word(invocation, argument));
             }
         }
         Ok(words)
@@ -211,14 +217,19 @@ impl Script {
         let features = target.features();
         let flags = rest.iter().skip_while(|word| *word != "--").skip(1);
 
-        let mut words = vec!["./driver", library, file, target.triple(), cpu, &features];
-        words.extend(flags.map(String::as_str));
-        Some(
-            words
-                .into_iter()
-                .map(|word| self.folders.word(word))
-                .collect(),
-        )
+        let mut arguments = vec![library.as_str(), file, target.triple(), cpu, &features];
+        arguments.extend(flags.map(String::as_str));
+
+        let driver = if invocation.workdir.is_some() {
+            "\"$PWD\"/driver"
+        } else {
+            "./driver"
+        };
+        let mut words = vec![driver.to_owned()];
+        for argument in arguments {
+            words.push(self.word(invocation, argument));
+        }
+        Some(words)
     }
 
     /// The variables that name the toolchains' folders, with their values on this machine.
@@ -282,6 +293,12 @@ impl Script {
         }
         lines.push("set -e".to_owned());
         lines.push(format!("{HERE}=$(cd \"$(dirname \"$0\")\" && pwd)"));
+        if self.commands.iter().any(|command| command.contains("nvcc")) {
+            lines.push("# nvcc mishandles some characters in a folder's name.".to_owned());
+            lines.push(format!(
+                "link=$(mktemp -d)/bundle && ln -s \"${HERE}\" \"$link\" && {HERE}=$link"
+            ));
+        }
         // Each toolchain goes to the front of the search paths, so the main one comes last.
         for folder in self.folders.toolchains.iter().rev() {
             lines.extend(self.toolchain_lines(folder));

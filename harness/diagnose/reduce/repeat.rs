@@ -4,7 +4,7 @@ use super::ReduceOptions;
 use crate::diagnose::case::acting_config;
 use crate::diagnose::subject::plan_file;
 use crate::model::{Cell, Change, ProbeConfig};
-use crate::record::RepeatCommand;
+use crate::record::{RepeatCommand, ShellSettings};
 use crate::runner::Runner;
 
 /// A `try` of the result, with flags for every setting of the cell that the result's own header lacks.
@@ -29,6 +29,7 @@ pub async fn command(runner: &Runner, cell: &Cell, options: &ReduceOptions<'_>) 
     }
     command
         .with(&[Change::config(without(wanted, &present))])
+        .in_shell(&ShellSettings::here(&[]))
         .to_string()
 }
 

@@ -1,17 +1,22 @@
 //! Which variables' values a run records.
 //!
-//! Every name is recorded. A value is recorded if the variable is known to steer compilers, loaders
-//! or drivers, if it is a switch or a small number, or if the matrix asks for it. Any other value
-//! becomes a short digest, which is enough to tell that two differ. Nothing is kept of a secret.
+//! Every name is recorded. A value is recorded if its exact name is known to be harmless, if it is
+//! plainly a switch, a number, a version, flags or a path, or if the matrix asks for it. A vendor's
+//! prefix is not enough, since vendors' services have passwords too. Any other value becomes a
+//! short digest, which is enough to tell that two differ. Nothing is kept of a secret.
 
 use std::collections::BTreeMap;
 
-use crate::base::{environment, secrets};
+use crate::base::environment;
+use crate::base::secrets::{self, shape};
 
 pub const SECRET: &str = "<secret>";
 const WITHHELD: &str = "<withheld ";
 
-/// The variables that steer compilers, loaders or drivers. `*` stands for any text.
+/// The variables whose values are recorded whatever they look like.
+const HARMLESS: &str = include_str!("harmless.txt");
+
+/// The variables that may steer compilers, loaders or drivers. `*` stands for any text.
 const STEERING: &str = "\
     CI PATH HOME TMPDIR LANG LANGUAGE LC_* TZ SHELL XDG_CACHE_HOME \
     LD_* GLIBC_TUNABLES MALLOC_* *SAN_OPTIONS OMP_* SOURCE_DATE_EPOCH \
@@ -70,39 +75,52 @@ pub fn withheld(name: &str, value: &str) -> String {
     format!("{WITHHELD}{}>", &hash[..6])
 }
 
+/// Whether the name fits one of the patterns of a matrix's `record` key.
+pub fn is_requested(name: &str, requested: &[String]) -> bool {
+    let mut patterns = requested.iter();
+    patterns.any(|pattern| matches_pattern(pattern, name))
+}
+
+/// What may be stored and shown of a variable, whether it is this process's or comes from a log.
 /// `requested` holds the patterns of the matrix's `record` key.
-fn as_recorded(name: &str, value: &str, requested: &[String]) -> String {
+pub fn as_recorded(name: &str, value: &str, requested: &[String]) -> String {
     if secrets::is_secret(name, value) {
         return SECRET.to_owned();
     }
 
-    let is_small_number = value.len() <= 5 && value.parse::<i32>().is_ok();
-    let is_harmless = value.is_empty() || is_small_number || secrets::is_switch(value);
-    let is_requested = requested
-        .iter()
-        .any(|pattern| matches_pattern(pattern, name));
-    if is_harmless || is_requested || steers(name) {
-        value.to_owned()
-    } else {
-        withheld(name, value)
+    secrets::learn([(name.to_owned(), value.to_owned())]);
+    let masked = secrets::mask().all_but_words(value);
+    if is_harmless(name, value) || is_requested(name, requested) {
+        return masked;
     }
+
+    // A value that contains a secret, such as a command line, must not even leave a digest.
+    if masked != value {
+        return SECRET.to_owned();
+    }
+    withheld(name, value)
+}
+
+fn is_harmless(name: &str, value: &str) -> bool {
+    if value.is_empty() || shape::is_switch(value) || shape::is_small_number(value) {
+        return true;
+    }
+    if HARMLESS.split_whitespace().any(|known| known == name) {
+        return true;
+    }
+
+    // A long number is a size to a compiler or a driver. To anything else it may be a PIN.
+    let is_size = steers(name) && shape::is_number(value);
+    let is_plain = shape::is_version(value) || shape::is_flags(value) || shape::is_path(value);
+    is_size || (is_plain && !is_noise(name))
 }
 
 /// This process's variables, as a run records them.
 pub fn recorded(requested: &[String]) -> BTreeMap<String, String> {
-    let mask = secrets::mask();
-
     let mut variables = BTreeMap::new();
     for (name, value) in environment::variables() {
         let recorded = as_recorded(&name, &value, requested);
-
-        // A value that contains a secret, such as a command line, must not even leave a digest.
-        let digests_a_secret = recorded.starts_with(WITHHELD) && mask.text(&value) != value;
-        if digests_a_secret {
-            variables.insert(name, SECRET.to_owned());
-        } else {
-            variables.insert(name, mask.text(&recorded).into_owned());
-        }
+        variables.insert(name, recorded);
     }
     variables
 }
@@ -126,5 +144,35 @@ mod tests {
         assert!(!is_real(&kept("WHATEVER", "turbo")));
         assert!(!is_real(&kept("WHATEVER", "123456789")));
         assert_ne!(kept("WHATEVER", "turbo"), kept("WHATEVER", "slow"));
+    }
+
+    #[test]
+    fn a_prefix_is_not_enough_and_a_plain_value_is() {
+        for value in [
+            "swordfish",
+            "Zr1x8LmT4vK9",
+            "/Zr2x8/LmT4+vK9p/W2rY7/aB3dE5fG",
+            "me:pw",
+        ] {
+            assert!(
+                !is_real(&as_recorded("NVIDIA_LOGIN", value, &[])),
+                "{value}"
+            );
+        }
+        for value in [
+            "4294967296",
+            "0,1",
+            "0xff",
+            "12.9.86",
+            "-O2 -I /opt/a",
+            "/a/b:./c",
+        ] {
+            assert_eq!(as_recorded("CUDA_UNHEARD_OF", value, &[]), value);
+        }
+        assert_eq!(as_recorded("CUDA_MODULE_LOADING", "LAZY", &[]), "LAZY");
+        assert_eq!(
+            as_recorded("CFLAGS", "-g -DDB_PW=made-up-55", &[]),
+            "-g -DDB_PW=[secret]"
+        );
     }
 }

@@ -10,6 +10,7 @@ use anyhow::{Result, bail};
 use super::clean::needs_cleaning;
 use crate::base::{UserError, digest, files, glob, paths};
 use crate::model::{ProbeConfig, ProbeFile, probe};
+use crate::plan::options_files::OptionsFiles;
 use crate::plan::{MatrixFile, includes, mentions};
 
 /// The most files that one probe may bring into a run.
@@ -81,7 +82,9 @@ impl<'a> Gatherer<'a> {
 
         let mut words = probe::typed_words(config);
         words.extend_from_slice(&self.variant_words);
-        for mentioned in mentions::paths(&words, &[self.root, probe_folder]) {
+        let bases = [self.root, probe_folder];
+        words.extend(OptionsFiles::named_by(&words, &bases).words);
+        for mentioned in mentions::paths(&words, &bases) {
             let Ok(metadata) = mentioned.metadata() else {
                 continue;
             };
@@ -90,6 +93,11 @@ impl<'a> Gatherer<'a> {
             } else if metadata.is_file() && metadata.len() <= MAX_MENTIONED_BYTES {
                 inputs.files.push(mentioned);
             }
+        }
+
+        if !inputs.include_folders.is_empty() {
+            let forced = includes::forced(&words, &inputs.include_folders);
+            inputs.files.extend(forced);
         }
 
         for pattern in &config.files {

@@ -46,7 +46,8 @@ pub(super) fn describe_check(reproduces: Reproduces) -> &'static str {
     match reproduces {
         Reproduces::Exactly => "The script was run, and failed in the same way.",
         Reproduces::Outcome => {
-            "The script was run, and had the same outcome under another signature."
+            "The script was run, and did NOT show the failure: it had the same outcome under \
+             another signature."
         }
         Reproduces::No => {
             "The script was run, and did NOT show the failure: it lacks something that crossprobe's \

@@ -16,6 +16,8 @@ pub struct BundleSummary<'a> {
     outcome: Outcome,
     reproduces: Reproduces,
     boundary: Option<&'a str>,
+    #[serde(skip)]
+    was_bisected: bool,
     /// The inherited variables that the script has to set.
     variables: Vec<&'a str>,
     caveats: &'a [String],
@@ -41,6 +43,7 @@ impl<'a> BundleSummary<'a> {
             outcome: bundle.finding.outcome,
             reproduces: bundle.reproduces,
             boundary: bug_report::bisection(case, bundle).map(|found| found.answer.as_str()),
+            was_bisected: case.report.bisection.is_some(),
             variables: script
                 .variables
                 .iter()
@@ -60,10 +63,10 @@ pub fn draw(page: &mut Page, summary: &BundleSummary) {
     );
     page.line(Tone::Strong, format!("{}: {files}", summary.folder));
 
-    let tone = if summary.reproduces == Reproduces::No {
-        Tone::Bad
-    } else {
+    let tone = if summary.reproduces == Reproduces::Exactly {
         Tone::Plain
+    } else {
+        Tone::Bad
     };
     page.wrapped(tone, 2, bug_report::describe_check(summary.reproduces));
     if !summary.variables.is_empty() {
@@ -80,7 +83,7 @@ pub fn draw(page: &mut Page, summary: &BundleSummary) {
 
     if let Some(boundary) = summary.boundary {
         page.wrapped(Tone::Plain, 2, boundary);
-    } else {
+    } else if !summary.was_bisected {
         let hint = "It names no boundary; `crossprobe bundle --bisect RANGE` finds one.";
         page.wrapped(Tone::Faint, 2, hint);
     }

@@ -12,7 +12,7 @@ use super::blocks::Blocks;
 use crate::base::{files, text};
 use crate::compare::overview::{ChangeCategory, Overview, clip};
 use crate::model::{Attempt, FailedStep, Finding, Outcome, ProbeFile};
-use crate::record::{CellResult, RepeatCommand, Run, blobs};
+use crate::record::{CellResult, RepeatCommand, Run, blobs, command_by_hand};
 use crate::report::json::JudgedJson;
 use crate::report::test_case::exit_status;
 
@@ -135,7 +135,7 @@ struct Ending<'r> {
     cpu: f64,
     notes: &'r [String],
     reused: bool,
-    command: &'r str,
+    command: String,
     attempts: Vec<Outcome>,
     /// Stretches of the output: the number of the first line, and the place in `texts`.
     output: Vec<(usize, usize)>,
@@ -168,7 +168,7 @@ impl<'r> Chunk<'r> {
             cpu: result.cpu_seconds,
             notes: &result.notes,
             reused: result.reused,
-            command: &result.command,
+            command: command_by_hand(run, recorded),
             attempts: recorded.counted().map(|attempt| attempt.outcome).collect(),
             output: self.add_output(run, result),
         });
@@ -182,7 +182,7 @@ impl<'r> Chunk<'r> {
         self.cells.push(Detail {
             about: cell.probe.config.about.as_deref(),
             expects: cell.describe_expectation(),
-            repeat: RepeatCommand::of(&run.header, cell).to_string(),
+            repeat: RepeatCommand::of(run, recorded).to_string(),
             sources,
             ending,
         });

@@ -1,12 +1,13 @@
 //! Printing a JSON document, with secrets masked and nothing in it that a CI log would obey.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::Serializer;
 use serde_json::ser::{CharEscape, Formatter, PrettyFormatter};
 
 use crate::base::secrets::{self, Mask};
+use crate::base::stdout;
 
 /// Prints one document. Secrets are masked in string values, never in keys or numbers.
 pub fn print(document: &impl Serialize) {
@@ -19,9 +20,7 @@ pub fn print_unmasked(document: &impl Serialize) {
 }
 
 fn print_with(document: &impl Serialize, mask: Mask) {
-    let out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    // A reader that has gone away is no error.
-    let _ = write(out, document, mask);
+    stdout::print(|out| write(out, document, mask));
 }
 
 fn write(mut out: impl Write, document: &impl Serialize, mask: Mask) -> io::Result<()> {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::model::{Attempt, Cell, FactKind, FailedStep, Finding, Outcome, Verdict};
-use crate::record::{CellResult, RepeatCommand, Run};
+use crate::record::{CellResult, RepeatCommand, Run, command_by_hand};
 
 /// A cell, and its result if it has one.
 #[derive(Serialize)]
@@ -97,7 +97,7 @@ struct Detail<'a> {
     /// A crossprobe command that repeats the cell.
     repeat: String,
     /// What ran, as a shell command for an empty folder.
-    command: &'a str,
+    command: String,
 }
 
 impl<'a> CellJson<'a> {
@@ -217,8 +217,8 @@ impl<'a> Document<'a> {
             cell.detail = Some(Detail {
                 finding: result.finding.as_deref(),
                 output: run.output(result)?,
-                repeat: RepeatCommand::of(&run.header, &recorded.cell).to_string(),
-                command: &result.command,
+                repeat: RepeatCommand::of(run, recorded).to_string(),
+                command: command_by_hand(run, recorded),
             });
         }
         Ok(Self {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use crate::base::text;
 use crate::model::{Attempt, Finding};
-use crate::record::{CellResult, RepeatCommand, Run};
+use crate::record::{CellResult, RepeatCommand, Run, command_by_hand};
 use crate::report::page::{Page, Tone};
 use crate::report::test_case::exit_status;
 
@@ -56,12 +56,12 @@ pub fn cell(page: &mut Page, run: &Run, recorded: &CellResult) -> Result<()> {
 
     output(page, &run.output(result)?, result);
 
-    let repeat = RepeatCommand::of(&run.header, cell);
+    let repeat = RepeatCommand::of(run, recorded);
     page.line(Tone::Strong, "repeat it:");
     page.line(Tone::Plain, format!("  {repeat}"));
     if !result.command.is_empty() {
         page.line(Tone::Strong, "or by hand, in an empty folder:");
-        page.line(Tone::Plain, format!("  {}", result.command));
+        page.line(Tone::Plain, format!("  {}", command_by_hand(run, recorded)));
     }
     Ok(())
 }

@@ -149,7 +149,7 @@ impl<'r> Cause<'r> {
             understanding(page, 2, finding);
         }
 
-        let repeat = RepeatCommand::of(&run.header, &self.first.cell);
+        let repeat = RepeatCommand::of(run, self.first);
         page.add(Tone::Faint, "  repeat: ");
         page.line(Tone::Plain, repeat.to_string()).end();
     }

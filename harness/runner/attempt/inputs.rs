@@ -16,6 +16,7 @@ use super::cleaned;
 use super::outputs::Moved;
 use crate::model::{Cell, Probe, Size};
 use crate::plan::mentions::{self, Bases, RelativePath};
+use crate::plan::options_files::OptionsFiles;
 use crate::runner::{Setup, command};
 use crate::worker::TEMPORARY;
 
@@ -81,6 +82,7 @@ impl Inputs {
                 .insert(text, copy.unwrap_or(original));
         }
 
+        words.extend(OptionsFiles::named_by(&words, &bases).words);
         for named in mentions::relative(&words, &bases) {
             if is_reserved(&named, cell, setup, &words) {
                 continue;

@@ -57,6 +57,7 @@ impl RunningAttempt<'_> {
             uncut_limit: self.uncut_limit(),
             preload: setup.tool_file.clone().filter(|_| is_forked),
             writable: None,
+            hidden: None,
         };
         self.runner.confine(cell, self.values.scratch, &mut job);
         Ok(job)

@@ -11,6 +11,7 @@ use super::{Inputs, cleaned, outputs};
 use crate::base::paths;
 use crate::base::secrets::{self, Mask};
 use crate::model::{Attempt, Cell, Finding, Outcome};
+use crate::record::shell::CLEANED_FILES_REMARK;
 use crate::runner::command::Placeholders;
 use crate::runner::{AttemptWithOutput, Runner, Setup, Transcript};
 use crate::worker::Job;
@@ -206,13 +207,13 @@ fn shell_command(transcript: &Transcript, values: &Placeholders) -> String {
         }
     }
     let command = transcript.to_shell();
-    format!("{command} # with the files saved as UTF-8, with no BOM and with Unix line ends")
+    format!("{command}{CLEANED_FILES_REMARK}")
 }
 
 fn mask_secrets(result: &mut AttemptWithOutput, mask: &Mask) {
     let attempt = &mut result.attempt;
-    let texts = [&mut result.output, &mut attempt.command];
-    for text in texts.into_iter().chain(&mut attempt.notes) {
+    attempt.command = mask.all_but_words(&attempt.command);
+    for text in attempt.notes.iter_mut().chain([&mut result.output]) {
         if let Cow::Owned(masked) = mask.text(text) {
             *text = masked;
         }

@@ -12,9 +12,10 @@ use crate::base::secrets::{self, Mask};
 use crate::base::{UserError, digest};
 use crate::model::{Cell, Pick, ProbeConfig, Spec, Target, Toolchain, Variant, Verdict, Version};
 use crate::plan::bless::Blessed;
-use crate::record::{Header, Run, RunOptions, Writer, archive, pairing};
+use crate::record::{Run, RunOptions, Writer, archive, pairing};
 use crate::runner::Resources;
 use crate::runner::consent::{self, Confirm};
+use crate::runner::learn_secrets;
 use crate::toolchain::Store;
 
 /// The plan that finishes the run. `asked` is what the command line plans today, if it names a
@@ -200,11 +201,9 @@ fn check_probes_unchanged(run: &Run) -> Result<()> {
 
 fn check_same_plan(run: &Run, asked: &Planned) -> Result<()> {
     // The run was stored with its secrets masked, so today's plan is compared in that form.
-    for cell in &asked.cells {
-        learn_spelled_out_secrets(cell);
-    }
+    learn_secrets(&asked.cells);
     let mask = secrets::mask();
-    let asked_header: Header = secrets::masked(&asked.header, &mask);
+    let asked_header = asked.header.masked(&mask);
     if asked_header.text != run.header.text {
         bail!(
             "{} is a run of another matrix, or the matrix has changed; leave the matrix out to \
@@ -228,15 +227,6 @@ fn check_same_plan(run: &Run, asked: &Planned) -> Result<()> {
     let error = UserError::new(format!("cannot resume {}: {difference}", run.name))
         .help("give the arguments that it was begun with, or name a new folder");
     Err(error.into())
-}
-
-fn learn_spelled_out_secrets(cell: &Cell) {
-    let variant_env = cell.variant.iter().flat_map(|variant| &variant.env.set);
-    for (name, value) in cell.probe.config.env.set.iter().chain(variant_env) {
-        if let Some(value) = value {
-            secrets::learn([(name.clone(), value.clone())]);
-        }
-    }
 }
 
 /// For each probe, the sorted digests of its cells' [`Work`].
@@ -282,9 +272,9 @@ impl<'c> Work<'c> {
 
         Self {
             files: cell.probe.digest(),
-            config: secrets::masked(config, mask),
+            config: secrets::masked_settings(config, mask),
             variant_name: cell.variant_name(),
-            variant: variant.map(|variant| secrets::masked(variant, mask)),
+            variant: variant.map(|variant| secrets::masked_settings(variant, mask)),
             toolchains: toolchains.collect(),
             tool: &cell.tool,
             target: cell.target.as_ref().filter(|_| !cell.needs_device()),
