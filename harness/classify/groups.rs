@@ -46,7 +46,7 @@ impl Group {
     }
 
     /// The lowest is the gravest. Within an outcome, a test's failure wins, then a strong
-    /// signature, then an exception.
+    /// signature. Then the first test wins, since it may have spoiled the others, or an exception.
     pub(super) fn rank(&self, status: Option<ProcessStatus>) -> impl Ord + use<> {
         let finding = &self.finding;
         // One process's or test's unknown target must not hide another's crash.
@@ -57,7 +57,7 @@ impl Group {
             finding.outcome.precedence(),
             finding.test.is_none(),
             finding.weak,
-            !self.is_exception,
+            finding.test.is_none() && !self.is_exception,
         )
     }
 }

@@ -5,11 +5,14 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytes;
 
-use super::Rules;
+use super::context::Context;
 pub use super::groups::Group;
+use super::origin::Origins;
 use super::output::Output;
 use super::suites::Reader;
-use crate::base::secrets::{self, Mask};
+use super::{Rules, line};
+use crate::base::secrets;
+use crate::model::facts::variables;
 use crate::model::{Finding, Outcome, ProcessStatus};
 
 /// The rest of a longer line is skipped, since rules look at a line's start.
@@ -54,14 +57,27 @@ pub struct Reading {
     pub groups: Vec<Group>,
     /// Failures that were seen after the limit on distinct ones.
     pub omitted: usize,
+    /// Only [`Log::read`] looks for it.
+    pub context: Context,
     /// Those of them that belong to a test.
     omitted_tests: usize,
     status: Option<ProcessStatus>,
 }
 
 impl Reading {
-    /// Hides secrets in every finding.
-    pub fn masked(mut self, mask: &Mask) -> Self {
+    /// Hides secrets in every finding and variable, both this process's and those that the log shows.
+    pub fn masked(mut self) -> Self {
+        secrets::learn(self.context.env.clone());
+        let commands = self.groups.iter().filter_map(|group| group.command.clone());
+        secrets::learn(commands.map(|command| (String::new(), command)));
+        let mask = &secrets::mask();
+
+        for (name, value) in &mut self.context.env {
+            *value = mask
+                .text(&variables::as_recorded(name, value, &[]))
+                .into_owned();
+        }
+        self.context.packages = secrets::masked(&self.context.packages, mask);
         for group in &mut self.groups {
             group.finding = secrets::masked(&group.finding, mask);
             group.file = secrets::masked(&group.file, mask);
@@ -119,18 +135,36 @@ impl<'r> Log<'r> {
     pub fn read(mut self, stream: impl Read) -> io::Result<Reading> {
         let mut reader =
             BufReader::with_capacity(READ_BUFFER_BYTES, DecodeReaderBytes::new(stream));
+        let mut context = Context::default();
+        let mut origins = Origins::default();
+
         let mut line = Vec::new();
         loop {
             line.clear();
             let mut limited = reader.by_ref().take(MAX_LINE_BYTES);
             if limited.read_until(b'\n', &mut line)? == 0 {
-                return Ok(self.finish());
+                break;
             }
             if !line.ends_with(b"\n") {
                 reader.skip_until(b'\n')?;
             }
-            self.push(&String::from_utf8_lossy(&line));
+
+            let raw = String::from_utf8_lossy(&line);
+            self.push(&raw);
+            if context.wants(&raw) {
+                context.read(&raw, &line::clean(&raw));
+            }
+            if origins.wants(&raw) {
+                // ninja overwrites its progress line.
+                let last_state = raw.trim_end().rsplit('\r').next().unwrap_or_default();
+                origins.read(self.lines_read, &line::clean(last_state));
+            }
         }
+
+        let mut reading = self.finish();
+        origins.fill(&mut reading.groups);
+        reading.context = context;
+        Ok(reading)
     }
 
     pub fn finish(self) -> Reading {
@@ -159,6 +193,7 @@ impl<'r> Log<'r> {
             gravest,
             groups,
             omitted,
+            context: Context::default(),
             omitted_tests,
             status,
         }

@@ -9,10 +9,14 @@
 //! 5. `output` makes each episode a finding, and takes the exit status into account.
 //! 6. `groups` counts equal findings, and [`log`] picks the gravest.
 //!
+//! Of a saved log, `origin` also finds each failure's file and command, and [`context`] where the
+//! log was made.
+//!
 //! Signatures are stored in users' files, so a failure that has one must keep it.
 
 pub mod checks;
 mod complaint;
+pub mod context;
 mod episode;
 mod frames;
 mod groups;
@@ -20,6 +24,7 @@ mod hint;
 mod invalid_ir;
 pub mod line;
 pub mod log;
+mod origin;
 mod output;
 pub mod rules;
 mod scanner;
@@ -31,3 +36,4 @@ mod window;
 
 pub use log::{Log, classify, findings};
 pub use rules::Rules;
+pub use suites::names_failed_test;

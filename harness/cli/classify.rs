@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 
 use super::App;
-use crate::base::secrets;
 use crate::classify::{Log, Rules};
+use crate::diagnose::suggestion;
 use crate::model::{ProcessStatus, signal};
 use crate::report::classify::{document, draw};
 
@@ -55,9 +55,13 @@ pub fn run(app: &App, args: Args) -> Result<ExitCode> {
     let reading = Log::new(&rules, args.status(), &args.tool)
         .read(input)
         .context("cannot read the log")?
-        .masked(&secrets::mask());
+        .masked();
+    let next = suggestion::after_reading(&reading);
 
-    app.print(|| document(&reading), |page| draw(page, &reading));
+    app.print(
+        || document(&reading, next.as_ref()),
+        |page| draw(page, &reading, next.as_ref()),
+    );
     Ok(ExitCode::SUCCESS)
 }
 

@@ -16,6 +16,7 @@ pub mod replay;
 pub mod reproduce;
 mod source;
 pub mod subject;
+pub mod suggestion;
 
 pub use case::{Case, CaseReport, CaseStatus, RecordedCell};
 pub use oracle::{Answer, Oracle};

@@ -22,6 +22,7 @@ mod resume;
 mod reuse;
 mod run_lines;
 mod store;
+mod suites;
 mod support;
 mod users_files;
 mod vendors;

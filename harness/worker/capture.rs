@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::classify::Rules;
+use crate::classify::{Rules, names_failed_test};
 use crate::model::Outcome;
 
 const HEAD: usize = 512 << 10;
@@ -13,6 +13,8 @@ const TAIL: usize = 256 << 10;
 /// The room between head and tail. Each outcome has its own, so that a flood of errors cannot crowd
 /// out a crash.
 const MIDDLE: usize = 32 << 10;
+/// The room for the lines that name failed tests.
+const MIDDLE_FOR_TESTS: usize = 256 << 10;
 /// What a deciding line is charged for the lines that are kept around it.
 const CONTEXT_COST: usize = 1024;
 const LONGEST_LINE: usize = 16 << 10;
@@ -82,6 +84,7 @@ pub struct Capture {
     lines_to_keep: usize,
     /// How much of [`MIDDLE`] each outcome has used, by its precedence.
     used: [usize; Outcome::BY_PRECEDENCE.len()],
+    used_for_tests: usize,
     /// The bytes that were left out since something was last kept.
     dropped: usize,
 }
@@ -144,7 +147,12 @@ impl Capture {
                 continue;
             }
 
-            if let Some(outcome) = rules.outcome_of_line(&String::from_utf8_lossy(line))
+            let text = String::from_utf8_lossy(line);
+            if self.used_for_tests < MIDDLE_FOR_TESTS && names_failed_test(&text) {
+                self.used_for_tests += line.len() + CONTEXT_COST;
+                self.keep_recent_lines();
+                self.lines_to_keep = 1 + LINES_AFTER;
+            } else if let Some(outcome) = rules.outcome_of_line(&text)
                 && self.used[outcome.precedence()] < MIDDLE
             {
                 self.used[outcome.precedence()] += line.len() + CONTEXT_COST;

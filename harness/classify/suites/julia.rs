@@ -61,7 +61,7 @@ pub struct Heading {
     /// The innermost test set. A `@test` may be outside any.
     pub test: Option<String>,
     pub file: String,
-    line: usize,
+    pub line: usize,
     margin: usize,
 }
 
@@ -121,6 +121,15 @@ impl<'r> Report<'r> {
         }
     }
 
+    pub fn heading(&self) -> &Heading {
+        &self.heading
+    }
+
+    /// Whether the next line should be the first of an exception.
+    pub fn awaits_exception(&self) -> bool {
+        self.part == Part::ExceptionStart
+    }
+
     /// Returns whether the line is part of the report.
     pub fn read(&mut self, line: Line) -> bool {
         let text = line.text;
@@ -155,7 +164,9 @@ impl<'r> Report<'r> {
         } else if is_reason(text) {
             self.reason.get_or_insert_with(|| text.to_owned());
             self.expression_lines = None;
-        } else if text.is_empty() || pattern!("^[A-Z][A-Za-z ]+:(?: |$)").is_match(text) {
+        } else if text.is_empty()
+            || pattern!("^(?:[A-Z][A-Za-z ]+:(?: |$)|Got correct)").is_match(text)
+        {
             self.expression_lines = None;
         } else if self.expression_lines.is_some() {
             self.add_to_expression(text);

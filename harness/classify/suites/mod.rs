@@ -7,8 +7,15 @@
 //! To add a runner, implement [`Runner`] in a file of its own, and list it in `runners_in_a_test`.
 //! Add to `SIGNS` a piece of each line that may be the first of it in a log.
 
+mod catch2;
+mod ctest;
 mod failure;
+mod googletest;
 mod julia;
+mod lit;
+mod parallel;
+mod process;
+mod pytest;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +26,7 @@ use regex::Regex;
 
 use super::line;
 use super::output::Output;
+use crate::base::pattern;
 use crate::model::ProcessStatus;
 
 /// No runner looks at a log until one of these has appeared in it. None has a colour change inside.
@@ -27,7 +35,39 @@ const SIGNS: &[&str] = &[
     "Test Failed",
     "Error During Test",
     "Test Summary:",
+    "Error in testset ",
+    "Output generated during execution",
+    ") │ ",
+    // pytest.
+    "test session starts",
+    "= FAILURES =",
+    "= ERRORS =",
+    "= XFAILURES =",
+    "= PASSES =",
+    "= warnings summary =",
+    "short test summary info",
+    ".py::",
+    "] node down: ",
+    "Fatal Python error",
+    // GoogleTest.
+    "[ RUN      ]",
+    "[  FAILED  ]",
+    ": Failure",
+    // Catch2.
+    "-------------------------------------------------------------------------------",
+    "All tests passed (",
+    // ctest.
+    "  Start ",
+    " Test  ",
+    "Test #",
+    "The following tests FAILED:",
+    // lit.
+    " :: ",
+    " Tests (",
 ];
+
+/// How many tests a runner remembers at once.
+const MAX_TESTS: usize = 5000;
 
 static SIGN: LazyLock<Regex> = LazyLock::new(|| {
     let mut literals = SIGNS.iter().map(|sign| regex::escape(sign));
@@ -63,7 +103,33 @@ trait Runner<'r> {
 type Runners<'r> = Vec<Box<dyn Runner<'r> + 'r>>;
 
 fn runners_in_a_test<'r>() -> Runners<'r> {
-    vec![Box::new(julia::JuliaTest::default())]
+    vec![
+        Box::new(parallel::ParallelTestRunner::default()),
+        Box::new(julia::JuliaTest::default()),
+        Box::new(pytest::Pytest::default()),
+        Box::new(googletest::GoogleTest::default()),
+        Box::new(catch2::Catch2::default()),
+    ]
+}
+
+/// ctest and lit run other runners. They are not looked for in a test, which bounds the nesting.
+fn all_runners<'r>() -> Runners<'r> {
+    let mut runners = runners_in_a_test();
+    runners.insert(0, Box::new(ctest::Ctest::default()));
+    runners.insert(1, Box::new(lit::Lit::default()));
+    runners
+}
+
+/// Whether a raw line is one by which a runner says that a test failed. A cap on output should
+/// keep such a line, with those around it.
+pub fn names_failed_test(raw: &str) -> bool {
+    let verdict = pattern!(concat!(
+        r"Test Failed|Error During Test|Error in testset |crashed at |failed at ",
+        r"|(?:FAILED|ERROR)[^ ]* [^ ]+\.py|\.py::.*(?:FAILED|ERROR)|= (?:FAILURES|ERRORS) =",
+        r"|___ [^_ ].* ___|: Failure|\[  FAILED  \]|: [^ ]*FAILED:|Test +#[0-9]+: .*\*\*\*",
+        r"|(?:FAIL|XPASS|UNRESOLVED|TIMEOUT): .* :: "
+    ));
+    verdict.is_match(raw)
 }
 
 /// An output that test runners may have written to.
@@ -80,7 +146,14 @@ impl<'r> Reader<'r> {
         Self {
             outside,
             runners: Vec::new(),
+            make_runners: all_runners,
+        }
+    }
+
+    fn in_a_test(outside: Output<'r>) -> Self {
+        Self {
             make_runners: runners_in_a_test,
+            ..Self::new(outside)
         }
     }
 

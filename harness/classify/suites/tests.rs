@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::classify::{Rules, classify, findings};
+use crate::classify::{Log, Rules, classify, findings};
 use crate::model::{Finding, Outcome, ProcessStatus};
 
 const FAILED: ProcessStatus = ProcessStatus::Exit(1);
@@ -65,4 +65,130 @@ fn tests_beyond_the_limit_are_counted() {
     let log: String = (0..1005).map(report).collect();
     let found = findings(&Rules::default(), &log, FAILED, "");
     assert_eq!((found.list.len(), found.omitted), (1000, 5));
+}
+
+#[test]
+fn a_dead_worker_and_failed_test_sets_are_one_finding_each() {
+    let log = include_str!("fixtures/julia-parallel.log");
+    let rules = Rules::default();
+    let reading = Log::new(&rules, None, "").read(log.as_bytes());
+    let found = reading
+        .unwrap()
+        .groups
+        .into_iter()
+        .map(|group| group.finding)
+        .collect_vec();
+
+    assert_eq!(
+        names(&found),
+        ["reductions", "uses fma", "arithmetic", "dynamic call"]
+    );
+    assert_eq!(found[0].outcome, Outcome::Crash);
+    assert!(found[0].summary.contains("runJuliaPasses"));
+}
+
+#[test]
+fn a_complaint_in_a_workers_output_joins_the_abort_in_the_report() {
+    let plain = include_str!("fixtures/julia-testset-verifier.log");
+    let complaint = plain
+        .lines()
+        .take(3)
+        .map(|line| format!("│ {line}"))
+        .join("\n");
+    let report = plain
+        .lines()
+        .skip(3)
+        .join("\n")
+        .replace("predicates: ", "predicates:\n");
+    let log = format!(
+        "reductions (1) │ 4.24 │ failed at 2026-12-26T06:59:20.770\n\
+         Output generated during execution of 'reductions':\n{complaint}\n\n\
+         Error in testset {report}"
+    );
+
+    let found = failures(&log);
+    assert_eq!(names(&found), ["any all predicates"]);
+    assert_eq!(found[0].signature, signature_of(plain));
+}
+
+#[test]
+fn pytest_is_read_through_timestamps_and_quotes() {
+    let log = include_str!("fixtures/pytest-device-assert.log");
+    let expected = failures(log);
+    assert_eq!(
+        names(&expected),
+        [
+            "py/test_suite.py::test_lookup",
+            "py/test_suite.py::test_innocent"
+        ]
+    );
+    assert!(
+        expected
+            .iter()
+            .all(|finding| finding.outcome == Outcome::DeviceFault)
+    );
+
+    for prefix in ["2026-03-01T02:03:04.1234567Z ", "> ", "    ", "#7 1.23 "] {
+        let decorated = log
+            .lines()
+            .map(|line| format!("{prefix}{line}\r\n"))
+            .join("");
+        assert_eq!(failures(&decorated), expected, "{prefix:?}");
+    }
+}
+
+#[test]
+fn a_runner_that_dies_does_not_hide_the_next_step() {
+    let log = "[ RUN      ] Blur.Large\nSegmentation fault\n\
+        ##[error]Process completed with exit code 139.\n\
+        LLVM ERROR: Cannot select: x\n";
+    assert_eq!(names(&failures(log)), ["no test", "Blur.Large"]);
+}
+
+#[test]
+fn a_ci_log_gives_files_commands_and_context() {
+    let log = include_str!("fixtures/github-ninja.log");
+    let rules = Rules::default();
+    let reading = Log::new(&rules, None, "").read(log.as_bytes()).unwrap();
+
+    let first = &reading.groups[0];
+    assert!(
+        first
+            .file
+            .as_ref()
+            .unwrap()
+            .ends_with("/lib/src/records.cu")
+    );
+    assert!(first.command.as_ref().unwrap().contains("/nvcc -forward"));
+    assert_eq!(reading.groups.last().unwrap().command, None);
+
+    let context = reading.context;
+    assert_eq!(context.ci, Some("github"));
+    assert_eq!(
+        context.toolchains.iter().collect_vec(),
+        ["cuda@12.9.86", "gcc@13.3.0"]
+    );
+    assert_eq!(context.packages["triton"], "3.6.0");
+    assert_eq!(
+        context.env.keys().collect_vec(),
+        ["CUDA_PATH", "NVCC_APPEND_FLAGS"]
+    );
+}
+
+#[test]
+fn a_stack_dump_gives_the_command_of_its_own_crash() {
+    let log = "LLVM ERROR: first\n\nLLVM ERROR: second\nStack dump:\n\
+        0.\tProgram arguments: llc -O2 in.ll -o out.ll\n";
+    let rules = Rules::default();
+    let groups = Log::new(&rules, None, "")
+        .read(log.as_bytes())
+        .unwrap()
+        .groups;
+
+    assert_eq!(groups[0].command, None);
+    assert_eq!(
+        groups[1].command.as_deref(),
+        Some("llc -O2 in.ll -o out.ll")
+    );
+    assert_eq!(groups[1].file.as_deref(), Some("in.ll"));
 }
