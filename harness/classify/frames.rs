@@ -1,4 +1,4 @@
-//! Stack frames, in the forms that LLVM, Julia and the sanitizers print.
+//! Stack frames, in the forms that LLVM, Julia, Python and the sanitizers print.
 
 use itertools::Itertools;
 
@@ -22,6 +22,8 @@ pub enum FrameStyle {
     Native,
     /// Also `FUNCTION at FILE:LINE`. That looks like prose, so it counts only after Julia's banner.
     Julia,
+    /// `File "FILE", line N in FUNCTION`, under a heading for each thread.
+    Python,
 }
 
 #[derive(Debug)]
@@ -38,11 +40,18 @@ struct Frame {
 #[derive(Debug, Default)]
 pub struct Trace {
     frames: Vec<Frame>,
+    is_python: bool,
+    /// The frames that come next are of a thread other than the one that died.
+    in_other_thread: bool,
 }
 
 impl Trace {
     /// Takes the line if it is a frame.
     pub fn push(&mut self, line: &str, style: FrameStyle) -> bool {
+        if style == FrameStyle::Python && self.push_python(line) {
+            return true;
+        }
+
         let mut frame = parse_symbolized(line).or_else(|| parse_unsymbolized(line));
         if frame.is_none() && style == FrameStyle::Julia {
             frame = parse_julia(line);
@@ -57,6 +66,28 @@ impl Trace {
         true
     }
 
+    /// Takes the line if Python's fault handler printed it.
+    fn push_python(&mut self, line: &str) -> bool {
+        let frame = pattern!(r#"^File "(?:.*[/\\])?([^/\\]+)", line [0-9?]+ in (.+)$"#);
+        if let Some(parts) = frame.captures(line) {
+            if !self.in_other_thread && self.frames.len() < MAX_FRAMES {
+                self.is_python = true;
+                self.frames.push(Frame::of_python(&parts[2], &parts[1]));
+            }
+        } else if line.starts_with("Current thread ") || line.starts_with("Stack (most recent") {
+            self.in_other_thread = false;
+        } else if line.starts_with("Thread 0x") {
+            self.in_other_thread = true;
+        } else {
+            return line.starts_with("Extension modules: ") || line == "Garbage-collecting";
+        }
+        true
+    }
+
+    pub fn is_python(&self) -> bool {
+        self.is_python
+    }
+
     pub fn is_empty(&self) -> bool {
         self.frames.is_empty()
     }
@@ -67,7 +98,10 @@ impl Trace {
 
     /// The top frames that belong to the compiler, for people.
     pub fn top(&self) -> Vec<String> {
-        let own = self.frames.iter().filter(|frame| frame.is_own());
+        let own = self
+            .frames
+            .iter()
+            .filter(|frame| self.is_python || frame.is_own());
         own.map(|frame| frame.name.clone())
             .dedup()
             .take(FRAMES_SHOWN)
@@ -76,6 +110,10 @@ impl Trace {
 
     /// The frames for a signature: those that have the same name with and without a symbolizer.
     pub fn stable_names(&self) -> Vec<&str> {
+        if self.is_python {
+            return self.python_names();
+        }
+
         let in_llvm = self
             .frames
             .iter()
@@ -99,6 +137,20 @@ impl Trace {
         names
     }
 
+    /// The top frames, down to the script or the test that called them. Those differ from one way
+    /// of reaching a bug to the next.
+    fn python_names(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for frame in self.frames.iter().take(FRAMES_SIGNED) {
+            let is_test = frame.name.starts_with("test_") && !names.is_empty();
+            if is_test || frame.name.starts_with("<module>") {
+                break;
+            }
+            names.push(frame.name.as_str());
+        }
+        names
+    }
+
     /// A symbolizer lists inlined functions at one address, and the real function last.
     fn is_inlined(&self, index: usize) -> bool {
         let address = &self.frames[index].address;
@@ -115,6 +167,16 @@ impl Frame {
             name: without_parameters(&symbol),
             place: place.to_owned(),
             is_clone: symbol.contains("(.") || symbol.contains("[clone"),
+        }
+    }
+
+    /// Python's functions have short names, so the file's name is a part of them.
+    fn of_python(function: &str, file: &str) -> Self {
+        Self {
+            address: None,
+            name: format!("{function} ({file})"),
+            place: String::new(),
+            is_clone: false,
         }
     }
 

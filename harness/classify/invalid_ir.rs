@@ -2,6 +2,7 @@
 //!
 //! One line of a kernel can give hundreds of reasons, each with its own stack trace.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
@@ -61,7 +62,7 @@ pub(super) enum Cause {
 }
 
 /// Ordered by its cause, so the least is the most telling.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Diagnosis<'a> {
     cause: Cause,
     /// The function that leads from the kernel to the cause.
@@ -102,20 +103,24 @@ impl InvalidIr {
 
     /// There is no explanation if the error gave no reason.
     pub fn explain(&self) -> Option<Explanation> {
-        let by_place = self.reasons_by_place();
+        let mut by_place = Vec::from_iter(self.reasons_by_place());
+        by_place.sort_by_key(|(_, reasons)| Reverse(reasons.len()));
 
         let mut headline = None;
         let mut details = Vec::new();
         let mut hints = BTreeSet::new();
         for (place, reasons) in by_place.iter().take(PLACES_SHOWN) {
-            let diagnosis = reasons.iter().map(|reason| reason.diagnose()).min()?;
+            let diagnosis = commonest_diagnosis(reasons)?;
             let what = diagnosis.cause.description();
             let through = match diagnosis.through {
                 Some(function) => format!(" (through {function})"),
                 None => String::new(),
             };
 
-            headline.get_or_insert_with(|| format!("{what} at {place}"));
+            headline.get_or_insert_with(|| match diagnosis.through {
+                Some(function) => format!("{what} at {place}, through {function}"),
+                None => format!("{what} at {place}"),
+            });
             details.push(format!(
                 "{place}: {what}{through} reaches {}",
                 list_calls(reasons)
@@ -149,6 +154,19 @@ impl InvalidIr {
         }
         by_place
     }
+}
+
+/// What lies behind most of the reasons. Of two that are as common, the more telling wins.
+fn commonest_diagnosis<'a>(reasons: &[&'a Reason]) -> Option<Diagnosis<'a>> {
+    let mut counts: BTreeMap<Diagnosis, usize> = BTreeMap::new();
+    for reason in reasons {
+        *counts.entry(reason.diagnose()).or_default() += 1;
+    }
+
+    let (diagnosis, _) = counts
+        .into_iter()
+        .min_by_key(|(_, count)| Reverse(*count))?;
+    Some(diagnosis)
 }
 
 /// The first few things that the reasons reach. The runtime's functions say most, and come first.

@@ -4,7 +4,7 @@
 //!
 //! 1. [`mod@line`] strips what CI systems put around each line.
 //! 2. `suites` gives each line to the test that printed it, and reads what test runners report.
-//! 3. [`rules`] recognises the lines that report a failure.
+//! 3. [`rules`] recognises the lines that report a failure, and `reader` looks inside exceptions.
 //! 4. `scanner` groups them, with the lines around them, into one `episode` per failing process.
 //! 5. `output` makes each episode a finding, and takes the exit status into account.
 //! 6. `groups` counts equal findings, and [`log`] picks the gravest.
@@ -26,6 +26,7 @@ pub mod line;
 pub mod log;
 mod origin;
 mod output;
+mod reader;
 pub mod rules;
 mod scanner;
 mod signature;
@@ -33,6 +34,9 @@ mod suites;
 #[cfg(test)]
 pub mod tests;
 mod window;
+mod wrapper;
+#[cfg(test)]
+mod wrapper_tests;
 
 pub use log::{Log, classify, findings};
 pub use rules::Rules;

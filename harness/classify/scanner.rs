@@ -1,41 +1,46 @@
 //! Cuts a stream of lines into episodes, one per failing process, in bounded memory.
 
-use super::complaint::Complaint;
+use super::complaint::{Complaint, EarlierComplaint};
 use super::episode::Episode;
 use super::line::{self, Line};
-use super::rules::{Continuation, Hit, Role, UserText};
+use super::reader::Reader;
+use super::rules::{Carrier, Continuation, Hit, Role};
 use super::window::Window;
-use super::{Rules, signature};
-use crate::base::{pattern, text};
+use super::{Rules, signature, wrapper};
+use crate::base::text;
 use crate::model::{Finding, Outcome, ProcessStatus};
 
 /// How many of its last lines are the key lines of a failure that no rule explains.
 const UNEXPLAINED_KEY_LINES: usize = 3;
 const UNEXPLAINED_MESSAGE_LENGTH: usize = 160;
-/// Stands in for a Julia exception whose text is the user's, to find the rule for such exceptions.
-const PLAIN_JULIA_EXCEPTION: &str = "ERROR: thrown";
+/// How many diagnostics of MLIR are held back, in case a failed pass turns out to be behind them.
+const MAX_HELD_DIAGNOSTICS: usize = 256;
 
 pub struct Scanner<'r> {
-    rules: &'r Rules,
+    reader: Reader<'r>,
+    status: Option<ProcessStatus>,
     window: Window,
+    complaint: EarlierComplaint,
     /// The episode that the next line may still belong to.
     open: Option<Episode>,
+    /// The diagnostics of MLIR that came just before the open one.
+    held: Vec<Episode>,
+    /// A failure that the process may have caught. It has, if it goes on to fail in another way.
+    survivable: Option<Episode>,
     finished: Vec<Episode>,
-    /// The lines up to this number are a user's own text.
-    user_text_until: usize,
-    /// The process exited as Python does after an uncaught exception.
-    exited_with_one: bool,
 }
 
 impl<'r> Scanner<'r> {
     pub fn new(rules: &'r Rules, status: Option<ProcessStatus>) -> Self {
         Self {
-            rules,
+            reader: Reader::new(rules, status == Some(ProcessStatus::Exit(1))),
+            status,
             window: Window::default(),
+            complaint: EarlierComplaint::default(),
             open: None,
+            held: Vec::new(),
+            survivable: None,
             finished: Vec::new(),
-            user_text_until: 0,
-            exited_with_one: status == Some(ProcessStatus::Exit(1)),
         }
     }
 
@@ -55,7 +60,18 @@ impl<'r> Scanner<'r> {
         while !self.window.ahead.is_empty() {
             self.judge_next_line();
         }
+
+        // A process may die without a word after its verifier has complained.
+        if self.open.is_none()
+            && self.status.and_then(ProcessStatus::signal).is_some()
+            && let Some(complaint) = self.complaint.take_recent()
+        {
+            self.open = Some(Episode::crash_after(complaint));
+        }
         self.close_episode();
+        if let Some(episode) = self.survivable.take() {
+            self.finished.push(episode);
+        }
     }
 
     /// The episodes that have finished since the last call.
@@ -67,7 +83,10 @@ impl<'r> Scanner<'r> {
     pub fn unexplained_exit(&self, code: i32, tool: &str) -> Finding {
         let exit = format!("exit {code}");
         let unmatched = &self.window.behind;
-        let Some(last) = unmatched.back() else {
+        let own_line = unmatched
+            .iter()
+            .rfind(|line| !wrapper::is_build_tools_line(&line.text));
+        let Some(last) = own_line.or(unmatched.back()) else {
             let summary = format!("{exit}, with no message");
             return Finding::signed(Outcome::Rejected, &[tool, &exit], true, summary);
         };
@@ -75,15 +94,20 @@ impl<'r> Scanner<'r> {
         // A closing pointer to the manual does not say what went wrong.
         let telling = unmatched
             .iter()
+            .filter(|line| !wrapper::is_build_tools_line(&line.text))
             .rfind(|line| !line.text.starts_with("See http"));
         let message = text::shorten(&telling.unwrap_or(last).text, UNEXPLAINED_MESSAGE_LENGTH);
         let summary = format!("{exit}: {message}");
         let normalised = signature::normalise(&last.text);
+        let ends_in_build_tool = unmatched
+            .back()
+            .is_some_and(|line| line.number != last.number);
+        let weak = own_line.is_none() || (ends_in_build_tool && wrapper::is_progress(&last.text));
         let last_lines = unmatched.range(unmatched.len().saturating_sub(UNEXPLAINED_KEY_LINES)..);
         Finding {
             line: Some(last.number),
             key_lines: last_lines.map(|line| line.number).collect(),
-            ..Finding::signed(Outcome::Rejected, &[&exit, &normalised], false, summary)
+            ..Finding::signed(Outcome::Rejected, &[&exit, &normalised], weak, summary)
         }
     }
 
@@ -103,88 +127,116 @@ impl<'r> Scanner<'r> {
         if self.window.caret_follows() {
             // This is quoted source, which neither reports a failure nor separates two.
             self.window.remember(line);
-        } else if let Some(hit) = self.match_rules(&line) {
+        } else if let Some(hit) = self.reader.read(&line, &self.window) {
             self.add_matched(&line, hit);
         } else {
             self.add_unmatched(line);
         }
     }
 
-    /// Applies the rules to the line, unless it is a user's own text. If the line starts an
-    /// exception, this also notes how far its message goes.
-    fn match_rules(&mut self, line: &Line) -> Option<Hit> {
-        if line.number <= self.user_text_until || self.window.is_traceback_source(line) {
-            return None;
-        }
-
-        let hit = self.rules.hit(&line.text)?;
-        match hit.rule.user_text {
-            UserText::JuliaError => self.check_julia_error(line, hit),
-            UserText::PythonException => self.check_python_exception(line, hit),
-            UserText::RustPanic => {
-                self.user_text_until = self.window.end_of_panic().unwrap_or(line.number + 1);
-                Some(hit)
-            }
-            UserText::Never => Some(hit),
-        }
-    }
-
-    /// Julia's `error("...")` throws whatever text it is given, on any number of lines. Such a line
-    /// is an ordinary exception, whichever rule it matches, unless it reports a device fault.
-    fn check_julia_error(&mut self, line: &Line, hit: Hit) -> Option<Hit> {
-        if !line.text.starts_with("ERROR: ") || hit.rule.outcome == Outcome::DeviceFault {
-            return Some(hit);
-        }
-        let Some(end) = self.window.end_of_julia_error_call() else {
-            return Some(hit);
-        };
-
-        self.user_text_until = end;
-        let message = pattern!(r"^ERROR: (?:LoadError: )*").replace(&line.text, "");
-        Some(Hit {
-            message: Some(message.into_owned()),
-            ..self.rules.hit(PLAIN_JULIA_EXCEPTION)?
-        })
-    }
-
-    /// `SomeError: text` is an exception only after a traceback, or in a Julia test set, which
-    /// prints exceptions in the same form.
-    fn check_python_exception(&mut self, line: &Line, hit: Hit) -> Option<Hit> {
-        if !self.window.follows_python_traceback() {
-            return self.window.follows_julia_test().then_some(hit);
-        }
-
-        // Nothing marks the end of the message. If the process then exited, it is the log's end.
-        self.user_text_until = match self.window.nearby_end_of_log() {
-            Some(end) if self.exited_with_one => end,
-            _ => line.number,
-        };
-        Some(hit)
-    }
-
     fn add_matched(&mut self, line: &Line, mut hit: Hit) {
-        let rule = hit.rule;
-        let complaint = match rule.role {
-            Role::Verifier => Complaint::find(&self.window.behind),
-            _ => None,
-        };
-        if rule.continuation == Some(Continuation::PreviousLine)
-            && let Some(reason) = self.window.previous(line)
-        {
-            hit.message = hit.message.map(|message| format!("{message}: {reason}"));
-        }
-        self.window.behind.clear();
+        let complaint = self.complaint_for(&hit);
+        let is_mlir = hit.rule.role == Role::Diagnostic && wrapper::is_mlir_diagnostic(&line.text);
+        self.make_room_for(&hit, is_mlir);
+        self.complete_from_previous_line(line, &mut hit);
 
-        if self.open.as_ref().is_some_and(|open| !open.accepts(&rule)) {
+        self.window.behind.clear();
+        if hit.carrier == Some(Carrier::Python) {
+            self.remember_exceptions_text(line);
+        }
+
+        let episode = self
+            .open
+            .get_or_insert_with(|| Episode::new(hit.rule.outcome));
+        episode.add(line.number, hit, complaint);
+        if is_mlir {
+            episode.mark_as_mlir();
+        }
+    }
+
+    /// What a verifier printed before its verdict, or before a crash.
+    fn complaint_for(&mut self, hit: &Hit) -> Option<Complaint> {
+        match hit.rule.role {
+            Role::Verifier => {
+                let earlier = self.complaint.take();
+                if hit.is_nested || self.window.follows_python_traceback() {
+                    return earlier;
+                }
+                Complaint::find(&self.window.behind).or(earlier)
+            }
+            Role::Death(_) => self.complaint.take_recent(),
+            // An exception may be the first of a chain that ends in the verdict.
+            Role::Exception => None,
+            _ if hit.wrapper.is_some() => None,
+            _ => {
+                self.complaint.forget();
+                None
+            }
+        }
+    }
+
+    /// A compiler's log may start on the exception's own line, with a verifier's complaint.
+    fn remember_exceptions_text(&mut self, line: &Line) {
+        if let Some((_, text)) = line.text.split_once(": ")
+            && Complaint::starts_at(text, &self.window)
+        {
+            self.window.remember(Line {
+                number: line.number,
+                text: text.to_owned(),
+            });
+        }
+    }
+
+    /// Leaves the episode that the hit belongs to open, or none if it starts a new one.
+    fn make_room_for(&mut self, hit: &Hit, is_mlir: bool) {
+        let Some(open) = &self.open else {
+            return;
+        };
+
+        if open.accepts(hit) {
+            // All the diagnostics were one pass's, and the first names its failure.
+            if hit.rule.continuation == Some(Continuation::FailedPass) && !self.held.is_empty() {
+                self.held.truncate(1);
+                self.open = self.held.pop();
+            }
+        } else if is_mlir && open.may_be_mlir() && self.held.len() < MAX_HELD_DIAGNOSTICS {
+            self.held.extend(self.open.take());
+        } else {
             self.close_episode();
         }
-        let episode = self.open.get_or_insert_with(|| Episode::new(rule.outcome));
-        episode.add(line.number, hit, complaint);
+    }
+
+    fn complete_from_previous_line(&self, line: &Line, hit: &mut Hit) {
+        let (Some(previous), Some(message)) = (self.window.previous(line), &hit.message) else {
+            return;
+        };
+
+        match hit.rule.continuation {
+            Some(Continuation::PreviousLine) => {
+                hit.message = Some(format!("{message}: {previous}"))
+            }
+            Some(Continuation::UnexplainedLine)
+                if self.open.is_none() && wrapper::may_be_cause(message, previous) =>
+            {
+                hit.detail = hit.message.replace(previous.to_owned());
+                hit.wrapper = None;
+            }
+            _ => {}
+        }
     }
 
     fn add_unmatched(&mut self, line: Line) {
+        self.complaint.watch(&line, &self.window);
+
         if let Some(open) = &mut self.open {
-            open.add_unmatched(&line);
+            if open.awaits_complaint()
+                && let Some(complaint) = Complaint::at(&line, &self.window)
+            {
+                open.add_carried_complaint(complaint);
+                self.complaint.forget();
+            }
+
+            open.add_unmatched(&line, self.window.is_in_traceback(&line));
             if open.is_over() {
                 self.close_episode();
             }
@@ -193,8 +245,17 @@ impl<'r> Scanner<'r> {
     }
 
     fn close_episode(&mut self) {
-        if let Some(episode) = self.open.take() {
+        self.finished.append(&mut self.held);
+        let Some(episode) = self.open.take() else {
+            return;
+        };
+
+        // Without a status the log may be of many processes, so a later failure proves nothing.
+        if self.status.is_none() || !episode.is_survivable() {
+            self.survivable = None;
             self.finished.push(episode);
+        } else if !episode.was_survived(self.status) {
+            self.survivable = Some(episode);
         }
     }
 }

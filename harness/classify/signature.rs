@@ -81,6 +81,40 @@ pub fn legalisation(message: &str) -> String {
     }
 }
 
+/// A Rust panic's message in the form that newer releases give it.
+pub fn panic(message: &str) -> String {
+    let quoted = pattern!(r"^panicked at '(.*)'$");
+    quoted.replace(message, "panicked: $1").into_owned()
+}
+
+/// The CUDA runtime's own words for a fault, which libraries may give by its code instead.
+pub fn gpu_fault(message: &str) -> String {
+    let code = message.replace('_', "").to_ascii_lowercase();
+    let descriptions = [
+        (
+            "errorillegaladdress",
+            "an illegal memory access was encountered",
+        ),
+        (
+            "errorillegalinstruction",
+            "an illegal instruction was encountered",
+        ),
+        ("errormisalignedaddress", "misaligned address"),
+        ("errorlaunchfail", "unspecified launch failure"),
+        (
+            "errorlaunchtimeout",
+            "the launch timed out and was terminated",
+        ),
+        ("errorassert", "device-side assert triggered"),
+    ];
+    for (name, description) in descriptions {
+        if code.contains(name) && !code.starts_with("hsa") {
+            return description.to_owned();
+        }
+    }
+    message.to_owned()
+}
+
 /// The function that an offending call names, without the types that an intrinsic's name ends in.
 pub fn callee(instruction: &str) -> Option<String> {
     let call = pattern!(r"call [^@]*@([A-Za-z0-9_.$]+)\(").captures(instruction)?;

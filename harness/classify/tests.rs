@@ -115,6 +115,46 @@ fn every_decidable_row_gets_its_outcome() {
 }
 
 #[test]
+fn the_corpus_keeps_its_released_signatures() {
+    let path = "harness/classify/fixtures/released-signatures.json";
+    let text = std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
+    let released: BTreeMap<usize, String> = serde_json::from_slice(&text).unwrap();
+
+    let mut changed = Vec::new();
+    for (index, signature) in &released {
+        let row = &CORPUS[*index];
+        let finding = row.finding().unwrap();
+        if finding.signature != *signature {
+            changed.push(format!("{index} {}: {}", row.case, finding.summary));
+        }
+    }
+
+    assert_eq!(changed, [""; 0]);
+    assert!(released.len() > 100);
+}
+
+#[test]
+fn an_invalid_ir_error_is_headed_by_what_most_reasons_share() {
+    let reason = |thrower: &str| {
+        format!(
+            "Reason: unsupported call through a literal pointer (call to ijl_alloc_string)\n\
+             Stacktrace:\n [1] string\n @ ./strings/io.jl:1\n [2] {thrower}\n @ ./indices.jl:1\n \
+             [3] kernel\n @ /src/k.jl:4\n"
+        )
+    };
+    let rare = reason("throw_boundserror");
+    let common = reason("throw_setindex_mismatch").repeat(2);
+
+    let finding = failure_in(&format!(
+        "ERROR: InvalidIRError: compiling k\n{rare}{common}"
+    ));
+    assert!(
+        finding.summary.contains("throw_setindex_mismatch"),
+        "{finding:?}"
+    );
+}
+
+#[test]
 fn every_rule_has_a_log_that_it_matches() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/classify/fixtures");
     for rule in RULES.iter() {
@@ -122,7 +162,10 @@ fn every_rule_has_a_log_that_it_matches() {
         let path = fixtures.join(format!("{id}.log"));
         let log = std::fs::read_to_string(path).unwrap_or_else(|_| panic!("{id} has no fixture"));
 
-        let mut hits = log.lines().filter_map(|raw| RULES.hit(&line::clean(raw)));
+        let lines = log.lines().map(line::clean);
+        let mut hits = lines
+            .flat_map(|line| [RULES.hit(&line), RULES.phrase(&line)])
+            .flatten();
         assert!(hits.any(|hit| hit.rule.id == id), "{id}");
 
         let groups = read(&log, None).groups;

@@ -13,7 +13,7 @@ const LINES_BEHIND: usize = 48;
 /// How many lines after an exception's first may still be its message.
 const LINES_AHEAD: usize = 16;
 /// How many lines before a Python exception the last frame of its traceback may be.
-const MAX_LINES_FROM_FRAME: usize = 4;
+const MAX_LINES_FROM_FRAME: usize = 8;
 /// How many lines at the very end of a log may be the rest of a Python exception's message.
 const MAX_TRAILING_LINES: usize = 4;
 
@@ -23,6 +23,15 @@ pub struct Window {
     pub behind: VecDeque<Line>,
     /// The lines that are not judged yet.
     pub ahead: VecDeque<Line>,
+}
+
+/// Where a Python exception was raised, as far as the log shows.
+#[derive(Default)]
+pub struct RaisingSite<'w> {
+    /// The line that names the file.
+    pub file: &'w str,
+    /// The lines of source code that are quoted.
+    pub source: Vec<&'w str>,
 }
 
 impl Window {
@@ -44,6 +53,27 @@ impl Window {
         (last.number + 1 == line.number).then_some(&last.text)
     }
 
+    /// The line just after the one that is being judged.
+    pub fn next(&self) -> Option<&Line> {
+        self.ahead.front()
+    }
+
+    /// The last frame before the exception that is being judged.
+    pub fn raising_site(&self) -> RaisingSite<'_> {
+        let mut site = RaisingSite::default();
+        for line in self.behind.iter().rev().take(MAX_LINES_FROM_FRAME) {
+            if is_python_frame(&line.text) {
+                site.file = &line.text;
+                return site;
+            }
+            site.source.push(&line.text);
+        }
+
+        // Without a frame, only the line just before can be the statement.
+        site.source.truncate(1);
+        site
+    }
+
     /// Whether the next line points at this one with a `^`, as compilers do under quoted source.
     pub fn caret_follows(&self) -> bool {
         let next = self.ahead.front();
@@ -58,6 +88,11 @@ impl Window {
     pub fn follows_python_traceback(&self) -> bool {
         let mut nearest = self.behind.iter().rev().take(MAX_LINES_FROM_FRAME);
         nearest.any(|line| is_python_frame(&line.text))
+    }
+
+    /// Whether the line is a frame of a Python traceback, or the source that one quotes.
+    pub fn is_in_traceback(&self, line: &Line) -> bool {
+        is_python_frame(&line.text) || self.follows_python_traceback()
     }
 
     /// Whether a Julia test set has just announced an exception.

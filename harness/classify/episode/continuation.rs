@@ -5,6 +5,7 @@ use crate::base::pattern;
 use crate::classify::complaint::Complaint;
 use crate::classify::line::Line;
 use crate::classify::rules::Continuation;
+use crate::classify::wrapper::Wrapper;
 
 /// How many lines after a Julia exception's heading its reason may come.
 const MAX_LINES_TO_REASON: usize = 6;
@@ -51,28 +52,32 @@ impl Episode {
     }
 
     /// Takes a line that no rule matched: as more of the message, as detail, or as unrelated.
-    pub fn add_unmatched(&mut self, line: &Line) {
+    pub fn add_unmatched(&mut self, line: &Line, in_traceback: bool) {
         if let Some(invalid_ir) = &mut self.invalid_ir {
             invalid_ir.push(&line.text);
         }
 
         if let Some(message) = self.message_continued_by(line) {
+            self.wrapping.own = Wrapper::of(&message);
             self.message = Some(message);
             self.add_key_line(line.number);
         } else if is_detail(&line.text) {
             self.gap = 0;
+            self.wrapping.distance = 0;
             if self.is_exception() && line.text.starts_with("in expression") {
                 self.ended = true;
             }
         } else {
             self.gap += 1;
+            self.count_distance(line, in_traceback);
         }
     }
 
     /// The episode's new message, if the line is a part of it.
     fn message_continued_by(&self, line: &Line) -> Option<String> {
         let is_next = self.line == Some(line.number - 1);
-        if is_next && self.continuation() == Some(Continuation::PanicMessage) {
+        let lacks_message = self.message.as_deref() == Some("panicked");
+        if is_next && lacks_message && self.continuation() == Some(Continuation::PanicMessage) {
             return Some(format!("panicked: {}", line.text));
         }
 
@@ -107,7 +112,9 @@ fn is_detail(line: &str) -> bool {
         r"^(?:(?:0x[0-9a-f]+|t[0-9]+): |In function: |Stack dump without",
         r"|Allocation failed|Buffer allocation|'[^']+' is not a recognized|>>> ",
         // Quoted source, notes, and the text of a C++ exception.
-        r"|[0-9]+ \||\||[^ ]+: (?:note|remark): |what\(\):",
+        r"|[0-9]+ \||\||[^ ]+: (?:note|remark): |what\(\):|frame #[0-9]+: ",
+        // absl's stack trace.
+        r"|\*\*\* Check failure stack trace",
         // Sanitizers.
         r"|==[0-9]+==|=========|(?:READ|WRITE|Direct leak) of ",
         // Julia.

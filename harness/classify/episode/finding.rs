@@ -3,13 +3,16 @@
 use itertools::Itertools;
 
 use super::Episode;
+use crate::base::pattern;
 use crate::base::text::shorten;
 use crate::classify::invalid_ir::InvalidIr;
-use crate::classify::rules::{Role, Signing};
+use crate::classify::rules::{Continuation, Role, Signing};
 use crate::classify::signature::normalise;
 use crate::model::{Finding, Outcome, signal};
 
 const SUMMARY_LENGTH: usize = 200;
+/// Follows the summary of a SIGKILL, which leaves no word of its reason.
+const KILL_REMARK: &str = " (running out of memory is the usual reason)";
 
 /// What a signature is the hash of. The order of the parts counts, and so do empty ones.
 struct SignatureInput {
@@ -35,7 +38,10 @@ impl Episode {
             Some(explanation) => (explanation.summary, explanation.details),
             None => (self.summary(&message, frames.first()), Vec::new()),
         };
-        let summary = shorten(&summary, SUMMARY_LENGTH);
+        let mut summary = shorten(&summary, SUMMARY_LENGTH);
+        if self.outcome == Outcome::Crash && self.signal == signal::parse("KILL") {
+            summary += KILL_REMARK;
+        }
 
         let input = if self.outcome == Outcome::Crash {
             self.crash_signature(&message, tool)
@@ -44,7 +50,8 @@ impl Episode {
         };
         let parts: Vec<_> = input.parts.iter().map(String::as_str).collect();
 
-        let stage = self.dump.pass.as_ref().or(self.source.as_ref());
+        let pass = self.dump.pass.as_ref().or(self.failed_pass.as_ref());
+        let stage = pass.or(self.source.as_ref());
         let complaint = self.complaint.as_ref();
         Finding {
             rule: self.rule.map(|rule| rule.id.to_owned()),
@@ -58,9 +65,10 @@ impl Episode {
         }
     }
 
-    fn simplified_message(&self) -> String {
+    pub(super) fn simplified_message(&self) -> String {
         match (self.rule, &self.message) {
             (Some(rule), Some(message)) => (rule.simplify)(message),
+            (Some(rule), None) if self.detail.is_some() => (rule.simplify)(""),
             _ => String::new(),
         }
     }
@@ -78,13 +86,48 @@ impl Episode {
     }
 
     fn summary(&self, message: &str, top_frame: Option<&String>) -> String {
-        if let Some(complaint) = &self.complaint {
-            format!("{message}: {}", complaint.text)
-        } else if self.outcome == Outcome::Crash {
-            self.crash_summary(message, top_frame)
-        } else {
-            message.to_owned()
+        if self.outcome == Outcome::Crash {
+            return match &self.complaint {
+                Some(complaint) if self.dump.trace.is_empty() => {
+                    self.crash_summary(&complaint.text, top_frame)
+                }
+                Some(complaint) => {
+                    let crash = self.crash_summary(message, top_frame);
+                    format!("{crash} after: {}", complaint.text)
+                }
+                None => self.crash_summary(message, top_frame),
+            };
         }
+
+        let mut parts = Vec::new();
+        if let Some(pass) = &self.failed_pass {
+            parts.push(format!("{pass} failed"));
+        } else if self.is_failed_pass() {
+            parts.push("an MLIR pass failed".to_owned());
+        }
+        if !message.is_empty() {
+            parts.push(message.to_owned());
+        }
+        if let Some(complaint) = &self.complaint {
+            parts.push(complaint.text.clone());
+        } else if let Some(detail) = &self.detail {
+            parts.push(detail.clone());
+        }
+        parts.join(": ")
+    }
+
+    fn is_failed_pass(&self) -> bool {
+        self.rule
+            .is_some_and(|rule| rule.continuation == Some(Continuation::FailedPass))
+    }
+
+    /// Whether the message fits any number of unrelated failures.
+    fn says_too_little(&self, message: &str) -> bool {
+        let generic = pattern!(concat!(
+            r"^(?:Some tests did not pass",
+            r"|terminate called (?:without|recursively|after [^']*'std::\w+'$))"
+        ));
+        self.signing() == Signing::Weak || self.wrapping.own.is_some() || generic.is_match(message)
     }
 
     fn crash_summary(&self, message: &str, top_frame: Option<&String>) -> String {
@@ -106,8 +149,12 @@ impl Episode {
             "crash".to_owned()
         };
 
-        if self.dump.trace.is_empty() && !message.is_empty() {
-            return format!("{what} after: {message}");
+        let is_unplaced = self.dump.trace.is_empty() || self.dump.trace.is_python();
+        if is_unplaced && !message.is_empty() {
+            return match &self.child {
+                Some(child) => format!("{what} in {child} after: {message}"),
+                None => format!("{what} after: {message}"),
+            };
         }
         if let Some(place) = place {
             format!("{what} in {place}")
@@ -120,6 +167,7 @@ impl Episode {
 
     fn crash_signature(&self, message: &str, tool: &str) -> SignatureInput {
         let dump = &self.dump;
+        let weak = self.says_too_little(message);
         let message = normalise(message);
 
         // Below Julia's top level there is only its interpreter, which every script has.
@@ -130,6 +178,13 @@ impl Episode {
             .take_while(|name| *name != "top-level scope")
             .map(str::to_owned)
             .collect();
+
+        // Python's frames show only who called the code that died, so its own words say more. They
+        // are also the same whether or not the fault handler is on.
+        let has_words = !message.is_empty() && !weak;
+        if dump.trace.is_python() && (has_words || self.complaint.is_some()) {
+            parts.clear();
+        }
 
         if self.signing() == Signing::SanitizerReport {
             parts.push(message);
@@ -153,7 +208,11 @@ impl Episode {
             .unwrap_or_default()
             .to_string();
         if !message.is_empty() {
-            return SignatureInput::strong(vec![signal, message]);
+            let parts = vec![signal, message];
+            return SignatureInput { parts, weak };
+        }
+        if let Some(complaint) = &self.complaint {
+            return SignatureInput::strong(vec![signal, normalise(&complaint.text)]);
         }
         let program = dump.program.as_deref().unwrap_or(tool);
         SignatureInput {
@@ -185,9 +244,12 @@ impl Episode {
             parts.push(or_empty(&self.dump.program));
             parts.push(or_empty(&self.dump.pass));
         }
+        if message.is_empty() {
+            parts.push(or_empty(&self.failed_pass));
+        }
 
-        // A verdict without its complaint, or a test suite's total, fits any number of failures.
-        let weak = self.has_role(Role::Verifier) || message.starts_with("Some tests did not pass");
+        // A verdict without its complaint fits any number of failures.
+        let weak = self.has_role(Role::Verifier) || self.says_too_little(message);
         SignatureInput { parts, weak }
     }
 }

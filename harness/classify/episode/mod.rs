@@ -3,16 +3,20 @@
 mod continuation;
 mod finding;
 mod stack_dump;
+mod wrapping;
 
 use self::stack_dump::StackDump;
+use self::wrapping::Wrapping;
 use super::complaint::Complaint;
 use super::frames::FrameStyle;
 use super::invalid_ir::InvalidIr;
 use super::line::Line;
-use super::rules::{Continuation, DeathSign, Hit, Role, Rule};
-use crate::model::Outcome;
+use super::rules::{Carrier, Continuation, DeathSign, Hit, Role, Rule};
+use crate::model::{Outcome, ProcessStatus, signal};
 
 const MAX_KEY_LINES: usize = 8;
+/// What the CUDA runtime says of any failed assertion in a kernel.
+const DEVICE_ASSERT: &str = "device-side assert triggered";
 
 /// An episode is over after more than this many unrelated lines in a row.
 const MAX_GAP: usize = 24;
@@ -32,12 +36,16 @@ pub struct Episode {
     /// The number of the line that `rule` matched.
     line: Option<usize>,
     message: Option<String>,
+    /// More of the message, which is shown and not signed.
+    detail: Option<String>,
     complaint: Option<Complaint>,
     signal: Option<i32>,
     /// Where a rule says that the failure happened, such as an assertion's file.
     source: Option<String>,
     /// The child that a driver names. Under another shell it would not, so this is never signed.
     child: Option<String>,
+    /// The MLIR pass that failed. Not every release names it, so it is signed only as a last resort.
+    failed_pass: Option<String>,
     dump: StackDump,
     invalid_ir: Option<InvalidIr>,
     key_lines: Vec<usize>,
@@ -48,6 +56,7 @@ pub struct Episode {
     ended: bool,
     /// Unrelated lines since the last one that belonged.
     gap: usize,
+    wrapping: Wrapping,
 }
 
 impl Episode {
@@ -57,16 +66,45 @@ impl Episode {
             outcome,
             line: None,
             message: None,
+            detail: None,
             complaint: None,
             signal: None,
             source: None,
             child: None,
+            failed_pass: None,
             dump: StackDump::default(),
             invalid_ir: None,
             key_lines: Vec::new(),
             death: None,
             ended: false,
             gap: 0,
+            wrapping: Wrapping::default(),
+        }
+    }
+
+    /// A crash that only the status shows, after a verifier's complaint.
+    pub fn crash_after(complaint: Complaint) -> Self {
+        Self {
+            line: complaint.lines.first().copied(),
+            complaint: Some(complaint),
+            ..Self::new(Outcome::Crash)
+        }
+    }
+
+    /// Whether a program may catch this failure and go on. See [`Rule::is_survivable`].
+    pub fn is_survivable(&self) -> bool {
+        self.rule.is_some_and(|rule| rule.is_survivable)
+    }
+
+    /// Whether the status shows that the process went on after this failure.
+    pub fn was_survived(&self, status: Option<ProcessStatus>) -> bool {
+        let Some(status) = status.filter(|_| self.is_survivable()) else {
+            return false;
+        };
+        match status.signal() {
+            // An uncaught C++ exception and a failed check end in SIGABRT.
+            Some(number) => signal::name(number) != "SIGABRT",
+            None => status == ProcessStatus::Exit(0),
         }
     }
 
@@ -85,11 +123,16 @@ impl Episode {
 
     /// Whether so many unrelated lines have passed that nothing more can belong to it.
     pub fn is_over(&self) -> bool {
-        self.gap > MAX_GAP
+        self.wrapping.distance > MAX_GAP
     }
 
-    /// Whether a line that matches `rule` comes from the same process.
-    pub fn accepts(&self, rule: &Rule) -> bool {
+    /// Whether the line of this hit reports the same failure.
+    pub fn accepts(&self, hit: &Hit) -> bool {
+        if self.is_linked_to(hit) {
+            return true;
+        }
+
+        let rule = &hit.rule;
         let was_rejected = self.outcome == Outcome::Rejected;
         match rule.role {
             Role::Tally if self.ended => self.gap == 0,
@@ -135,22 +178,36 @@ impl Episode {
     /// `complaint` is what a verifier printed before the line.
     pub fn add(&mut self, number: usize, hit: Hit, complaint: Option<Complaint>) {
         let rule = hit.rule;
-        let takes_over =
-            self.rule.is_none() || rule.outcome.precedence() < self.outcome.precedence();
+        let is_graver = rule.outcome.precedence() < self.outcome.precedence();
+        let takes_over = self.rule.is_none() || is_graver || self.is_explained_by(&hit);
+
+        let said_assert = self.message.as_deref() == Some(DEVICE_ASSERT);
+        let says_assert = hit.message.as_deref() == Some(DEVICE_ASSERT);
 
         self.gap = 0;
+        self.note_wrapping(&hit);
         self.signal = self.signal.or(hit.signal);
         if (takes_over && !rule.is_boilerplate) || hit.signal.is_some() {
             self.add_key_line(number);
         }
 
         if takes_over {
-            self.take_over(number, rule, hit.message);
+            self.take_over(number, &hit);
         } else if rule.prefixes_earlier_message
             && let Some(name) = hit.message
             && let Some(earlier) = &self.message
         {
             self.message = Some(format!("{name}: {earlier}"));
+        }
+        // The summary keeps the runtime's words for an assertion beside the kernel's own.
+        if (said_assert || says_assert) && self.has_role(Role::Diagnostic) {
+            self.detail = Some(DEVICE_ASSERT.to_owned());
+        }
+        if takes_over && (complaint.is_some() || rule.role == Role::Verifier) {
+            self.complaint = complaint;
+        }
+        if hit.carrier == Some(Carrier::Cpp) {
+            self.death = Some(DeathSign::LibcMessage);
         }
 
         if let Role::Death(sign) = rule.role {
@@ -162,33 +219,38 @@ impl Episode {
         if takes_over {
             self.source = hit.stage;
         }
-        if self.line == Some(number) {
-            self.complaint = complaint;
-        }
         let is_final = matches!(rule.role, Role::Last | Role::Verifier | Role::Tally);
         if is_final && rule.outcome == Outcome::Rejected {
             self.ended = true;
         }
     }
 
-    fn take_over(&mut self, number: usize, rule: Rule, message: Option<String>) {
+    fn take_over(&mut self, number: usize, hit: &Hit) {
+        let rule = hit.rule;
+        if !self.stays_refused(hit) {
+            self.outcome = rule.outcome;
+        }
         self.rule = Some(rule);
-        self.outcome = rule.outcome;
         self.line = Some(number);
 
         let has_reasons = rule.continuation == Some(Continuation::InvalidIrReasons);
         self.invalid_ir = has_reasons.then(InvalidIr::default);
 
         // A crash keeps the error before it: without a trace, nothing else sets it apart.
-        if message.is_some() {
-            self.message = message;
+        // So does a failed pass. A wrapper's words set nothing apart.
+        if hit.message.is_some() || hit.detail.is_some() || self.wrapping.own.is_some() {
+            self.message = hit.message.clone();
+            self.detail = hit.detail.clone();
         }
+        let keeps_cause = hit.message.is_none() && self.message.is_some();
+        self.wrapping.own = hit.wrapper.filter(|_| !keeps_cause);
     }
 
     fn add_death(&mut self, sign: DeathSign, stage: Option<String>) {
         self.death = Some(sign);
         if sign.is_from_parent() {
-            self.child = stage;
+            // The first parent to speak is the nearest, and names the child that died.
+            self.child = self.child.take().or(stage);
         } else if stage.is_some() {
             self.source = stage;
         }
@@ -208,7 +270,7 @@ impl Episode {
 
     /// Takes the line if the episode is waiting for it, in which case no rule may match it.
     pub fn claim(&mut self, line: &Line) -> bool {
-        self.claim_stack_dump(line) || self.claim_reason(line)
+        self.claim_stack_dump(line) || self.claim_reason(line) || self.claim_failed_pass(line)
     }
 
     fn add_key_line(&mut self, number: usize) {

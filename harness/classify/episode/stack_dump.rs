@@ -39,6 +39,7 @@ impl Episode {
         }
 
         self.gap = 0;
+        self.wrapping.distance = 0;
         true
     }
 
@@ -48,7 +49,8 @@ impl Episode {
             return false;
         }
 
-        if is_first && self.dump.style == FrameStyle::Julia && self.outcome == Outcome::Crash {
+        let is_top = is_first && !self.dump.trace.is_empty();
+        if is_top && self.dump.style != FrameStyle::Native && self.outcome == Outcome::Crash {
             self.add_key_line(line.number);
         }
         true

@@ -1,5 +1,6 @@
-//! Finds the rule that a line matches. The built-in rules are in `table.rs`.
+//! Finds the rule that a line matches. The built-in rules are in `table/`.
 
+mod death;
 mod rule;
 mod table;
 
@@ -9,8 +10,10 @@ use regex::bytes::{Captures, Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::rule::{Continuation, DeathSign, Role, Rule, Signing, UserText};
+pub(super) use self::rule::{Carrier, Continuation, DeathSign, Role, Rule, Signing, UserText};
 use super::line;
+use super::wrapper::Wrapper;
+use crate::base::pattern;
 use crate::model::{Outcome, signal};
 
 /// Raised whenever a change to the rules or the signatures could name an old failure differently.
@@ -30,17 +33,26 @@ pub struct CustomRule {
 pub(super) struct Hit {
     pub rule: Rule,
     pub message: Option<String>,
+    /// More of the message, which is shown and not signed.
+    pub detail: Option<String>,
     pub stage: Option<String>,
     pub signal: Option<i32>,
+    /// The line says only that something failed.
+    pub wrapper: Option<Wrapper>,
+    /// The kind of line that it was found in.
+    pub carrier: Option<Carrier>,
+    /// It was found inside the line, and not at its start.
+    pub is_phrase: bool,
+    /// Julia gives it as the cause of the exception before.
+    pub is_nested: bool,
 }
 
 /// A matrix's own rules, then the built-in ones.
 ///
 /// Patterns are compiled on first use, because most cells print nothing.
 pub struct Rules {
-    matchers: Vec<Matcher>,
-    /// All the patterns at once, in the same order.
-    set: OnceLock<RegexSet>,
+    lines: RuleSet,
+    phrases: RuleSet,
 }
 
 impl Default for Rules {
@@ -55,30 +67,89 @@ impl Rules {
         for rule in custom {
             matchers.push(Matcher::custom(rule)?);
         }
-        for rule in table::BUILT_IN {
-            matchers.push(Matcher::built_in(*rule));
+        for rule in table::LINES.iter().copied().flatten() {
+            let anchored = format!("^(?:{})", table::expand(rule.pattern));
+            matchers.push(Matcher::built_in(*rule, anchored));
+        }
+
+        let mut phrases = Vec::new();
+        for rule in table::PHRASES {
+            phrases.push(Matcher::built_in(*rule, table::expand(rule.pattern)));
         }
 
         Ok(Self {
-            matchers,
-            set: OnceLock::new(),
+            lines: RuleSet::new(matchers),
+            phrases: RuleSet::new(phrases),
         })
     }
 
     #[cfg(test)]
     pub(super) fn iter(&self) -> impl Iterator<Item = &Rule> {
-        self.matchers.iter().map(|matcher| &matcher.rule)
+        let matchers = self.lines.matchers.iter().chain(&self.phrases.matchers);
+        matchers.map(|matcher| &matcher.rule)
     }
 
     /// The outcome that a raw line of output stands for, if any.
     pub fn outcome_of_line(&self, raw: &str) -> Option<Outcome> {
-        let matcher = self.first_match(&line::clean(raw))?;
-        Some(matcher.rule.outcome)
+        let line = line::clean(raw);
+        match self.lines.first_match(&line) {
+            Some(matcher) => Some(matcher.rule.outcome),
+            None => Some(self.reported_phrase(&line)?.rule.outcome),
+        }
     }
 
     /// Applies the first rule that matches a cleaned line.
     pub(super) fn hit(&self, line: &str) -> Option<Hit> {
-        self.first_match(line)?.hit(line)
+        self.lines.first_match(line)?.hit(line)
+    }
+
+    /// Seeks a phrase in text that is known to be a library's report of a failure.
+    pub(super) fn phrase(&self, text: &str) -> Option<Hit> {
+        let mut hit = self.phrases.first_match(text)?.hit(text)?;
+        hit.is_phrase = true;
+        if matches!(hit.rule.role, Role::Death(_)) {
+            // A code that stands for no signal, such as that of a missing DLL, is no death.
+            hit.signal?;
+            hit.stage = death::program_in(text);
+        }
+        Some(hit)
+    }
+
+    /// Seeks a phrase in a line that no rule matches, if the line reads like a report of an error.
+    pub(super) fn reported_phrase(&self, line: &str) -> Option<Hit> {
+        let is_report = pattern!(
+            r"rror|RROR|ail|AIL|xception|assert|exit|died|illed|erminated|crashed|raised SIG"
+        );
+        if !is_report.is_match(line) {
+            return None;
+        }
+        let hit = self.phrase(line)?;
+
+        // Source code, a warning, a test's name or its expectation, and PyTorch's advice.
+        let only_mentions = pattern!(concat!(
+            r#"^(?:[0-9]+ +\||[#*]|//|[$+] |assert |Search for |Expression: |Evaluated: |FAILED )"#,
+            r#"|^[^:]*(?:\(|= ?|echo )[a-z]?["']|[=!]= |[;{]$|(?i:warning|expect)|note: |PASSED"#
+        ));
+        if hit.rule.only_carried || only_mentions.is_match(line) {
+            return None;
+        }
+        Some(hit)
+    }
+}
+
+/// Rules that are tried at once, of which the first that matches wins.
+struct RuleSet {
+    matchers: Vec<Matcher>,
+    /// All the patterns, in the same order.
+    set: OnceLock<RegexSet>,
+}
+
+impl RuleSet {
+    fn new(matchers: Vec<Matcher>) -> Self {
+        Self {
+            matchers,
+            set: OnceLock::new(),
+        }
     }
 
     fn first_match(&self, line: &str) -> Option<&Matcher> {
@@ -112,10 +183,10 @@ struct Matcher {
 }
 
 impl Matcher {
-    fn built_in(rule: Rule) -> Self {
+    fn built_in(rule: Rule, pattern: String) -> Self {
         Self {
             rule,
-            pattern: table::expand(rule.pattern),
+            pattern,
             regex: OnceLock::new(),
             line_is_message: false,
         }
@@ -139,11 +210,24 @@ impl Matcher {
             message = Some(line.to_owned());
         }
 
+        if let (Some(text), Some(condition)) = (&message, group(&captures, "condition")) {
+            message = Some(format!("{text}: {condition}"));
+        }
+
+        let signal = match group(&captures, "status") {
+            Some(status) => death::signal_of_status(&status),
+            None => group(&captures, "signal").and_then(|text| signal::parse(&text)),
+        };
         Some(Hit {
             rule: self.rule,
             message,
+            detail: group(&captures, "detail"),
             stage: group(&captures, "stage"),
-            signal: group(&captures, "signal").and_then(|text| signal::parse(&text)),
+            signal,
+            wrapper: self.rule.closes.then_some(Wrapper::Closing),
+            carrier: self.rule.carrier,
+            is_phrase: false,
+            is_nested: false,
         })
     }
 

@@ -28,6 +28,24 @@ pub struct Rule {
     pub prefixes_earlier_message: bool,
     /// A process may recover from this. If its status is known, only this exit code confirms it.
     pub only_with_exit: Option<i32>,
+    /// The message may hold the real cause.
+    pub carrier: Option<Carrier>,
+    /// The line only closes a failure, whose cause may have been printed before it.
+    pub closes: bool,
+    /// A program may catch this and go on, so it counts only as a process's last failure.
+    pub is_survivable: bool,
+    /// A phrase that libraries also log in passing, so it counts only inside a [`Carrier`].
+    pub only_carried: bool,
+}
+
+/// The kinds of line whose text may be another program's or a library's report of a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Carrier {
+    Python,
+    Julia,
+    Cpp,
+    /// An error or a failed check that is no exception.
+    Message,
 }
 
 /// The part that a line plays in the output of one failing process.
@@ -80,6 +98,10 @@ impl DeathSign {
 pub enum Continuation {
     /// The line before gives the reason.
     PreviousLine,
+    /// If no error came before, the line before is the best account of the failure.
+    UnexplainedLine,
+    /// An MLIR pass failed. Its first diagnostic came before, and its name may follow.
+    FailedPass,
     /// The next line is the message of a Rust panic.
     PanicMessage,
     /// The next line may be GPUCompiler's `KernelError`, which is the real message.
@@ -116,6 +138,8 @@ pub enum Signing {
     MessageAlone,
     /// A crash whose message says what went wrong, and so counts along with the frames.
     SanitizerReport,
+    /// The message, which unrelated failures share, so the signature is marked weak.
+    Weak,
 }
 
 impl Rule {
@@ -138,6 +162,10 @@ impl Rule {
             is_boilerplate: false,
             prefixes_earlier_message: false,
             only_with_exit: None,
+            carrier: None,
+            closes: false,
+            is_survivable: false,
+            only_carried: false,
         }
     }
 
@@ -173,6 +201,26 @@ impl Rule {
 
     pub const fn prefixes_earlier_message(mut self) -> Self {
         self.prefixes_earlier_message = true;
+        self
+    }
+
+    pub const fn carrier(mut self, carrier: Carrier) -> Self {
+        self.carrier = Some(carrier);
+        self
+    }
+
+    pub const fn closes(mut self) -> Self {
+        self.closes = true;
+        self
+    }
+
+    pub const fn survivable(mut self) -> Self {
+        self.is_survivable = true;
+        self
+    }
+
+    pub const fn only_carried(mut self) -> Self {
+        self.only_carried = true;
         self
     }
 

@@ -1,0 +1,15 @@
+//! AMD's runtime and Intel's compiler.
+
+use crate::classify::rules::Role::*;
+use crate::classify::rules::{Rule, Signing};
+use crate::model::Outcome::*;
+
+#[rustfmt::skip]
+pub const RULES: &[Rule] = &[
+    Rule::new("amd-memory-fault", Last, DeviceFault, r"(?:(?<message>Memory access fault by GPU) node-|:0:\S+ *:\d+ ?: .*aborting with error : (?<message2>HSA_STATUS_ERROR_\w+))"),
+    Rule::new("amd-gpu-hang", Last, DeviceFault, r"HW Exception by GPU node-\d+ .*reason ?: ?(?<message>.+)")
+        .signing(Signing::Weak),
+    Rule::new("ocloc-unknown-device", Last, Unsupported, r"(?:Error: )?(?<message>(?:Could not determine device target:|Cannot get HW Info for device|Unknown device ?:) .+)"),
+    Rule::new("bare-internal-error", Last, FatalError, r"(?<message>[Ii]nternal [Cc]ompiler [Ee]rror)[.!]?$")
+        .signing(Signing::Weak),
+];

@@ -1,0 +1,34 @@
+//! What any C or C++ program may print as it dies, and what its parent then says.
+
+use crate::classify::rules::DeathSign::*;
+use crate::classify::rules::Role::*;
+use crate::classify::rules::{Carrier, Rule, Signing};
+use crate::model::Outcome::*;
+
+#[rustfmt::skip]
+pub const RULES: &[Rule] = &[
+    // Failed checks. An assertion in a kernel matches too, so CUDA's rules come before these.
+    Rule::new("assertion", Last, FatalError, r"(?:[^:]+: )?(?:[^:]*/)?(?<stage>[^:/]+):\d+: .*: (?<message>Assertion [`'].*' failed)\.$"),
+    Rule::new("other-assertion", Last, FatalError, r"(?<message>Assertion failed: .+?), (?:function .+, )?file (?:.*[/\\])?(?<stage>[^/\\]+), line \d+\.?$"),
+    Rule::new("absl-fatal", Last, FatalError, r"(?:F\d{4,8} [\d:.]+ +\w+|\[?F) (?:\S*[/\\])?(?<stage>[^/\\: ]+):\d+\] (?<message>.+)")
+        .carrier(Carrier::Message),
+    Rule::new("internal-compiler-error", Last, FatalError, r"(?:{place}: |error: )?(?<message>internal compiler error: .+)"),
+
+    // Sanitizers and the runtime.
+    Rule::new("sanitizer-out-of-memory", Last, OutOfMemory, r"==\d+== ?ERROR: (?<message>\w+Sanitizer: (?:out of memory|allocator is out of memory|requested allocation size|hard rss limit))"),
+    Rule::new("sanitizer", Death(CrashReport), Crash, r"(?:==\d+== ?(?:ERROR|WARNING)|WARNING): (?<message>\w+Sanitizer: (?:detected memory leaks|data race|attempting [\w-]+|[\w-]+))")
+        .signing(Signing::SanitizerReport),
+    Rule::new("undefined-behaviour", Death(CrashReport), Crash, r"(?:[^:]*/)?(?<stage>[^:/]+):\d+:\d+: (?<message>runtime error: .+)")
+        .signing(Signing::SanitizerReport),
+    Rule::new("libc-abort", Death(LibcMessage), Crash, r"(?<message>(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): [\w ()>-]+$|double free or corruption|corrupted (?:size vs\. prev_size|double-linked list)|\*\*\* [\w ]+ detected \*\*\*|pure virtual method called)"),
+    Rule::new("cpp-exception", Death(LibcMessage), Crash, r"(?<message>terminate called .+|libc\+\+abi(?:\.dylib)?: terminating (?:due to|with) uncaught exception .+)")
+        .carrier(Carrier::Cpp),
+
+    // A driver, a shell or a build tool reports the death of its child.
+    Rule::new("driver-child-signal", Death(DriverError), Crash, r"[\w+./-]+: (?:fatal )?error: (?:unable to execute command: )?{signal}(?: \(core dumped\)| signal terminated program (?<stage>\S+))?$|[\w+./-]+: internal compiler error: (?<signal2>Killed) (?:\(program |signal terminated program )(?<stage2>[^ )]+)"),
+    Rule::new("shell-signal", Death(ShellMessage), Crash, r"(?:{signal}(?: \(core dumped\))?$|[^:]+: line \d+: +\d+ {signal2}(?: +(?:\(core dumped\) +)?(?:\S*/)?(?<stage>[\w+.-]+)(?: |$)| |$)|g?make(?:\[\d+\])?: \*\*\* \[.*\] {signal3})"),
+    Rule::new("make-child-signal", Death(ShellMessage), Crash, r"g?make(?:\[\d+\])?: \*\*\* \[.*\] Error (?<status>{death})$")
+        .closes(),
+    Rule::new("ctest-child-signal", Death(ShellMessage), Crash, r"\d+/\d+ +Test +#\d+: (?<stage>.+?) \.*(?:(?:Subprocess|Child) (?<signal>aborted|killed|terminated)\*\*\*Exception|\*\*\*Exception: +(?:(?<status>SegFault|Illegal|Numerical|Exit code 0x[cC]0000\w{3})|(?<signal2>Bus error|SIG[A-Z]+)))")
+        .closes(),
+];
