@@ -223,6 +223,21 @@ impl<'a> Oracle<'a> {
     }
 }
 
+fn needs_more_attempts(all: &[AttemptWithOutput]) -> bool {
+    // Each repeat of a timeout would cost the whole timeout.
+    if all[0].attempt.outcome == Outcome::Timeout {
+        return false;
+    }
+
+    let is_steady = all.iter().map(|ran| ran.attempt.signature()).all_equal();
+    let enough = if is_steady {
+        STEADY_SAMPLE
+    } else {
+        FLAKY_SAMPLE
+    };
+    all.len() < enough
+}
+
 /// Repeats a cell that has failed once. Returns the commonest failure of that outcome, and its rate.
 pub async fn measure(
     runner: &Runner,
@@ -232,17 +247,7 @@ pub async fn measure(
     let outcome = first.attempt.outcome;
     let mut all = vec![first];
 
-    // Each repeat of a timeout would cost the whole timeout.
-    while outcome != Outcome::Timeout {
-        let is_steady = all.iter().map(|ran| ran.attempt.signature()).all_equal();
-        let enough = if is_steady {
-            STEADY_SAMPLE
-        } else {
-            FLAKY_SAMPLE
-        };
-        if all.len() >= enough {
-            break;
-        }
+    while needs_more_attempts(&all) {
         all.push(runner.attempt(cell).await?);
     }
 

@@ -172,3 +172,13 @@ fn checks_read_unmasked_text_and_no_part_of_a_secret_comes_out() {
     let journal = sandbox.read("run/journal.jsonl");
     assert!(!journal.contains("malloc") && !journal.contains("sentinel"));
 }
+
+#[test]
+fn nvcc_finds_a_relative_include_folder_whatever_the_checkout_is_called() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox
+        .write("it's a,b/include/one.h", "#define ONE 1\n")
+        .write("it's a,b/k.cu", "#include <one.h>\nint one = ONE;\n")
+        .shell(r#"cd "it's a,b" && crossprobe try k.cu --on cuda@12.9.86 --flags=-Iinclude --json"#)
+        .ends(&["pass"]);
+}

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::differences::{Differences, Effect};
+use super::differences::Differences;
 use super::experiment::Comparison;
 use super::search::{End, REPEATS, Search};
 use super::{Cause, ExplainOptions, Explanation, Status, Suspect};

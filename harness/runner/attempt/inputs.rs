@@ -159,6 +159,7 @@ fn take_search_folders(
         if let Some(text) = mentions::search_folder(previous, word)
             && let Some(found) = RelativePath::find(text, bases)
             && found.absolute().is_dir()
+            && survives_as_option(&found.absolute())
             && let Some(index) = words.iter().position(|other| other == word)
         {
             words.remove(index);
@@ -175,6 +176,13 @@ fn take_search_folders(
         words.extend(shared.map(|(text, _)| text));
     }
     folders
+}
+
+/// nvcc splits the value of `-I` at commas, and hands it to a shell. A folder whose absolute path
+/// would suffer from that is copied, like any other.
+fn survives_as_option(folder: &Path) -> bool {
+    let special = [',', '\'', '"', '`', '$', '\\'];
+    !folder.to_string_lossy().contains(special)
 }
 
 /// Whether the attempt itself uses this name in the scratch folder. A copy would be mistaken for
