@@ -63,10 +63,10 @@ impl Finding {
         self.identity() == later.identity() && later.used() <= self.used()
     }
 
-    /// The summary, after the name of its test unless it holds that already.
+    /// The summary, after the name of its test unless that is all that it says.
     pub fn title(&self) -> String {
         match &self.test {
-            Some(test) if !self.summary.contains(test) => format!("{test}: {}", self.summary),
+            Some(test) if self.summary != *test => format!("{test}: {}", self.summary),
             _ => self.summary.clone(),
         }
     }
@@ -142,5 +142,24 @@ impl Attempt {
     pub fn lists_every_failed_part(&self) -> bool {
         let has_parts = self.findings().any(|own| self.part_of(own).is_some());
         self.outcome == Outcome::Pass || (has_parts && !self.findings_dropped)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_title_names_its_test_however_short_the_name() {
+        let fields = json!({
+            "outcome": "wrong-result",
+            "signature": "s",
+            "summary": "Test Failed: false",
+            "test": "a",
+        });
+        let finding: Finding = serde_json::from_value(fields).unwrap();
+        assert_eq!(finding.title(), "a: Test Failed: false");
     }
 }
