@@ -196,6 +196,7 @@ impl Workers {
     }
 
     /// Kills a supervisor that died or stopped answering, and its workers.
+    #[allow(clippy::zombie_processes, reason = "it waits unless the kill failed")]
     fn reap_supervisor(&self, pid: u32) {
         let mut supervisors = locked(&self.supervisors);
         if let Some(index) = supervisors.iter().position(|child| child.id() == pid) {

@@ -83,7 +83,7 @@ async fn run_here(runner: &Runner, cases: &mut [Case]) -> Result<()> {
         case.attempt = Some(runner.attempt(&case.cell).await?);
         anyhow::Ok(())
     };
-    let attempts = futures::stream::iter(cases).map(|case| run(case));
+    let attempts = futures::stream::iter(cases).map(&run);
     attempts.buffered(runner.jobs).try_collect().await
 }
 
@@ -125,7 +125,7 @@ async fn explain_one<'a>(
         End::FlakyHere { .. } | End::FlakyAnswer { .. } => Ok(false),
     };
     let candidates = std::mem::take(others);
-    let checks = futures::stream::iter(&candidates).map(|other| covers(other));
+    let checks = futures::stream::iter(&candidates).map(&covers);
     let covered: Vec<bool> = checks.buffered(runner.jobs).try_collect().await?;
 
     for (other, is_covered) in candidates.into_iter().zip_eq(covered) {
