@@ -52,7 +52,8 @@ impl Complaint {
         Some(Self::new(sentence, before.range(start + 1..)))
     }
 
-    /// The complaint that starts at the line being judged, in text that is known to be a verifier's.
+    /// The complaint that starts at the line being judged, in text that is known to be a
+    /// verifier's.
     pub fn at(line: &Line, window: &Window) -> Option<Self> {
         if !Self::starts_at(&line.text, window) && !is_worded_as_complaint(&line.text) {
             return None;

@@ -38,6 +38,8 @@ impl Trace<'_> {
     fn for_error_string(&self) -> &'static str {
         if self.passes_through(&["setindex_shape_check", "setindex_mismatch"]) {
             "assign element by element; this check of the shapes stays even under @inbounds"
+        } else if self.passes_through(&["promote_shape"]) {
+            "work element by element; this check of the shapes stays even under @inbounds"
         } else if self.passes_through(&["broadcast", "_bcs", "materialize"]) {
             "write the broadcast as a loop, so that no shapes are compared"
         } else if self.passes_through(&["checkbounds", "boundserror"]) {

@@ -65,7 +65,8 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// Hides secrets in every finding and variable, both this process's and those that the log shows.
+    /// Hides secrets in every finding and variable, both this process's and those that the log
+    /// shows.
     pub fn masked(mut self) -> Self {
         secrets::learn(self.context.env.clone());
         let commands = self.groups.iter().filter_map(|group| group.command.clone());

@@ -21,7 +21,8 @@ pub struct SubjectArgs {
     /// Take the probe from a cell of this run
     #[arg(long, conflicts_with = "file")]
     pub run: Option<String>,
-    /// A cell's id, or a part of it [default: the run's only cell, or its only failing one; for explain, all]
+    /// A cell's id, or a part of it [default: the run's only cell, or its only failing one; for
+    /// explain, all]
     #[arg(long, value_name = "ID")]
     pub cell: Vec<String>,
     /// A checkout to stand for the run's {root}, for a probe that uses one

@@ -52,13 +52,15 @@ enum Goal {
     Endings(Vec<Option<Finding>>),
 }
 
-/// Further demands for an input with parts cut out, which can fail in many new ways that sign alike.
+/// Further demands for an input with parts cut out, which can fail in many new ways that sign
+/// alike.
 #[derive(Clone)]
 struct Strict<'a> {
     rules: &'a Rules,
     /// A later step would mean that a check of the failure no longer holds.
     step: Option<FailedStep>,
-    /// Every failure in the original's output. No other may show, such as a syntax error before the crash.
+    /// Every failure in the original's output. No other may show, such as a syntax error before the
+    /// crash.
     signatures: HashSet<String>,
     numbered_values: Vec<String>,
 }
@@ -97,8 +99,8 @@ impl<'a> Oracle<'a> {
         Self::new(Goal::AnyFailure)
     }
 
-    /// Looks for anything that the probe does not expect. Its known bugs count too, since one of them
-    /// may be the very thing that is looked for.
+    /// Looks for anything that the probe does not expect. Its known bugs count too, since one of
+    /// them may be the very thing that is looked for.
     pub fn unexpected() -> Self {
         Self::new(Goal::Unexpected)
     }
@@ -108,7 +110,8 @@ impl<'a> Oracle<'a> {
         Self::new(Goal::Endings(vec![attempt.finding.as_deref().cloned()]))
     }
 
-    /// Looks for one failure that shows under several signatures, as a crash in corrupted memory does.
+    /// Looks for one failure that shows under several signatures, as a crash in corrupted memory
+    /// does.
     pub fn like_any(findings: &[Finding]) -> Self {
         Self::new(Goal::Endings(findings.iter().cloned().map(Some).collect()))
     }
@@ -147,7 +150,8 @@ impl<'a> Oracle<'a> {
         }
     }
 
-    /// Runs the cell until the failure shows, the cell proves untestable, or the attempts are used up.
+    /// Runs the cell until the failure shows, the cell proves untestable, or the attempts are used
+    /// up.
     pub async fn ask(&self, runner: &Runner, cell: &Cell) -> Result<Reply> {
         self.ask_with(cell, async || runner.attempt(cell).await)
             .await
@@ -238,7 +242,8 @@ fn needs_more_attempts(all: &[AttemptWithOutput]) -> bool {
     all.len() < enough
 }
 
-/// Repeats a cell that has failed once. Returns the commonest failure of that outcome, and its rate.
+/// Repeats a cell that has failed once. Returns the commonest failure of that outcome, and its
+/// rate.
 pub async fn measure(
     runner: &Runner,
     cell: &Cell,
@@ -277,8 +282,8 @@ impl Strict<'_> {
     }
 }
 
-/// The values such as `%6` that a rejection names. A signature drops their numbers, but deleting the
-/// line that defines one makes an error of its own.
+/// The values such as `%6` that a rejection names. A signature drops their numbers, but deleting
+/// the line that defines one makes an error of its own.
 fn numbered_values(attempt: &Attempt) -> Vec<String> {
     if attempt.outcome != Outcome::Rejected {
         return Vec::new();

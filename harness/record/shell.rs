@@ -13,6 +13,14 @@ use crate::worker::current_limit;
 
 /// Every shell has its own of these, and another's would lead to folders that are not there.
 const OWN_TO_EACH_SHELL: [&str; 5] = ["PATH", "HOME", "TMPDIR", "SHELL", "XDG_CACHE_HOME"];
+/// NVIDIA's images set variables that start so, to describe themselves and for the container
+/// runtime. They are read before any process starts, and some are kilobytes long.
+const OF_THE_IMAGE: [&str; 4] = [
+    "NVIDIA_DRIVER_CAPABILITIES",
+    "NVIDIA_PRODUCT_NAME",
+    "NVIDIA_REQUIRE_",
+    "NVIDIA_VISIBLE_DEVICES",
+];
 /// The limits that a shell can be expected to have at least.
 const USUAL_LIMITS: [(Resource, u64); 6] = [
     (Resource::Stack, 8 << 20),
@@ -82,7 +90,9 @@ impl ShellSettings {
     fn of_machine(facts: &Facts, requested: &[String]) -> Self {
         let mut settings = Self::default();
         for (kind, name, value) in facts.iter() {
-            let matters = variables::steers(name) || variables::is_requested(name, requested);
+            let is_of_image = OF_THE_IMAGE.iter().any(|start| name.starts_with(start));
+            let steers = variables::steers(name) && !is_of_image;
+            let matters = steers || variables::is_requested(name, requested);
             if kind == FactKind::Env && matters {
                 settings.add_variable(name, value);
             }

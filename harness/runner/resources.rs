@@ -15,8 +15,8 @@ use crate::toolchain::{Families, Family, Lock, Store, Toolchains};
 use crate::worker::Workers;
 use crate::worker::cancel::Cancel;
 
-/// The store, the workers, signals and progress events. A [`Runner`](super::Runner) is made from these
-/// once a matrix or a run has said which families and rules apply.
+/// The store, the workers, signals and progress events. A [`Runner`](super::Runner) is made from
+/// these once a matrix or a run has said which families and rules apply.
 pub struct Resources {
     pub store: Store,
     /// Nothing may be downloaded.

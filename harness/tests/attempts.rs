@@ -152,15 +152,16 @@ probes: [{ file: a.cu, check: x }, b.cu]
 #[test]
 fn checks_read_unmasked_text_and_no_part_of_a_secret_comes_out() {
     let sandbox = Sandbox::with(&[]);
-    sandbox.write("k.c", "").write(
+    sandbox.write("k.c", "").write("short.sh", "echo malloc\n");
+    sandbox.write(
         "long.sh",
         "printf 'bad %0140d sentinel-0123456789-0123456789\\n' 0\n",
     );
     matrix(
         &sandbox,
         &[
-            "run: echo malloc, check: { lacks: malloc }",
-            "run: echo malloc, check: { contains: malloc }",
+            "run: sh short.sh, check: { lacks: malloc }",
+            "run: sh short.sh, check: { contains: malloc }",
             "run: sh long.sh, check: { lacks: bad }",
         ],
     );

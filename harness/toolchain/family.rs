@@ -85,7 +85,8 @@ pub struct Symbol {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Local {
-    /// For `@system`, in this order: variables that name its folder, a program on `PATH`, usual folders.
+    /// For `@system`, in this order: variables that name its folder, a program on `PATH`, usual
+    /// folders.
     pub variables: Vec<String>,
     pub program: Option<String>,
     pub paths: Vec<String>,

@@ -44,7 +44,8 @@ pub struct Episode {
     source: Option<String>,
     /// The child that a driver names. Under another shell it would not, so this is never signed.
     child: Option<String>,
-    /// The MLIR pass that failed. Not every release names it, so it is signed only as a last resort.
+    /// The MLIR pass that failed. Not every release names it, so it is signed only as a last
+    /// resort.
     failed_pass: Option<String>,
     dump: StackDump,
     invalid_ir: Option<InvalidIr>,

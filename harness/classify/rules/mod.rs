@@ -23,8 +23,8 @@ pub const VERSION: u32 = 3;
 /// A rule that a matrix adds. It is tried before the built-in ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CustomRule {
-    /// A regular expression, searched for in each line. The group `message`, or else the whole line,
-    /// is the summary and is signed.
+    /// A regular expression, searched for in each line. The group `message`, or else the whole
+    /// line, is the summary and is signed.
     pub pattern: String,
     pub outcome: Outcome,
 }

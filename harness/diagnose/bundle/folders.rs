@@ -1,4 +1,5 @@
-//! The folders of this machine that a bundle must not name, and the shell variables that stand for them.
+//! The folders of this machine that a bundle must not name, and the shell variables that stand for
+//! them.
 
 use std::path::{Path, PathBuf};
 
@@ -70,7 +71,8 @@ impl Folders {
         // A command that runs in another folder calls the script's own folder by this name.
         roots.push(("PWD", "{scratch}".to_owned()));
         for toolchain in &self.toolchains {
-            // A folder such as `/usr` holds much that is not the toolchain's, and every machine has it.
+            // A folder such as `/usr` holds much that is not the toolchain's, and every machine has
+            // it.
             if toolchain.root.components().count() > 2 {
                 roots.push((&toolchain.variable, toolchain.root.display().to_string()));
             }
@@ -99,7 +101,8 @@ impl Folders {
         quote(word)
     }
 
-    /// A compiler's output with variables in place of this machine's folders, and `~` for the home folder.
+    /// A compiler's output with variables in place of this machine's folders, and `~` for the home
+    /// folder.
     pub fn without_paths(&self, output: &str) -> String {
         let mut text = output.to_owned();
         for (variable, root) in self.roots() {

@@ -81,8 +81,8 @@ pub fn check_free(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Writes the case's bundle, and runs its script to see that it works. If the probe no longer fails,
-/// nothing is written.
+/// Writes the case's bundle, and runs its script to see that it works. If the probe no longer
+/// fails, nothing is written.
 pub async fn bundle(runner: &Runner, case: &mut Case, folder: &Path) -> Result<()> {
     let scratch = runner.scratch()?;
     let mut runnable = case.cell.clone();
@@ -189,7 +189,8 @@ fn write_script(script: &Script, finding: &Finding, folder: &Path) -> Result<()>
     )?)
 }
 
-/// The cell on the bundle's copy of its probe, set up so that a stranger's shell would show the failure.
+/// The cell on the bundle's copy of its probe, set up so that a stranger's shell would show the
+/// failure.
 fn cell_in_bundle(cell: &Cell, copy: &Probe, failure: &Attempt) -> Cell {
     let mut config = (*copy.config).clone();
     config.run = with_visible_errors(config.run, failure);

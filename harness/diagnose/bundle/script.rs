@@ -185,7 +185,8 @@ impl Script {
         Ok(format!("\"${HERE}\"/Crossprobe.jl"))
     }
 
-    /// Turns `call TOOL --library LIBRARY --target TARGET FILE -o OUT -- FLAGS` into a call of a C program.
+    /// Turns `call TOOL --library LIBRARY --target TARGET FILE -o OUT -- FLAGS` into a call of a C
+    /// program.
     fn library_call(&mut self, cell: &Cell, invocation: &Invocation) -> Option<Vec<String>> {
         let args = &invocation.args;
         let driver = DRIVERS

@@ -1,8 +1,8 @@
 //! Driving `llvm-reduce` and C-Vise.
 //!
-//! Their test is a small script that hands each candidate to this process through a named pipe. So a
-//! candidate is judged exactly as the input was, and the best one so far is known even if the reducer is
-//! killed.
+//! Their test is a small script that hands each candidate to this process through a named pipe. So
+//! a candidate is judged exactly as the input was, and the best one so far is known even if the
+//! reducer is killed.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -40,7 +40,8 @@ pub struct ExternalReducer {
 }
 
 impl ExternalReducer {
-    /// The reducer of the oldest LLVM involved, since a newer one writes IR that an older cannot read.
+    /// The reducer of the oldest LLVM involved, since a newer one writes IR that an older cannot
+    /// read.
     pub async fn llvm_reduce(judge: &Judge<'_>) -> Result<Self> {
         let runner = judge.runner;
         let mut oldest = &judge.cell;
@@ -81,7 +82,8 @@ impl ExternalReducer {
             .context("`cvise` is not on PATH")?;
         let jobs = judge.runner.jobs.to_string();
         let arguments = ["--n", &jobs, "--tidy", "--skip-key-off", "./test.sh"];
-        // Its passes that parse the source go by the file's ending, and know neither CUDA's nor HIP's.
+        // Its passes that parse the source go by the file's ending, and know neither CUDA's nor
+        // HIP's.
         let input = if judge.cell.probe.kind() == "cl" {
             "input.cl"
         } else {

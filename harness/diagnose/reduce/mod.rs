@@ -84,8 +84,8 @@ pub enum Ending {
     Interrupted,
 }
 
-/// Reduces a case that has been reproduced. If a reduction would mean nothing, this returns the reason
-/// and leaves the case as it is.
+/// Reduces a case that has been reproduced. If a reduction would mean nothing, this returns the
+/// reason and leaves the case as it is.
 pub async fn reduce(
     runner: &Runner,
     case: &mut Case,

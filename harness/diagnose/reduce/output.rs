@@ -11,8 +11,8 @@ use crate::model::Probe;
 use crate::model::probe::kind;
 use crate::record::archive;
 
-/// The given file, or `NAME.reduced.ENDING`. It is never one of the probe's own files, and it replaces
-/// another only with `force`.
+/// The given file, or `NAME.reduced.ENDING`. It is never one of the probe's own files, and it
+/// replaces another only with `force`.
 pub fn output_path(probe: &Probe, given: Option<&Path>, force: bool) -> Result<PathBuf> {
     let out = match given {
         Some(path) => path.to_owned(),

@@ -7,7 +7,8 @@ use crate::model::{Cell, Change, ProbeConfig};
 use crate::record::{RepeatCommand, ShellSettings};
 use crate::runner::Runner;
 
-/// A `try` of the result, with flags for every setting of the cell that the result's own header lacks.
+/// A `try` of the result, with flags for every setting of the cell that the result's own header
+/// lacks.
 pub async fn command(runner: &Runner, cell: &Cell, options: &ReduceOptions<'_>) -> String {
     let file = options.out.display().to_string();
     let wanted = acting_config(cell);

@@ -75,7 +75,8 @@ pub async fn needed(
     Ok(kept)
 }
 
-/// Deletes blocks, lines and what is inside brackets, from the outside in, until nothing more can go.
+/// Deletes blocks, lines and what is inside brackets, from the outside in, until nothing more can
+/// go.
 pub async fn shrink(
     mut text: String,
     width: usize,

@@ -46,13 +46,15 @@ pub fn matrix_of_files(
     MatrixFile::from_arguments(matrix)
 }
 
-/// The matrix for diagnosing one file. If `--matrix` lists the file, it is run as that matrix runs it.
+/// The matrix for diagnosing one file. If `--matrix` lists the file, it is run as that matrix runs
+/// it.
 pub(super) fn matrix_of_file(
     resources: &Resources,
     file: &str,
     overrides: &Overrides,
 ) -> Result<MatrixFile> {
-    // A header's `toolchains` says where a matrix should run the probe. It must not narrow a search.
+    // A header's `toolchains` says where a matrix should run the probe. It must not narrow a
+    // search.
     let config = ProbeConfig {
         toolchains: overrides.on.clone(),
         ..overrides.config()

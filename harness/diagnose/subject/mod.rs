@@ -82,7 +82,8 @@ impl Subject {
         })
     }
 
-    /// Asks the user first: nothing of the run is executed, resolved or installed before they agree.
+    /// Asks the user first: nothing of the run is executed, resolved or installed before they
+    /// agree.
     pub async fn of_run(
         resources: &Resources,
         run: Run,

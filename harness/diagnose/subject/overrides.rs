@@ -113,8 +113,8 @@ impl Overrides {
         words
     }
 
-    /// What each recorded cell becomes. A flag applies to the cells that it fits, and it is an error if
-    /// it fits none, since it would then silently do nothing.
+    /// What each recorded cell becomes. A flag applies to the cells that it fits, and it is an
+    /// error if it fits none, since it would then silently do nothing.
     pub(super) async fn apply(
         &self,
         cells: &[Cell],
@@ -177,8 +177,8 @@ impl Overrides {
             choices.extend(toolchains.resolve(spec, &tools, &here).await?);
         }
 
-        // Across several versions the tool stays, so that like is compared with like. One version that
-        // lacks the cell's default tool may use another default.
+        // Across several versions the tool stays, so that like is compared with like. One version
+        // that lacks the cell's default tool may use another default.
         let mut tool = None;
         if role == Role::Main && choices.len() == 1 {
             let tools = tool_choices(cell, toolchains, family);

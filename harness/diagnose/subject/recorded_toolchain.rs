@@ -72,8 +72,8 @@ fn corresponds(here: &Toolchain, recorded: &Toolchain, toolchains: &Toolchains) 
     !matches!(recorded.spec.pick, Pick::Range(_)) || series(here) == series(recorded)
 }
 
-/// A toolchain of the recorded cell: by its pins, in its folder if this machine has that, or else the
-/// same version from the store.
+/// A toolchain of the recorded cell: by its pins, in its folder if this machine has that, or else
+/// the same version from the store.
 pub async fn same_build(
     recorded: &RecordedCell,
     toolchain: &Toolchain,

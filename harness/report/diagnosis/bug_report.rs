@@ -199,7 +199,8 @@ fn environment(bundle: &Bundle) -> String {
 
 fn interests_a_maintainer(kind: FactKind, name: &str) -> bool {
     match kind {
-        // A build's digest means nothing to others, and LLVM's LLVM version only repeats its version.
+        // A build's digest means nothing to others, and LLVM's LLVM version only repeats its
+        // version.
         FactKind::Toolchain => !name.contains(" build (") && name != "llvm LLVM version",
         FactKind::Tool => name == "host compiler",
         FactKind::Package => true,

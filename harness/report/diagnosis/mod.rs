@@ -1,4 +1,5 @@
-//! What the stages of a diagnosis found, for the terminal, for scripts and for upstream maintainers.
+//! What the stages of a diagnosis found, for the terminal, for scripts and for upstream
+//! maintainers.
 
 pub mod bisect;
 pub mod bug_report;

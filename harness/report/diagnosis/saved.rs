@@ -132,7 +132,8 @@ fn sides_of_boundaries(bisection: &Bisection) -> Vec<TestedVersion> {
     versions
 }
 
-/// The verdicts of `explain` and the boundaries of `bisect` as Markdown, to follow the first screen.
+/// The verdicts of `explain` and the boundaries of `bisect` as Markdown, to follow the first
+/// screen.
 pub fn markdown(saved: &Saved, limit: usize) -> String {
     const LEFT_OUT: &str = "Some saved results are left out, for want of room.\n";
 

@@ -39,7 +39,8 @@ pub fn counterpart(folder: &Path, original: &Probe, copy: &Probe) -> Option<Path
     Some(paths::normalize(&copy.root.join(relative)))
 }
 
-/// Writes the copy. What needs no cleaning is a link, so the copy finds all that the original would.
+/// Writes the copy. What needs no cleaning is a link, so the copy finds all that the original
+/// would.
 pub fn write(probe: &Probe, scratch: &Path) -> Result<Probe> {
     let mut saved = Vec::new();
     let mut clean = Vec::new();

@@ -53,7 +53,8 @@ impl Runner {
         Ok(result)
     }
 
-    /// A fork inherits its parent's memory, so each distinct failure is tried in a fresh process too.
+    /// A fork inherits its parent's memory, so each distinct failure is tried in a fresh process
+    /// too.
     async fn forked_and_confirmed(&self, cell: &Cell, setup: &Setup) -> Result<Completed> {
         let forked = self.once(cell, setup, LaunchMode::Forked).await?;
         let Some(finding) = &forked.result.attempt.finding else {

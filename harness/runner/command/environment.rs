@@ -82,7 +82,8 @@ pub fn of_cell(runner: &Runner, cell: &Cell, setup: &Setup, on: Option<&Spec>) -
     }
 }
 
-/// The variables that keep an attempt's files and caches to itself. A warm JIT cache hides failures.
+/// The variables that keep an attempt's files and caches to itself. A warm JIT cache hides
+/// failures.
 pub fn private(scratch: &Path, working_folder: &Path) -> Vec<(&'static str, String)> {
     let scratch = scratch.to_string_lossy();
     let mut set = vec![("PWD", working_folder.to_string_lossy().into_owned())];

@@ -98,3 +98,17 @@ fn a_name_with_control_characters_survives_printing() {
     let shown = sandbox.run("show run --cell .sh").stdout;
     paste(&sandbox, shown.lines().last().unwrap()).exits(7);
 }
+
+#[test]
+fn what_describes_a_container_image_is_not_repeated() {
+    let sandbox = Sandbox::with(&[]);
+    let variables = "NVIDIA_REQUIRE_CUDA='cuda>=13.0' NVIDIA_TF32_OVERRIDE=0";
+    sandbox
+        .write("a.sh", "exit 1\n")
+        .shell(&format!("{variables} crossprobe try a.sh --out run"))
+        .exits(1);
+
+    let repeat = field_of_cell(&sandbox, "repeat");
+    assert!(repeat.contains("NVIDIA_TF32_OVERRIDE=0"), "{repeat}");
+    assert!(!repeat.contains("NVIDIA_REQUIRE"), "{repeat}");
+}
