@@ -17,6 +17,11 @@ pub fn lines(file: impl Fn() -> String, source: &str) -> Result<Vec<SourceLine>,
     }
 
     for (text, number) in source.lines().zip(1..) {
+        if hides_header(text) {
+            let message = format!("{}: line {number} holds lone carriage returns", file());
+            return Err(UserError::new(message).help("save it with Unix or Windows line ends"));
+        }
+
         let Some(comment) = comment_text(text) else {
             continue;
         };
@@ -45,6 +50,12 @@ fn mentions_probe(source: &str) -> bool {
     let word = b"probe";
     let mut windows = source.as_bytes().windows(word.len());
     windows.any(|window| window.eq_ignore_ascii_case(word))
+}
+
+/// Whether a line of the header follows a lone carriage return, which ends no line here.
+fn hides_header(line: &str) -> bool {
+    let mut comments = line.split('\r').skip(1).filter_map(comment_text);
+    comments.any(|comment| comment.trim_start().starts_with("probe:"))
 }
 
 /// What follows the comment characters, if the line starts with any.

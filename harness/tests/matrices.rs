@@ -358,3 +358,12 @@ fn the_schemas_in_the_repository_are_those_of_the_types() {
         );
     }
 }
+
+#[test]
+fn a_header_behind_lone_carriage_returns_is_refused_and_not_ignored() {
+    Sandbox::with(&[])
+        .write("a.sh", "#!/bin/sh\r# probe: expect: crash\rexit 0\r")
+        .run("try a.sh")
+        .exits(2)
+        .says("carriage returns");
+}
